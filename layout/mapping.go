@@ -1,0 +1,125 @@
+package layout
+
+import (
+	"slices"
+	"sort"
+)
+
+// Mapping holds the pairs of a source and a target partition between which rows may move.
+// It takes memory in proportion to the sources, however many pairs there are. Mappings are immutable.
+type Mapping struct {
+	targets int
+	// stride is 1 for ranges, whose spans never step back from one source to the next.
+	// For hash layouts it is the common divisor of the moduli.
+	stride   int
+	spans    []span
+	occupied []int32 // the sources that have a target
+	channels int
+}
+
+// A span lists the targets first, first+stride, and so on.
+type span struct{ first, count int32 }
+
+func newMapping(spans []span, targets, stride int) Mapping {
+	m := Mapping{targets: targets, stride: stride, spans: spans, occupied: make([]int32, 0, len(spans))}
+	for s, sp := range spans {
+		if sp.count > 0 {
+			m.occupied = append(m.occupied, int32(s))
+			m.channels += int(sp.count)
+		}
+	}
+	return m
+}
+
+// AllToAll returns the mapping that pairs every source with every target.
+func AllToAll(sources, targets int) Mapping { return congruent(max(sources, 0), max(targets, 0), 1) }
+
+// congruent pairs the partitions that are equal modulo stride.
+func congruent(sources, targets, stride int) Mapping {
+	spans := make([]span, sources)
+	for s := range spans {
+		spans[s] = span{first: int32(s % stride), count: int32(targets / stride)}
+	}
+	return newMapping(spans, targets, stride)
+}
+
+// Sources returns the number of source partitions.
+func (m Mapping) Sources() int { return len(m.spans) }
+
+// Targets returns the number of target partitions.
+func (m Mapping) Targets() int { return m.targets }
+
+// Channels returns the number of pairs.
+func (m Mapping) Channels() int { return m.channels }
+
+// Fanout returns the number of targets of a source. It is 0 for a source that is known to be empty.
+func (m Mapping) Fanout(source int) int { return int(m.spans[source].count) }
+
+// TargetsOf lists, in order, the targets that a source may send rows to.
+func (m Mapping) TargetsOf(source int) []int {
+	sp := m.spans[source]
+	targets := make([]int, sp.count)
+	for i := range targets {
+		targets[i] = int(sp.first) + i*m.stride
+	}
+	return targets
+}
+
+// SourcesOf lists, in order, the sources that a target may receive rows from.
+func (m Mapping) SourcesOf(target int) []int {
+	sources := []int{}
+	if m.stride > 1 {
+		for s := target % m.stride; s < len(m.spans); s += m.stride {
+			if m.spans[s].count > 0 {
+				sources = append(sources, s)
+			}
+		}
+		return sources
+	}
+	start := sort.Search(len(m.occupied), func(i int) bool {
+		sp := m.spans[m.occupied[i]]
+		return int(sp.first+sp.count) > target
+	})
+	for _, s := range m.occupied[start:] {
+		if int(m.spans[s].first) > target {
+			break
+		}
+		sources = append(sources, int(s))
+	}
+	return sources
+}
+
+// IsIdentity reports whether every row is proven to be in its target partition already.
+func (m Mapping) IsIdentity() bool {
+	if len(m.spans) != m.targets || m.channels != len(m.occupied) {
+		return false
+	}
+	return !slices.ContainsFunc(m.occupied, func(s int32) bool { return m.spans[s].first != s })
+}
+
+// Without returns the mapping with no pairs for the sources marked in empty, which may be nil.
+func (m Mapping) Without(empty []bool) Mapping {
+	if !slices.Contains(empty, true) {
+		return m
+	}
+	spans := slices.Clone(m.spans)
+	for s := range min(len(spans), len(empty)) {
+		if empty[s] {
+			spans[s] = span{}
+		}
+	}
+	return newMapping(spans, m.targets, m.stride)
+}
+
+// Reached reports for each target whether any source maps to it.
+func (m Mapping) Reached() []bool {
+	reached := make([]bool, m.targets)
+	for _, s := range m.occupied {
+		// Spans never step back, so the first target met that is already marked ends the walk.
+		sp := m.spans[s]
+		for t := int(sp.first) + int(sp.count-1)*m.stride; t >= int(sp.first) && !reached[t]; t -= m.stride {
+			reached[t] = true
+		}
+	}
+	return reached
+}
