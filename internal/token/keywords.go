@@ -1,0 +1,20 @@
+package token
+
+// The language's keywords by where they stand, for suggestions and completion.
+var (
+	Statements = []string{"table", "let", "set", "scan", "substrait", "explain", "relate", "export"}
+	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "splits"}
+	Layouts    = []string{"range", "hash", "round_robin", "single"}
+	Stages     = []string{
+		"filter", "project", "join", "aggregate", "distinct", "window", "union", "sort", "limit", "repartition", "write",
+		"inner", "left", "right", "full", "semi", "anti", "cross",
+	}
+	Connectives = []string{
+		"and", "as", "asc", "between", "by", "desc", "first", "into", "last", "like", "nulls", "offset", "on", "or",
+		"order", "overwrite", "partition", "splits", "to",
+	}
+	Types = []string{
+		"bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64",
+		"decimal", "string", "binary", "date", "timestamp", "interval", "list", "struct", "map",
+	}
+)
