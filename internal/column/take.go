@@ -1,0 +1,272 @@
+package column
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// Take returns the rows of arr at the given indices; -1 gives a null.
+// Only repeated indices can make a result too large, and Take then panics with ErrTooLarge:
+// a caller that repeats rows uses TryTake.
+func Take(mem memory.Allocator, arr arrow.Array, indices []int32) arrow.Array {
+	return must(TryTake(mem, arr, indices))
+}
+
+// TryTake is Take, returning ErrTooLarge in place of a panic.
+func TryTake(mem memory.Allocator, arr arrow.Array, indices []int32) (arrow.Array, error) {
+	return wrap(taker{mem: mem}.take(arr.Data(), selectRows(indices)))
+}
+
+// TakeBatch applies Take to every column.
+func TakeBatch(mem memory.Allocator, batch arrow.RecordBatch, indices []int32) arrow.RecordBatch {
+	return must(TryTakeBatch(mem, batch, indices))
+}
+
+// TryTakeBatch applies TryTake to every column.
+func TryTakeBatch(mem memory.Allocator, batch arrow.RecordBatch, indices []int32) (arrow.RecordBatch, error) {
+	rows := selectRows(indices)
+	return buildBatch(batch.Schema(), len(indices), func(i int) (arrow.Array, error) {
+		return wrap(taker{mem: mem}.take(batch.Column(i).Data(), rows))
+	})
+}
+
+// Nulls returns an array of n nulls.
+func Nulls(mem memory.Allocator, dt arrow.DataType, n int) arrow.Array {
+	return must(wrap(nulls(mem, dt, n)))
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// selection is the rows to take. Loops skip the test for -1 unless it is padded.
+type selection struct {
+	rows   []int32
+	padded bool
+}
+
+func selectRows(rows []int32) selection {
+	var signs int32
+	rest := rows
+	for ; len(rest) >= 4; rest = rest[4:] {
+		signs |= rest[0] | rest[1] | rest[2] | rest[3]
+	}
+	for _, r := range rest {
+		signs |= r
+	}
+	return selection{rows, signs < 0}
+}
+
+func selectRange(from, to int) selection {
+	rows := make([]int32, to-from)
+	for i := range rows {
+		rows[i] = int32(from + i)
+	}
+	return selection{rows: rows}
+}
+
+type taker struct {
+	mem memory.Allocator
+	// compact copies the used part of dictionaries and view data, which are otherwise shared.
+	compact bool
+}
+
+func (t taker) take(d arrow.ArrayData, sel selection) (arrow.ArrayData, error) {
+	p := newParts(t.mem)
+	defer p.release()
+	takeValidity(&p, d, sel)
+
+	var err error
+	switch dt := storage(d.DataType()).(type) {
+	case *arrow.NullType:
+		p.nulls = len(sel.rows)
+	case *arrow.BooleanType:
+		gatherBits(add[byte](&p, (len(sel.rows)+7)/8), validity{raw(d, 1), d.Offset()}, sel.rows)
+	case *arrow.DictionaryType:
+		return t.takeDictionary(&p, d, dt, sel)
+	case *arrow.StringType, *arrow.BinaryType:
+		err = takeBytes[int32](&p, d, sel)
+	case *arrow.LargeStringType, *arrow.LargeBinaryType:
+		err = takeBytes[int64](&p, d, sel)
+	case *arrow.StringViewType, *arrow.BinaryViewType:
+		t.takeViews(&p, d, sel)
+	case arrow.FixedWidthDataType:
+		takeFixed(&p, d, dt.BitWidth()/8, sel)
+	case *arrow.StructType:
+		err = t.takeFields(&p, d, sel)
+	case *arrow.ListType, *arrow.MapType, *arrow.LargeListType, *arrow.ListViewType, *arrow.LargeListViewType:
+		err = t.takeLists(&p, d, sel)
+	case *arrow.FixedSizeListType:
+		err = t.takeFixedLists(&p, d, int(dt.Len()), sel)
+	case *arrow.RunEndEncodedType:
+		err = t.takeRuns(&p, d, dt, sel)
+	case arrow.UnionType:
+		err = t.takeUnion(&p, d, dt, sel)
+	default:
+		err = fmt.Errorf("type %s is not supported", dt)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.data(d.DataType(), len(sel.rows)), nil
+}
+
+func takeValidity(p *parts, d arrow.ArrayData, sel selection) {
+	switch storage(d.DataType()).ID() {
+	case arrow.NULL, arrow.RUN_END_ENCODED, arrow.SPARSE_UNION, arrow.DENSE_UNION:
+		return // these have no bitmap
+	}
+	if v := validityOf(d); v.bits != nil || sel.padded {
+		n := len(sel.rows)
+		bits := p.bitmap(n)
+		gatherBits(bits, v, sel.rows)
+		p.nulls = n - bitutil.CountSetBits(bits, 0, n)
+	}
+}
+
+// gatherBits writes the bits of src at rows, and 0 for -1.
+func gatherBits(dst []byte, src validity, rows []int32) {
+	for i := range dst {
+		var packed byte
+		for bit, row := range rows[i*8 : min(i*8+8, len(rows))] {
+			value := byte(^uint32(row) >> 31)
+			if src.bits != nil && row >= 0 {
+				at := uint(src.offset + int(row))
+				value = src.bits[at/8] >> (at % 8) & 1
+			}
+			packed |= value << (bit & 7)
+		}
+		dst[i] = packed
+	}
+}
+
+func takeFixed(p *parts, d arrow.ArrayData, width int, sel selection) {
+	switch width {
+	case 1:
+		takeValues[uint8](p, d, sel)
+	case 2:
+		takeValues[uint16](p, d, sel)
+	case 4:
+		takeValues[uint32](p, d, sel)
+	case 8:
+		takeValues[uint64](p, d, sel)
+	case 16:
+		takeValues[[2]uint64](p, d, sel)
+	default:
+		dst, src := add[byte](p, len(sel.rows)*width), raw(d, 1)
+		for i, row := range sel.rows {
+			if slot := dst[i*width:][:width]; row < 0 {
+				clear(slot)
+			} else {
+				copy(slot, src[(d.Offset()+int(row))*width:])
+			}
+		}
+	}
+}
+
+func takeValues[T any](p *parts, d arrow.ArrayData, sel selection) {
+	dst, src := add[T](p, len(sel.rows))[:len(sel.rows)], values[T](d, 1)
+	if !sel.padded {
+		for i, row := range sel.rows {
+			dst[i] = src[row]
+		}
+		return
+	}
+	for i, row := range sel.rows {
+		var v T
+		if row >= 0 {
+			v = src[row]
+		}
+		dst[i] = v
+	}
+}
+
+func takeBytes[O offset](p *parts, d arrow.ArrayData, sel selection) error {
+	from, to := offsets[O](d), add[O](p, len(sel.rows)+1)
+	total := sumLengths(to, from, sel.rows)
+	if !fits[O](total) {
+		return ErrTooLarge
+	}
+	gatherBytes(add[byte](p, int(total)), to, raw(d, 2), from, sel.rows)
+	return nil
+}
+
+// sumLengths writes the offsets of the taken rows, and returns the last without wrapping.
+func sumLengths[O offset](to, from []O, rows []int32) int64 {
+	var total int64
+	to[0] = 0
+	to = to[1:][:len(rows)]
+	for i, row := range rows {
+		if row >= 0 {
+			total += int64(from[int(row)+1] - from[row])
+		}
+		to[i] = O(total)
+	}
+	return total
+}
+
+// shortString is the length up to which one fixed-size move beats a call to copy.
+const shortString = 32
+
+func gatherBytes[O offset](dst []byte, to []O, src []byte, from []O, rows []int32) {
+	at := 0
+	to = to[1:][:len(rows)]
+	for i, row := range rows {
+		end := int(to[i])
+		if end == at {
+			continue
+		}
+		start := int(from[row])
+		if end-at <= shortString && at+shortString <= len(dst) && start+shortString <= len(src) {
+			// This writes past the value's end; the values that follow overwrite the excess.
+			d, s := (*[2][16]byte)(ptr(dst, at)), (*[2][16]byte)(ptr(src, start))
+			d[0] = s[0]
+			d[1] = s[1]
+		} else {
+			copy(dst[at:end], src[start:])
+		}
+		at = end
+	}
+}
+
+// takeViews copies the 16-byte headers, and shares the data that they point into.
+func (t taker) takeViews(p *parts, d arrow.ArrayData, sel selection) {
+	takeValues[[2]uint64](p, d, sel)
+	headers := cast[arrow.ViewHeader](p.buffers[1].Bytes())
+	var total int64
+	for i := range headers {
+		if p.nulls > 0 && !bitutil.BitIsSet(p.buffers[0].Bytes(), i) {
+			headers[i] = arrow.ViewHeader{} // a null's header may point anywhere
+		}
+		if !headers[i].IsInline() {
+			total += int64(headers[i].Len())
+		}
+	}
+	if !t.compact || !fits[int32](total) {
+		for _, b := range d.Buffers()[2:] {
+			p.share(b)
+		}
+		return
+	}
+	dst, at := add[byte](p, int(total)), 0
+	for i := range headers {
+		if h := &headers[i]; !h.IsInline() {
+			n := copy(dst[at:], viewBytes(d, h))
+			h.SetIndexOffset(0, int32(at))
+			at += n
+		}
+	}
+}
+
+func viewBytes(d arrow.ArrayData, h *arrow.ViewHeader) []byte {
+	if h.IsInline() {
+		return h.InlineBytes()
+	}
+	return raw(d, 2+int(h.BufferIndex()))[h.BufferOffset():][:h.Len()]
+}

@@ -1,0 +1,233 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/column"
+)
+
+// A Spill holds batches in one temporary file, made at the first write, and gives them back in
+// any order. So any number of sorted runs or queues cost one descriptor. It is safe for
+// concurrent use.
+//
+// Only buffers are written: a batch's shape stays in memory, in its Spilled. Arrow IPC would
+// repeat the schema for each batch read out of order, and cannot write every array.
+type Spill struct {
+	mem  memory.Allocator
+	open func() (File, error)
+	size atomic.Int64
+
+	mu   sync.Mutex
+	file File
+}
+
+// A File is where a Spill keeps its bytes. Closing it discards them.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+}
+
+// NewSpill returns a spill in dir, or in the system's temporary folder for "".
+func NewSpill(mem memory.Allocator, dir string) *Spill {
+	return NewSpillTo(mem, func() (File, error) { return createTemp(dir) })
+}
+
+// NewSpillTo returns a spill that calls open when it first needs a file.
+func NewSpillTo(mem memory.Allocator, open func() (File, error)) *Spill {
+	return &Spill{mem: mem, open: open}
+}
+
+// createTemp unlinks the file at once where the system allows it, so that not even a killed
+// process leaves it behind.
+func createTemp(dir string) (File, error) {
+	f, err := os.CreateTemp(dir, "unshuffle-spill-*")
+	if err != nil {
+		return nil, err
+	}
+	if os.Remove(f.Name()) != nil {
+		return removeOnClose{f}, nil
+	}
+	return f, nil
+}
+
+type removeOnClose struct{ *os.File }
+
+func (f removeOnClose) Close() error { return errors.Join(f.File.Close(), os.Remove(f.Name())) }
+
+// Spilled is a batch in a Spill.
+type Spilled struct {
+	schema   *arrow.Schema
+	rows     int64
+	at, size int64
+	columns  []shape
+}
+
+// Bytes returns the size of the batch on disk.
+func (s *Spilled) Bytes() int64 { return s.size }
+
+// shape is an array without its bytes.
+type shape struct {
+	dataType              arrow.DataType
+	length, offset, nulls int
+	buffers               []extent
+	children              []shape
+	dictionary            *shape
+}
+
+// extent is a buffer's place in its batch's bytes. A missing buffer has size -1.
+type extent struct{ at, size int }
+
+// Bytes returns the bytes written so far.
+func (s *Spill) Bytes() int64 { return s.size.Load() }
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// Write stores a batch. The caller keeps its reference.
+func (s *Spill) Write(batch arrow.RecordBatch) (*Spilled, error) {
+	compact, err := column.Compact(s.mem, batch)
+	if err != nil {
+		return nil, err
+	}
+	defer compact.Release()
+	bytes := scratch.Get().(*[]byte)
+	defer scratch.Put(bytes)
+	*bytes = (*bytes)[:0]
+
+	spilled := &Spilled{schema: batch.Schema(), rows: batch.NumRows(), columns: make([]shape, batch.NumCols())}
+	for i, c := range compact.Columns() {
+		spilled.columns[i] = flatten(c.Data(), bytes)
+	}
+	spilled.size = int64(len(*bytes))
+	spilled.at = s.size.Add(spilled.size) - spilled.size
+	file, err := s.ensureFile()
+	if err == nil {
+		_, err = file.WriteAt(*bytes, spilled.at)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot spill rows past memory_limit to disk: %w", err)
+	}
+	return spilled, nil
+}
+
+func (s *Spill) ensureFile() (File, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file == nil {
+		file, err := s.open()
+		if err != nil {
+			return nil, err
+		}
+		s.file = file
+	}
+	return s.file, nil
+}
+
+func flatten(d arrow.ArrayData, bytes *[]byte) shape {
+	const alignment = 16 // of the widest value that is read in place
+	sh := shape{dataType: d.DataType(), length: d.Len(), offset: d.Offset(), nulls: d.NullN()}
+	sh.buffers = make([]extent, len(d.Buffers()))
+	for i, b := range d.Buffers() {
+		sh.buffers[i].size = -1
+		if b != nil {
+			sh.buffers[i] = extent{len(*bytes), b.Len()}
+			*bytes = append(*bytes, b.Bytes()...)
+			*bytes = append(*bytes, make([]byte, -b.Len()&(alignment-1))...)
+		}
+	}
+	for _, c := range d.Children() {
+		sh.children = append(sh.children, flatten(c, bytes))
+	}
+	if dictionary := d.Dictionary().(*array.Data); dictionary != nil {
+		sh.dictionary = new(flatten(dictionary, bytes))
+	}
+	return sh
+}
+
+// Read returns a stored batch, which the caller releases.
+func (s *Spill) Read(spilled *Spilled) (arrow.RecordBatch, error) {
+	bytes := memory.NewResizableBuffer(s.mem)
+	defer bytes.Release()
+	bytes.ResizeNoShrink(int(spilled.size))
+	file, err := s.ensureFile()
+	if err == nil {
+		_, err = file.ReadAt(bytes.Bytes(), spilled.at)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read spilled rows back: %w", Failure(err))
+	}
+	cols := make([]arrow.Array, len(spilled.columns))
+	for i, sh := range spilled.columns {
+		d := sh.restore(bytes)
+		cols[i] = array.MakeFromData(d)
+		d.Release()
+		defer cols[i].Release()
+	}
+	return array.NewRecordBatch(spilled.schema, cols, spilled.rows), nil
+}
+
+func (sh *shape) restore(bytes *memory.Buffer) *array.Data {
+	buffers := make([]*memory.Buffer, len(sh.buffers))
+	for i, e := range sh.buffers {
+		if e.size >= 0 {
+			buffers[i] = memory.SliceBuffer(bytes, e.at, e.size)
+			defer buffers[i].Release()
+		}
+	}
+	var children []arrow.ArrayData
+	for _, c := range sh.children {
+		child := c.restore(bytes)
+		defer child.Release()
+		children = append(children, child)
+	}
+	d := array.NewData(sh.dataType, sh.length, buffers, children, sh.nulls, sh.offset)
+	if sh.dictionary != nil {
+		dictionary := sh.dictionary.restore(bytes)
+		defer dictionary.Release()
+		d.SetDictionary(dictionary)
+	}
+	return d
+}
+
+// Stream returns the given batches in order, reading each when it is asked for.
+// Closing the stream leaves the spill open.
+func (s *Spill) Stream(batches []*Spilled) Stream { return &spillStream{s, batches} }
+
+type spillStream struct {
+	spill   *Spill
+	batches []*Spilled
+}
+
+func (s *spillStream) Read(ctx context.Context) (arrow.RecordBatch, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(s.batches) == 0 {
+		return nil, io.EOF
+	}
+	next := s.batches[0]
+	s.batches = s.batches[1:]
+	return s.spill.Read(next)
+}
+
+func (s *spillStream) Close() { s.batches = nil }
+
+// Close discards the file. No Read or Write may be running, or follow.
+func (s *Spill) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it is needed any more
+		s.file = nil
+	}
+}
