@@ -18,13 +18,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 // Order is the direction of one key and the place of its nulls.
-type Order struct {
-	Descending bool
-	NullsFirst bool
-}
+type Order = layout.Order
 
 // elementOrder is the order inside a nested value.
 var elementOrder = Order{NullsFirst: true}
