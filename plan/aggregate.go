@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// grouped is the base of both aggregates.
+type grouped struct {
+	unary
+	keys     []Projection
+	measures []Measure
+}
+
+// Keys returns the grouping keys, which come first in the output.
+func (g *grouped) Keys() []Projection { return g.keys }
+
+// Measures returns the aggregates, which follow the keys in the output.
+func (g *grouped) Measures() []Measure { return g.measures }
+
+func groupedOver(input Node, keys []Projection, measures []Measure) (grouped, error) {
+	u, err := over("aggregate", input)
+	if err != nil {
+		return grouped{}, err
+	}
+	in := scopeOf(u.columns)
+	keyColumns, exprs, err := splitProjections(keys)
+	if err != nil {
+		return grouped{}, err
+	}
+	if err := in.check("aggregate", exprs...); err != nil {
+		return grouped{}, err
+	}
+	measureColumns, err := readMeasures(in, measures)
+	if err != nil {
+		return grouped{}, err
+	}
+	u.columns = slices.Concat(keyColumns, measureColumns)
+	return grouped{u, keys, measures}, in.define(u.columns, func(i int) bool { return i < len(keys) && keys[i].passes() })
+}
+
+func (g *grouped) describe(name string) string {
+	if len(g.measures) > 0 {
+		name += " " + join(g.measures)
+	}
+	if len(g.keys) > 0 {
+		name += " by " + join(g.keys)
+	}
+	return name
+}
+
+// Aggregate gives one row for each distinct value of its keys or, with no keys, exactly one row.
+// With keys and no measures it is "distinct".
+type Aggregate struct{ grouped }
+
+// NewAggregate returns a logical aggregate.
+func NewAggregate(input Node, keys []Projection, measures ...Measure) (*Aggregate, error) {
+	for _, m := range measures {
+		if err := m.check(); err != nil {
+			return nil, err
+		}
+		if !m.Func.IsAggregate() {
+			return nil, fmt.Errorf("%s is a window function, not an aggregate", m.Func)
+		}
+	}
+	g, err := groupedOver(input, slices.Clone(keys), slices.Clone(measures))
+	if err != nil {
+		return nil, err
+	}
+	return &Aggregate{g}, nil
+}
+
+// WithInputs implements [Node].
+func (a *Aggregate) WithInputs(inputs ...Node) (Node, error) {
+	return rebuild(inputs, func(input Node) (*Aggregate, error) {
+		g, err := groupedOver(input, a.keys, a.measures)
+		return &Aggregate{g}, err
+	})
+}
+
+func (a *Aggregate) String() string { return a.describe("Aggregate") }
+
+// Phase says which part of an aggregation a [HashAggregate] does.
+type Phase uint8
+
+const (
+	// Complete aggregates rows whose groups are each within one partition.
+	Complete Phase = iota
+	// Partial aggregates rows wherever they are, and may give several rows for a group. It has only Count, Sum,
+	// Min and Max. Its sums of integers and decimals are decimals of 38 digits, so that they do not overflow early.
+	Partial
+	// Final merges a Partial's columns: Count adds up counts, and Avg takes a sum and a count.
+	Final
+)
+
+func (p Phase) String() string { return [...]string{"complete", "partial", "final"}[min(p, Final)] }
+
+// HashAggregate aggregates each partition on its own.
+type HashAggregate struct {
+	grouped
+	phase Phase
+}
+
+// NewHashAggregate returns the Complete physical form of a.
+func NewHashAggregate(a *Aggregate) *HashAggregate { return &HashAggregate{grouped: a.grouped} }
+
+// Phase says which part of the aggregation this is.
+func (a *HashAggregate) Phase() Phase { return a.phase }
+
+// Split returns a Final aggregate with the same columns, directly over a Partial one.
+func (a *HashAggregate) Split() (*HashAggregate, error) {
+	if a.phase != Complete || slices.ContainsFunc(a.measures, func(m Measure) bool { return m.Distinct }) {
+		return nil, errors.New("only a complete aggregate with no distinct measure can be split")
+	}
+	var partials, finals []Measure
+	state := func(m Measure, f MeasureFunc, suffix string) Expr {
+		_, t, _ := resolveMeasure(f, slices.Clone(m.Args)) // m was checked, and f takes the same arguments
+		if _, scale := digits(t); f == Sum && t.ID() != arrow.FLOAT64 {
+			t = decimalType(maxPrecision, scale)
+		}
+		c := NewColumn("", m.Column.name+suffix, t)
+		partials = append(partials, Measure{Column: c, Func: f, Args: m.Args})
+		return c
+	}
+	for _, m := range a.measures {
+		final := Measure{Column: m.Column, Func: m.Func}
+		if m.Func == Avg {
+			final.Args = []Expr{state(m, Sum, "_sum"), state(m, Count, "_count")}
+		} else {
+			final.Args = []Expr{state(m, m.Func, "_part")}
+		}
+		finals = append(finals, final)
+	}
+	partial, err := groupedOver(a.Input(), a.keys, partials)
+	if err != nil {
+		return nil, err
+	}
+	final, err := groupedOver(&HashAggregate{partial, Partial}, Keep(a.columns[:len(a.keys)]...), finals)
+	return &HashAggregate{final, Final}, err
+}
+
+// WithInputs implements [Node].
+func (a *HashAggregate) WithInputs(inputs ...Node) (Node, error) {
+	return rebuild(inputs, func(input Node) (*HashAggregate, error) {
+		g, err := groupedOver(input, a.keys, a.measures)
+		return &HashAggregate{g, a.phase}, err
+	})
+}
+
+func (a *HashAggregate) String() string {
+	if a.phase == Complete {
+		return a.describe("HashAggregate")
+	}
+	return a.describe("HashAggregate " + a.phase.String())
+}

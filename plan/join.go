@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// JoinKind says which rows a join keeps.
+type JoinKind uint8
+
+// The kinds of join. Semi and Anti are EXISTS and NOT EXISTS, and output only the left columns.
+const (
+	Inner JoinKind = iota
+	Left
+	Right
+	Full
+	Semi
+	Anti
+)
+
+func (k JoinKind) String() string {
+	if k > Anti {
+		return fmt.Sprintf("JoinKind(%d)", uint8(k))
+	}
+	return [...]string{"inner", "left", "right", "full", "semi", "anti"}[k]
+}
+
+// joined is the base of both joins.
+type joined struct {
+	base
+	kind JoinKind
+}
+
+// Kind says which rows the join keeps.
+func (j *joined) Kind() JoinKind { return j.kind }
+
+// Left returns the first input.
+func (j *joined) Left() Node { return j.inputs[0] }
+
+// Right returns the second input.
+func (j *joined) Right() Node { return j.inputs[1] }
+
+// joinOf also returns the condition as a bool, or nil if it is always true.
+func joinOf(kind JoinKind, inputs []Node, condition Expr) (joined, Expr, error) {
+	if len(inputs) != 2 || slices.Contains(inputs, nil) {
+		return joined{}, nil, errors.New("a join takes 2 inputs")
+	}
+	if kind > Anti {
+		return joined{}, nil, fmt.Errorf("unknown %v", kind)
+	}
+	left := inputs[0].Columns()
+	both := slices.Concat(left, inputs[1].Columns())
+	in := scopeOf(both)
+	if len(in) < len(both) {
+		return joined{}, nil, errors.New("both inputs of a join have the same column: a self-join needs two scans")
+	}
+	j := joined{base: base{inputs: slices.Clone(inputs), columns: both, partitions: Partitions(inputs[0])}, kind: kind}
+	if kind == Semi || kind == Anti {
+		j.columns = left
+	}
+	if len(Conjuncts(condition)) == 0 {
+		return j, nil, nil
+	}
+	condition, err := asCondition(condition)
+	if err != nil {
+		return joined{}, nil, err
+	}
+	return j, condition, in.check("join", condition)
+}
+
+// Join is the logical join. Its output is the left columns, then the right.
+type Join struct {
+	joined
+	condition Expr
+}
+
+// NewJoin returns a join on any condition. A nil condition pairs every row with every other.
+func NewJoin(kind JoinKind, left, right Node, condition Expr) (*Join, error) {
+	return newJoin(kind, []Node{left, right}, condition)
+}
+
+func newJoin(kind JoinKind, inputs []Node, condition Expr) (*Join, error) {
+	j, condition, err := joinOf(kind, inputs, condition)
+	if err != nil {
+		return nil, err
+	}
+	return &Join{joined: j, condition: condition}, nil
+}
+
+// Condition returns the condition, or nil if there is none.
+func (j *Join) Condition() Expr { return j.condition }
+
+// WithInputs implements [Node].
+func (j *Join) WithInputs(inputs ...Node) (Node, error) {
+	return asNode(newJoin(j.kind, inputs, j.condition))
+}
+
+func (j *Join) String() string {
+	if j.condition == nil {
+		return fmt.Sprintf("Join %v on true", j.kind)
+	}
+	return fmt.Sprintf("Join %v on %v", j.kind, j.condition)
+}
+
+// JoinKey is one equality of a join, between expressions of one type.
+type JoinKey struct {
+	Left, Right Expr
+	// NullsMatch makes it "is not distinct from" rather than "=".
+	NullsMatch bool
+}
+
+func (k JoinKey) String() string {
+	op := OpEqual
+	if k.NullsMatch {
+		op = OpNotDistinct
+	}
+	return (&Call{op: op, args: []Expr{k.Left, k.Right}}).String()
+}
+
+// JoinSpec describes a [HashJoin].
+type JoinSpec struct {
+	Kind JoinKind
+	Keys []JoinKey
+	// Residual is nil, or a further condition for two rows to match.
+	Residual Expr
+	// BuildLeft holds the left input in memory and streams the right, rather than the other way round.
+	BuildLeft bool
+}
+
+// HashJoin joins each partition of the left with the same partition of the right, in no particular order.
+// With no keys it compares every pair of rows, and prints as NestedLoopJoin.
+type HashJoin struct {
+	joined
+	spec JoinSpec
+}
+
+// NewHashJoin returns a physical join.
+func NewHashJoin(left, right Node, spec JoinSpec) (*HashJoin, error) {
+	spec.Keys = slices.Clone(spec.Keys)
+	return newHashJoin([]Node{left, right}, spec)
+}
+
+func newHashJoin(inputs []Node, spec JoinSpec) (*HashJoin, error) {
+	j, residual, err := joinOf(spec.Kind, inputs, spec.Residual)
+	if err != nil {
+		return nil, err
+	}
+	spec.Residual = residual
+	left, right := scopeOf(inputs[0].Columns()), scopeOf(inputs[1].Columns())
+	for _, k := range spec.Keys {
+		if err := errors.Join(left.check("a left join key", k.Left), right.check("a right join key", k.Right)); err != nil {
+			return nil, err
+		}
+		if !arrow.TypeEqual(k.Left.Type(), k.Right.Type()) || IsVolatile(k.Left) || IsVolatile(k.Right) {
+			return nil, fmt.Errorf("join key %v must compare values of one type that the rows fix", k)
+		}
+	}
+	return &HashJoin{joined: j, spec: spec}, nil
+}
+
+// Spec returns the join's description.
+func (j *HashJoin) Spec() JoinSpec { return j.spec }
+
+// WithInputs implements [Node].
+func (j *HashJoin) WithInputs(inputs ...Node) (Node, error) {
+	return asNode(newHashJoin(inputs, j.spec))
+}
+
+func (j *HashJoin) String() string {
+	name, conditions := "NestedLoopJoin", []string(nil)
+	for _, k := range j.spec.Keys {
+		name, conditions = "HashJoin", append(conditions, k.String())
+	}
+	for _, condition := range Conjuncts(j.spec.Residual) {
+		var p printer
+		p.expr(condition, precedences[OpAnd])
+		conditions = append(conditions, p.String())
+	}
+	if len(conditions) == 0 {
+		conditions = []string{"true"}
+	}
+	text := fmt.Sprintf("%s %v on %s", name, j.kind, strings.Join(conditions, " and "))
+	if j.spec.BuildLeft {
+		text += ", builds left"
+	}
+	return text
+}

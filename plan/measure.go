@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+)
+
+// MeasureFunc names an aggregate or window function, as the plan language does.
+type MeasureFunc string
+
+// Aggregates ignore nulls, and all but Count give null for no rows. The rest are for a [Window] only.
+const (
+	Count     MeasureFunc = "count" // with no argument, count(*)
+	Sum       MeasureFunc = "sum"   // int64, uint64, float64, or a decimal with 10 more digits
+	Min       MeasureFunc = "min"
+	Max       MeasureFunc = "max"
+	Avg       MeasureFunc = "avg" // float64, or a decimal with 4 more fractional digits
+	RowNumber MeasureFunc = "row_number"
+	Rank      MeasureFunc = "rank"
+	DenseRank MeasureFunc = "dense_rank"
+	Lag       MeasureFunc = "lag"  // (x, int64 literal offset, default)
+	Lead      MeasureFunc = "lead" // (x, int64 literal offset, default)
+)
+
+// IsAggregate reports whether f may be used in an [Aggregate] as well as in a [Window].
+func (f MeasureFunc) IsAggregate() bool {
+	return f == Count || f == Sum || f == Min || f == Max || f == Avg
+}
+
+// Measure defines a column by a function of many rows. Build one with [NewMeasure].
+type Measure struct {
+	Column   *Column
+	Func     MeasureFunc
+	Args     []Expr
+	Distinct bool
+}
+
+// NewMeasure checks the arguments of an aggregate or window function, and gives it a new column.
+func NewMeasure(name string, f MeasureFunc, args ...Expr) (Measure, error) {
+	args, t, err := resolveMeasure(f, slices.Clone(args))
+	if err != nil {
+		return Measure{}, err
+	}
+	return Measure{Column: NewColumn("", name, t), Func: f, Args: args}, nil
+}
+
+func (m Measure) String() string {
+	args := join(m.Args)
+	if m.Distinct {
+		args = "distinct " + args
+	} else if m.Func == Count && len(m.Args) == 0 {
+		args = "*"
+	}
+	return defined(string(m.Func)+"("+args+")", m.Column)
+}
+
+func resolveMeasure(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
+	switch f {
+	case Count:
+		return args, int64Type, checkArity(string(f), args, 0, 1)
+	case RowNumber, Rank, DenseRank:
+		return args, int64Type, checkArity(string(f), args, 0, 0)
+	case Lag, Lead:
+		return resolveShift(f, args)
+	case Min, Max, Sum, Avg:
+	default:
+		return nil, nil, fmt.Errorf("unknown aggregate or window function %s", f)
+	}
+	if err := checkArity(string(f), args, 1, 1); err != nil {
+		return nil, nil, err
+	}
+	if f == Min || f == Max {
+		return args, args[0].Type(), nil
+	}
+	if _, err := resolveUnary(Op(f), args); err != nil {
+		return nil, nil, err
+	}
+	return args, totalType(f, args[0].Type()), nil
+}
+
+func totalType(f MeasureFunc, t arrow.DataType) arrow.DataType {
+	switch p, s := digits(t); {
+	case t.ID() == arrow.DECIMAL128 && f == Sum:
+		return decimalType(min(p+10, maxPrecision), s)
+	case t.ID() == arrow.DECIMAL128:
+		return decimalType(min(p+4, maxPrecision), min(s+4, maxPrecision))
+	case f == Avg || isFloat(t):
+		return float64Type
+	case t.ID() == arrow.UINT64:
+		return t
+	}
+	return int64Type
+}
+
+func resolveShift(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
+	if err := checkArity(string(f), args, 1, 3); err != nil {
+		return nil, nil, err
+	}
+	args = append(args, []Expr{nil, intLiteral(1), &Literal{typ: arrow.Null}}[len(args):]...)
+	v, constant := constantOf(args[1], layout.KindExact)
+	offset, small := v.As(int32Type)
+	if !constant || !small || offset.Int() < 0 {
+		return nil, nil, fmt.Errorf("%s needs a constant offset of 0 or more rows, not %s", f, brief(args[1]))
+	}
+	args[1] = &Literal{value: offset, typ: int64Type}
+	t, err := unifyAt(Op(f), args, func(i int) bool { return i != 1 })
+	return args, t, err
+}
+
+// check holds a measure, which may have been filled in by hand, to what NewMeasure gives.
+func (m Measure) check() error {
+	args, t, err := resolveMeasure(m.Func, slices.Clone(m.Args))
+	switch {
+	case err != nil:
+		return err
+	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal):
+		return fmt.Errorf("%s needs the arguments and the column that NewMeasure gives it", m.Func)
+	case m.Distinct && (!m.Func.IsAggregate() || len(m.Args) == 0):
+		return errors.New("distinct needs an aggregate of an expression")
+	}
+	return nil
+}
+
+// readMeasures checks that in can supply the measures, and returns their columns.
+func readMeasures(in scope, measures []Measure) ([]*Column, error) {
+	columns := make([]*Column, len(measures))
+	for i, m := range measures {
+		if err := in.check(string(m.Func), m.Args...); err != nil {
+			return nil, err
+		}
+		columns[i] = m.Column
+	}
+	return columns, nil
+}

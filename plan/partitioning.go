@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+)
+
+// SortKey is an expression and the direction in which it is ordered.
+type SortKey struct {
+	Expr  Expr
+	Order layout.Order
+}
+
+func (k SortKey) String() string { return k.spell(false) }
+
+func (k SortKey) spell(bare bool) string {
+	if k.Order == (layout.Order{}) {
+		return exprString(k.Expr, bare)
+	}
+	return exprString(k.Expr, bare) + " " + k.Order.String()
+}
+
+// SplitSortKeys returns the expressions of keys, and their ordering.
+func SplitSortKeys(keys []SortKey) ([]Expr, layout.Ordering) {
+	exprs, ordering := make([]Expr, len(keys)), make(layout.Ordering, len(keys))
+	for i, k := range keys {
+		exprs[i], ordering[i] = k.Expr, k.Order
+	}
+	return exprs, ordering
+}
+
+func sortExprs(keys []SortKey) []Expr {
+	exprs, _ := SplitSortKeys(keys)
+	return exprs
+}
+
+// Partitioning says where rows are: a layout, and the expression that stands at each of its key positions.
+type Partitioning struct {
+	Layout layout.Layout
+	Keys   []Expr
+	// StrayNulls means that a row with a null in any key may be in any partition, as on the padded side of an outer join.
+	StrayNulls bool
+}
+
+// ByRange returns a range partitioning. The points must be values that the keys' types hold exactly.
+func ByRange(keys []SortKey, points ...layout.Point) (Partitioning, error) {
+	exprs, ordering := SplitSortKeys(keys)
+	r, err := layout.NewRange(ordering, points...)
+	if err != nil {
+		return Partitioning{}, err
+	}
+	return Partitioning{Layout: r, Keys: exprs}.checked()
+}
+
+// ByHash returns a partitioning into n by Spark's hash of the keys.
+func ByHash(n int, keys ...Expr) (Partitioning, error) {
+	if err := present(keys); err != nil {
+		return Partitioning{}, err
+	}
+	types := make([]arrow.DataType, len(keys))
+	for i, key := range keys {
+		types[i] = key.Type()
+	}
+	h, err := layout.NewHash(n, types...)
+	if err != nil {
+		return Partitioning{}, err
+	}
+	return Partitioning{Layout: h, Keys: keys}.checked()
+}
+
+// checked returns a private copy of p, whose split points and bounds are values of the keys' own types.
+func (p Partitioning) checked() (Partitioning, error) {
+	if p.Layout == nil || p.Layout.Partitions() < 1 {
+		return p, errors.New("a partitioning has no layout")
+	}
+	if len(p.Keys) != p.Layout.Keys() {
+		return p, fmt.Errorf("the layout has %s, but was given %d", count(p.Layout.Keys(), "key"), len(p.Keys))
+	}
+	if err := present(p.Keys); err != nil {
+		return p, err
+	}
+	p.Keys = slices.Clone(p.Keys)
+	h, hashed := p.Layout.(*layout.Hash)
+	for i, key := range p.Keys {
+		switch {
+		case IsVolatile(key):
+			return p, fmt.Errorf("%s cannot be a partitioning key: its value is not fixed by the row", brief(key))
+		case hashed && !layout.HashAlike(h.KeyTypes()[i], key.Type()):
+			return p, fmt.Errorf("hash key %s is %s, but the layout hashes %s", brief(key), TypeName(key.Type()), TypeName(h.KeyTypes()[i]))
+		case !hashed && isNested(key.Type()):
+			return p, fmt.Errorf("range key %s is %s, and a range needs scalar keys: use hash", brief(key), TypeName(key.Type()))
+		}
+	}
+	var err error
+	if r, ok := p.Layout.(*layout.Range); ok {
+		p.Layout, err = typedRange(r, p.Keys)
+	}
+	return p, err
+}
+
+func typedRange(r *layout.Range, keys []Expr) (*layout.Range, error) {
+	changed := false
+	typed := func(p layout.Point) (layout.Point, error) {
+		out := p
+		for k, v := range p {
+			exact, ok := v.As(keys[k].Type())
+			if !ok {
+				return nil, fmt.Errorf("%v is not a value of %s, which is %s", v, brief(keys[k]), TypeName(keys[k].Type()))
+			}
+			if exact != v {
+				out, changed = slices.Clone(out), true
+				out[k] = exact
+			}
+		}
+		return out, nil
+	}
+	points, bounds := slices.Clone(r.Points()), slices.Clone(r.Bounds())
+	for i := range points {
+		var err error
+		if points[i], err = typed(points[i]); err != nil {
+			return nil, fmt.Errorf("split point %d: %w", i+1, err)
+		}
+	}
+	for i, b := range bounds {
+		var firstErr, lastErr error
+		bounds[i].First, firstErr = typed(b.First)
+		bounds[i].Last, lastErr = typed(b.Last)
+		if err := errors.Join(firstErr, lastErr); err != nil {
+			return nil, fmt.Errorf("bounds of partition %d: %w", i, err)
+		}
+	}
+	if !changed {
+		return r, nil
+	}
+	r, err := layout.NewRange(r.Ordering(), points...)
+	if err != nil {
+		return nil, err
+	}
+	return r.WithBounds(bounds)
+}
+
+// SortKeys returns the keys of a range or sampled partitioning with their directions, and nil for any other.
+func (p Partitioning) SortKeys() []SortKey {
+	ordered, ok := p.Layout.(interface{ Ordering() layout.Ordering })
+	if !ok {
+		return nil
+	}
+	keys := make([]SortKey, len(p.Keys))
+	for i, order := range ordered.Ordering() {
+		keys[i] = SortKey{Expr: p.Keys[i], Order: order}
+	}
+	return keys
+}
+
+// String spells the partitioning as the plan language does, with a long list of split points cut short.
+func (p Partitioning) String() string { return p.spell(false) }
+
+func (p Partitioning) spell(bare bool) string {
+	const shown = 12
+	sortKeys := joinFunc(p.SortKeys(), func(k SortKey) string { return k.spell(bare) })
+	switch l := p.Layout.(type) {
+	case nil:
+		return "no layout"
+	case *layout.Hash:
+		return fmt.Sprintf("hash(%s) into %d", joinFunc(p.Keys, func(e Expr) string { return exprString(e, bare) }), l.Partitions())
+	case *layout.Sampled:
+		return fmt.Sprintf("range(%s) into %d", sortKeys, l.Partitions())
+	case *layout.Range:
+		points := l.Points()
+		if len(points) > shown {
+			return fmt.Sprintf("range(%s) splits (%s, … %d more …, %v)", sortKeys, join(points[:3]), len(points)-4, points[len(points)-1])
+		}
+		return fmt.Sprintf("range(%s) splits (%s)", sortKeys, join(points))
+	}
+	return p.Layout.String()
+}

@@ -1,0 +1,224 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+)
+
+type resolver = func(Op, []Expr) (arrow.DataType, error)
+
+func returning(t arrow.DataType) resolver {
+	return func(Op, []Expr) (arrow.DataType, error) { return t, nil }
+}
+
+// taking resolves a call with fixed parameter types, the last of which repeats.
+func taking(result arrow.DataType, params ...arrow.DataType) resolver {
+	return func(op Op, args []Expr) (_ arrow.DataType, err error) {
+		for i := range args {
+			if args[i], err = asArgument(string(op), i, args[i], params[min(i, len(params)-1)]); err != nil {
+				return nil, err
+			}
+		}
+		return result, nil
+	}
+}
+
+func asArgument(name string, i int, arg Expr, param arrow.DataType) (Expr, error) {
+	common, ok := CommonType(arg.Type(), param)
+	if ok && arrow.TypeEqual(common, param) || adapts(arg, param) {
+		return NewCast(arg, param)
+	}
+	return nil, fmt.Errorf("%s needs %s as argument %d, but %s is %s", name, TypeName(param), i+1, brief(arg), TypeName(arg.Type()))
+}
+
+// adapts reports whether e is a literal that its user would mean as a value of type t.
+func adapts(e Expr, t arrow.DataType) bool {
+	l, ok := e.(*Literal)
+	if !ok {
+		return false
+	}
+	_, exact := l.value.As(t)
+	return exact && canCast(l.typ, t) || spellsTime(l, t) || l.typ.ID() == arrow.DECIMAL128 && isFloat(t)
+}
+
+func spellsTime(e Expr, t arrow.DataType) bool {
+	l, ok := e.(*Literal)
+	return ok && l.typ.ID() == arrow.STRING && isTime(t)
+}
+
+func asCondition(e Expr) (Expr, error) {
+	if err := present([]Expr{e}); err != nil {
+		return nil, err
+	}
+	if id := e.Type().ID(); id != arrow.BOOL && id != arrow.NULL {
+		return nil, fmt.Errorf("a condition must be bool, but %s is %s", brief(e), TypeName(e.Type()))
+	}
+	return NewCast(e, boolType)
+}
+
+func castAll(args []Expr, t arrow.DataType) (err error) {
+	for i := range args {
+		if args[i], err = NewCast(args[i], t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commonTypeOf widens over the arguments that are not literals, and then over the literals for which fits is false.
+func commonTypeOf(op Op, args []Expr, fits func(Expr, arrow.DataType) bool) (arrow.DataType, error) {
+	t := arrow.DataType(arrow.Null)
+	// Strings come last, so that one which spells a date meets the date's type.
+	turn := func(e Expr) int {
+		if l, ok := e.(*Literal); !ok {
+			return 0
+		} else if l.typ.ID() != arrow.STRING {
+			return 1
+		}
+		return 2
+	}
+	for pass := range 3 {
+		for _, arg := range args {
+			if turn(arg) != pass || t.ID() != arrow.NULL && fits(arg, t) {
+				continue
+			}
+			wider, ok := CommonType(t, arg.Type())
+			if !ok {
+				return nil, fmt.Errorf("%s cannot mix %s with %s, which is %s", op, TypeName(t), brief(arg), TypeName(arg.Type()))
+			}
+			t = wider
+		}
+	}
+	return t, nil
+}
+
+// unify casts the arguments to their common type.
+func unify(op Op, args []Expr) (arrow.DataType, error) {
+	t, err := commonTypeOf(op, args, spellsTime)
+	if err != nil {
+		return nil, err
+	}
+	return t, castAll(args, t)
+}
+
+// resolveComparison gives a literal the column's type where it can, so that the column stays bare for pruning.
+func resolveComparison(op Op, args []Expr) (arrow.DataType, error) {
+	t, err := commonTypeOf(op, args, adapts)
+	if err != nil {
+		return nil, err
+	}
+	if comparesInOneType(args) {
+		return boolType, castAll(args, t)
+	}
+	return boolType, castToDecimals(args)
+}
+
+func comparesInOneType(args []Expr) bool {
+	t, err := commonTypeOf(OpEqual, args, adapts)
+	return err != nil || t.ID() != arrow.DECIMAL128 ||
+		!slices.ContainsFunc(args, func(e Expr) bool { return !Widens(e.Type(), t) && !adapts(e, t) })
+}
+
+// unifyAt unifies only the wanted arguments.
+func unifyAt(op Op, args []Expr, wanted func(i int) bool) (arrow.DataType, error) {
+	var picked []Expr
+	for i, arg := range args {
+		if wanted(i) {
+			picked = append(picked, arg)
+		}
+	}
+	t, err := unify(op, picked)
+	for i := range args {
+		if wanted(i) {
+			args[i], picked = picked[0], picked[1:]
+		}
+	}
+	return t, err
+}
+
+func resolveCase(op Op, args []Expr) (_ arrow.DataType, err error) {
+	for i := 0; i < len(args)-1; i += 2 {
+		if args[i], err = asCondition(args[i]); err != nil {
+			return nil, err
+		}
+	}
+	return unifyAt(op, args, func(i int) bool { return i%2 == 1 || i == len(args)-1 })
+}
+
+func resolveLength(op Op, args []Expr) (arrow.DataType, error) {
+	if t := args[0].Type(); isBytes(t) || t.ID() == arrow.LIST || t.ID() == arrow.MAP {
+		return int32Type, nil
+	}
+	return taking(int32Type, stringType)(op, args)
+}
+
+func resolveList(op Op, args []Expr) (arrow.DataType, error) {
+	t, err := unify(op, args)
+	if err != nil {
+		return nil, err
+	}
+	return arrow.ListOf(t), nil
+}
+
+func resolveMap(op Op, args []Expr) (arrow.DataType, error) {
+	if len(args)%2 != 0 {
+		return nil, errors.New("map takes keys and values in pairs")
+	}
+	key, keyErr := unifyAt(op, args, func(i int) bool { return i%2 == 0 })
+	value, valueErr := unifyAt(op, args, func(i int) bool { return i%2 == 1 })
+	if err := errors.Join(keyErr, valueErr); err != nil {
+		return nil, err
+	}
+	return arrow.MapOf(key, value), nil
+}
+
+func resolveStruct(_ Op, args []Expr) (arrow.DataType, error) {
+	var fields []arrow.Field
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(args, 2) {
+		name, ok := constantOf(pair[0], layout.KindString)
+		if !ok || len(pair) < 2 {
+			return nil, errors.New("struct takes constant names and values in pairs")
+		}
+		if seen[name.Text()] {
+			return nil, fmt.Errorf("a struct has two fields named %s", quoteName(name.Text()))
+		}
+		seen[name.Text()] = true
+		fields = append(fields, arrow.Field{Name: name.Text(), Type: pair[1].Type(), Nullable: true})
+	}
+	return arrow.StructOf(fields...), nil
+}
+
+// resolveField matches the name exactly, else ignoring case if that is unique, and leaves the exact name in the call.
+func resolveField(_ Op, args []Expr) (arrow.DataType, error) {
+	name, named := constantOf(args[1], layout.KindString)
+	s, ok := args[0].Type().(*arrow.StructType)
+	if !ok || !named {
+		return nil, fmt.Errorf("%s is %s, not a struct with a field %s", brief(args[0]), TypeName(args[0].Type()), brief(args[1]))
+	}
+	matches, _ := s.FieldsByName(name.Text())
+	if len(matches) == 0 {
+		matches = slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return !strings.EqualFold(f.Name, name.Text()) })
+	}
+	if len(matches) != 1 {
+		return nil, fmt.Errorf("%s has %d fields named %s: it is %s", brief(args[0]), len(matches), quoteName(name.Text()), TypeName(s))
+	}
+	args[1] = LiteralOf(layout.String(matches[0].Name))
+	return matches[0].Type, nil
+}
+
+func constantOf(e Expr, kind layout.ValueKind) (layout.Value, bool) {
+	l, ok := e.(*Literal)
+	if !ok {
+		return layout.Null(), false
+	}
+	return l.value, l.value.Kind() == kind
+}
+
+func intLiteral(i int64) *Literal { return LiteralOf(layout.Int(i)) }
