@@ -55,6 +55,9 @@ func (m Mapping) Channels() int { return m.channels }
 // Fanout returns the number of targets of a source. It is 0 for a source that is known to be empty.
 func (m Mapping) Fanout(source int) int { return int(m.spans[source].count) }
 
+// Target returns the i-th of a source's Fanout targets, without listing them all.
+func (m Mapping) Target(source, i int) int { return int(m.spans[source].first) + i*m.stride }
+
 // TargetsOf lists, in order, the targets that a source may send rows to.
 func (m Mapping) TargetsOf(source int) []int {
 	sp := m.spans[source]

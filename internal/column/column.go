@@ -96,6 +96,9 @@ func newParts(mem memory.Allocator) parts {
 
 // newBuffer allocates size bytes. Their content is undefined: an allocator may recycle memory.
 func newBuffer(mem memory.Allocator, size int) *memory.Buffer {
+	if size == 0 {
+		return memory.NewBufferBytes([]byte{}) // not nil, which makes an empty binary value look null
+	}
 	b := memory.NewResizableBuffer(mem)
 	b.ResizeNoShrink(size)
 	return b

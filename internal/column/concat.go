@@ -1,7 +1,9 @@
 package column
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -258,6 +260,9 @@ func concatChildren(p *parts, pieces []piece, perRow int) error {
 // concatEncoded leaves dictionaries, views and runs to Arrow, which refuses unions, and
 // dictionaries whose merged entries outgrow their index type.
 func concatEncoded(mem memory.Allocator, pieces []piece) (arrow.ArrayData, error) {
+	if isOrderedDictionary(pieces[0].data.DataType()) {
+		return nil, errors.New("ordered dictionaries cannot be merged")
+	}
 	var arrs []arrow.Array
 	for _, s := range pieces {
 		if s.n == 0 {
@@ -280,4 +285,15 @@ func concatEncoded(mem memory.Allocator, pieces []piece) (arrow.ArrayData, error
 	defer joined.Release()
 	joined.Data().Retain()
 	return joined.Data(), nil
+}
+
+// isOrderedDictionary reports whether dt is, or holds, a dictionary whose order has a meaning.
+func isOrderedDictionary(dt arrow.DataType) bool {
+	switch dt := storage(dt).(type) {
+	case *arrow.DictionaryType:
+		return dt.Ordered
+	case arrow.NestedType:
+		return slices.ContainsFunc(dt.Fields(), func(f arrow.Field) bool { return isOrderedDictionary(f.Type) })
+	}
+	return false
 }

@@ -2,6 +2,8 @@ package column
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 )
 
 // Size returns the bytes that a batch's rows take. A slice counts only its own rows, and data
@@ -54,4 +56,31 @@ func offsetsSize[O offset](d arrow.ArrayData, from, n int, width int64) int64 {
 		return int64(n)*width + size(children[0], start, covered)
 	}
 	return int64(n)*width + int64(covered)
+}
+
+// CountNulls fills in the null counts that Arrow would otherwise cache on first use, without a
+// lock. It is the one function here that writes to its input: call it before sharing a batch.
+func CountNulls(batch arrow.RecordBatch) {
+	for _, c := range batch.Columns() {
+		countNulls(c.Data().(*array.Data))
+	}
+}
+
+func countNulls(d *array.Data) {
+	if d.NullN() < 0 {
+		switch bits := raw(d, 0); {
+		case d.DataType().ID() == arrow.NULL:
+			d.SetNullN(d.Len())
+		case len(bits) == 0:
+			d.SetNullN(0)
+		default:
+			d.SetNullN(d.Len() - bitutil.CountSetBits(bits, d.Offset(), d.Len()))
+		}
+	}
+	for _, c := range d.Children() {
+		countNulls(c.(*array.Data))
+	}
+	if dictionary := d.Dictionary().(*array.Data); dictionary != nil {
+		countNulls(dictionary)
+	}
 }

@@ -26,6 +26,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 // Used returns the bytes now held.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
+// Exceeded reports whether more is held than the limit.
+func (b *Budget) Exceeded() bool { return b.limit > 0 && b.used.Load() > b.limit }
+
 // TryHold counts n spillable bytes if they fit. Otherwise the caller should spill.
 func (b *Budget) TryHold(n int64) bool {
 	if b.used.Add(n) > b.limit && b.limit > 0 {
