@@ -40,7 +40,7 @@ func TestConvert(t *testing.T) {
 		{arrow.BinaryTypes.StringView, str, long, ``},
 		{&arrow.FixedSizeBinaryType{ByteWidth: 3}, arrow.BinaryTypes.Binary, `"YWJj"`, ``},
 		{extensions.NewUUIDType(), arrow.BinaryTypes.Binary, `"00000000-0000-0000-0000-000000000001"`, `"AAAAAAAAAAAAAAAAAAAAAQ=="`},
-		{&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Uint8, ValueType: arrow.BinaryTypes.LargeString}, str, long, ``},
+		{&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Uint8, ValueType: arrow.BinaryTypes.Binary}, arrow.BinaryTypes.Binary, `"YWJj", "YQ==", "YWJj"`, ``},
 		{arrow.RunEndEncodedOf(i32, i32), i64, `1, 1, 2`, ``},
 		{&arrow.TimestampType{Unit: arrow.Nanosecond}, micros, `-1, -1000, -1001, 1999`, `-1, -1, -2, 1`},
 		{seconds, micros, `-2, 3`, `-2000000, 3000000`},
