@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,13 +29,54 @@ func Hash(hashes []uint32, cols ...arrow.Array) error {
 // SortMaps returns arr with the entries of every map, at any depth, in key order. It copies nothing
 // that is already in order. The caller releases the result.
 func SortMaps(mem memory.Allocator, arr arrow.Array) (arrow.Array, error) {
-	if !holdsMap(arr.DataType()) {
+	return rewrite(arr, arrow.MAP, func(maps arrow.Array) (arrow.Array, error) { return sortEntries(mem, maps) })
+}
+
+// Normalize returns arr with maps sorted and -0.0 made 0.0, so that a group's key does not depend on
+// which of its rows came first. The caller releases the result.
+func Normalize(mem memory.Allocator, arr arrow.Array) (arrow.Array, error) {
+	sorted, err := SortMaps(mem, arr)
+	if err != nil {
+		return nil, err
+	}
+	defer sorted.Release()
+	narrow, err := rewrite(sorted, arrow.FLOAT32, withoutNegativeZero[float32])
+	if err != nil {
+		return nil, err
+	}
+	defer narrow.Release()
+	return rewrite(narrow, arrow.FLOAT64, withoutNegativeZero[float64])
+}
+
+func withoutNegativeZero[T float32 | float64](floats arrow.Array) (arrow.Array, error) {
+	data := floats.Data()
+	if !slices.ContainsFunc(Values[T](floats), func(v T) bool { return v == 0 && math.Signbit(float64(v)) }) {
+		floats.Retain()
+		return floats, nil
+	}
+	values := make([]T, data.Offset()+data.Len())
+	for i, v := range Values[T](floats) {
+		if v != 0 {
+			values[data.Offset()+i] = v
+		}
+	}
+	return rebuild(data, []*memory.Buffer{data.Buffers()[0], memory.NewBufferBytes(arrow.GetBytes(values))}), nil
+}
+
+// rewrite puts change's result in place of every array of the given type within arr, innermost first.
+func rewrite(arr arrow.Array, id arrow.Type, change func(arrow.Array) (arrow.Array, error)) (arrow.Array, error) {
+	if !holds(arr.DataType(), id) {
 		arr.Retain()
 		return arr, nil
 	}
+	rewriteData := func(data arrow.ArrayData) (arrow.Array, error) {
+		inner := array.MakeFromData(data)
+		defer inner.Release()
+		return rewrite(inner, id, change)
+	}
 	data := arr.Data()
 	if dictionary, ok := arr.(*array.Dictionary); ok {
-		values, err := sortMapsIn(mem, data.Dictionary())
+		values, err := rewriteData(data.Dictionary())
 		if err != nil {
 			return nil, err
 		}
@@ -43,25 +85,19 @@ func SortMaps(mem memory.Allocator, arr arrow.Array) (arrow.Array, error) {
 	}
 	children := make([]arrow.ArrayData, len(data.Children()))
 	for i, child := range data.Children() {
-		sorted, err := sortMapsIn(mem, child)
+		changed, err := rewriteData(child)
 		if err != nil {
 			return nil, err
 		}
-		defer sorted.Release()
-		children[i] = sorted.Data()
+		defer changed.Release()
+		children[i] = changed.Data()
 	}
 	rebuilt := rebuild(data, data.Buffers(), children...)
-	if arr.DataType().ID() != arrow.MAP {
+	if arr.DataType().ID() != id {
 		return rebuilt, nil
 	}
 	defer rebuilt.Release()
-	return sortEntries(mem, rebuilt)
-}
-
-func sortMapsIn(mem memory.Allocator, data arrow.ArrayData) (arrow.Array, error) {
-	arr := array.MakeFromData(data)
-	defer arr.Release()
-	return SortMaps(mem, arr)
+	return change(rebuilt)
 }
 
 // sortEntries sorts the entries of the outermost map alone.
@@ -92,14 +128,15 @@ func rebuild(data arrow.ArrayData, buffers []*memory.Buffer, children ...arrow.A
 	return array.MakeFromData(rebuilt)
 }
 
-func holdsMap(t arrow.DataType) bool {
-	switch t := t.(type) {
-	case *arrow.MapType:
+func holds(t arrow.DataType, id arrow.Type) bool {
+	if t.ID() == id {
 		return true
+	}
+	switch t := t.(type) {
 	case *arrow.DictionaryType:
-		return holdsMap(t.ValueType)
+		return holds(t.ValueType, id)
 	case arrow.NestedType:
-		return slices.ContainsFunc(t.Fields(), func(f arrow.Field) bool { return holdsMap(f.Type) })
+		return slices.ContainsFunc(t.Fields(), func(f arrow.Field) bool { return holds(f.Type, id) })
 	}
 	return false
 }
