@@ -1,0 +1,101 @@
+package rules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Options says how to optimize. The zero Options runs every built-in rule.
+type Options struct {
+	// Rules are a planner's own. They see logical nodes, and are tried on each before the built-in rules.
+	Rules []Rule
+	// Disabled names rules that must not run. An unknown name is an error.
+	Disabled []string
+	// Trace, if set, is called each time a rule fires.
+	Trace func(Step)
+}
+
+// Rewrite applies the logical rules alone, and returns a logical plan with the same columns.
+func Rewrite(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
+	return options.run(ctx, logical, logicalBatches(options.Rules))
+}
+
+// Lower rewrites a logical plan and chooses its joins and aggregates. The result is what distribution.Enforce takes.
+func Lower(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
+	return options.run(ctx, logical, append(logicalBatches(options.Rules), lowering()...))
+}
+
+// Builtin lists the built-in rules that [Options.Disabled] may name, in the order in which they are first tried.
+func Builtin() []Rule {
+	var all []Rule
+	for _, b := range append(logicalBatches(nil), lowering()...) {
+		for _, rule := range b.rules {
+			if rule.name != lowerNode.name && !slices.ContainsFunc(all, named(rule.name)) {
+				all = append(all, rule)
+			}
+		}
+	}
+	return all
+}
+
+func named(name string) func(Rule) bool {
+	return func(r Rule) bool { return strings.EqualFold(r.name, name) }
+}
+
+func logicalBatches(own []Rule) []batch {
+	return []batch{{name: "Simplify", rules: slices.Clone(own)}}
+}
+
+func lowering() []batch {
+	return []batch{{name: "Lower", rules: []Rule{lowerNode, chooseBuildSide}}}
+}
+
+func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan.Node, error) {
+	if err := errors.Join(ctx.Err(), o.check()); err != nil {
+		return nil, err
+	}
+	r, err := newRun(ctx, root, o.Trace)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range batches {
+		for _, name := range o.Disabled {
+			b.rules = slices.DeleteFunc(b.rules, named(name))
+		}
+		if root, err = r.runBatch(b, root); err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
+}
+
+func (o Options) check() error {
+	if len(o.Rules) == 0 && len(o.Disabled) == 0 {
+		return nil
+	}
+	known := Builtin()
+	for _, rule := range o.Rules {
+		if rule.name == "" || rule.apply == nil {
+			return errors.New("a rule needs a name and a function: build it with rules.New")
+		}
+		if slices.ContainsFunc(known, named(rule.name)) || named(rule.name)(lowerNode) {
+			return fmt.Errorf("two rules are named %s", rule.name)
+		}
+		known = append(known, rule)
+	}
+	for _, name := range o.Disabled {
+		if !slices.ContainsFunc(known, named(name)) {
+			names := make([]string, len(known))
+			for i, rule := range known {
+				names[i] = rule.name
+			}
+			return fmt.Errorf("unknown rule %q: the rules that can be switched off are %s", name, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
