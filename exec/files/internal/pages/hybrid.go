@@ -1,0 +1,122 @@
+package pages
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+)
+
+// hybrid decodes Parquet's mix of repeated and bit-packed runs. Its data must be followed by padding.
+type hybrid struct {
+	data  []byte // what follows the current run
+	width uint
+
+	left   int    // values left in the current run
+	packed []byte // the current run, with its padding; nil if the run repeats one value
+	bit    uint   // of the next value in packed
+	value  uint32
+}
+
+// run returns how many of the next n values are in one run, and consumes that many.
+func (d *hybrid) run(n int) (int, error) {
+	for d.left == 0 {
+		head, size := binary.Uvarint(d.data)
+		if size <= 0 || head>>32 != 0 {
+			return 0, errShortPage
+		}
+		d.data = d.data[size:]
+		count := head >> 1
+		if head&1 == 0 {
+			size = int(d.width+7) / 8
+			if size > len(d.data) {
+				return 0, errShortPage
+			}
+			d.packed, d.left = nil, int(count)
+			d.value = uint32(uint64(binary.LittleEndian.Uint32(d.data[:4])) & (1<<(8*size) - 1))
+		} else {
+			// Some writers leave out the unused end of the last group of eight.
+			size = int(min(count*uint64(d.width), uint64(len(d.data))))
+			d.packed, d.bit, d.left = d.data[:size+8], 0, int(min(count*8, 1<<31-1))
+			if d.width > 0 {
+				d.left = size * 8 / int(d.width)
+			}
+		}
+		d.data = d.data[size:]
+	}
+	n = min(n, d.left)
+	d.left -= n
+	return n, nil
+}
+
+// indices fills out.
+func (d *hybrid) indices(out []uint32) error {
+	for len(out) > 0 {
+		n, err := d.run(len(out))
+		if err != nil {
+			return err
+		}
+		if run := out[:n]; d.packed == nil {
+			for i := range run {
+				run[i] = d.value
+			}
+		} else {
+			unpack(run, d.packed, d.bit, d.width)
+			d.bit += uint(n) * d.width
+		}
+		out = out[n:]
+	}
+	return nil
+}
+
+// bits copies n values of width 1 into a bitmap, and counts those that are set.
+func (d *hybrid) bits(bitmap []byte, at, n int) (set int, err error) {
+	for end := at + n; at < end; at += n {
+		if n, err = d.run(end - at); err != nil {
+			return 0, err
+		}
+		switch {
+		case d.packed != nil:
+			bitutil.CopyBitmap(d.packed, int(d.bit), n, bitmap, at)
+			set += bitutil.CountSetBits(bitmap, at, n)
+			d.bit += uint(n)
+		case d.value > 1:
+			return 0, errors.New("a page has an impossible definition level")
+		default:
+			bitutil.SetBitsTo(bitmap, int64(at), int64(n), d.value == 1)
+			set += n * int(d.value)
+		}
+	}
+	return set, nil
+}
+
+// unpack takes as many values from each load as are sure to fit in the 57 bits that a load gives at any offset.
+func unpack(out []uint32, packed []byte, bit, width uint) {
+	width &= 63
+	mask := uint32(uint64(1)<<width - 1)
+	load := func(bit uint) uint64 { return binary.LittleEndian.Uint64(packed[bit>>3:]) >> (bit & 7) }
+	switch {
+	case width <= 14:
+		for ; len(out) >= 4; out, bit = out[4:], bit+4*width {
+			word := load(bit)
+			out[0] = uint32(word) & mask
+			word >>= width
+			out[1] = uint32(word) & mask
+			word >>= width
+			out[2] = uint32(word) & mask
+			out[3] = uint32(word>>width) & mask
+		}
+	case width <= 19:
+		for ; len(out) >= 3; out, bit = out[3:], bit+3*width {
+			word := load(bit)
+			out[0] = uint32(word) & mask
+			word >>= width
+			out[1] = uint32(word) & mask
+			out[2] = uint32(word>>width) & mask
+		}
+	}
+	for i := range out {
+		out[i] = uint32(load(bit)) & mask
+		bit += width
+	}
+}

@@ -1,0 +1,200 @@
+package parquetfile
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/pages"
+)
+
+// columnReader decodes one column of one row group.
+type columnReader interface {
+	SkipTo(row int64, mem memory.Allocator) error
+	Width() int
+	Next(rows int, mem memory.Allocator) (arrow.Array, error)
+	Close()
+}
+
+type reader struct {
+	file     *File
+	source   io.ReaderAt
+	mem      memory.Allocator
+	columns  []int
+	from, to int // the blocks not yet begun
+
+	group     int
+	open      []columnReader
+	left      int64 // rows to read from the open row group
+	batchRows int64
+	general   *pqarrow.FileReader // made when first needed
+}
+
+// Read reads the given columns of blocks from to to-1.
+func (f *File) Read(r io.ReaderAt, from, to int, columns []int, mem memory.Allocator) (datafile.Reader, error) {
+	return &reader{file: f, source: r, mem: mem, columns: columns, from: from, to: to}, nil
+}
+
+func (r *reader) Next() (_ datafile.Batch, err error) {
+	if r.left == 0 {
+		r.Close()
+		if r.from == r.to {
+			return datafile.Batch{}, io.EOF
+		}
+		if err := r.openGroup(); err != nil {
+			return datafile.Batch{}, err
+		}
+	}
+	batch := datafile.Batch{Rows: int(min(r.left, r.batchRows)), Columns: make([]arrow.Array, len(r.open))}
+	done := false
+	defer func() {
+		if !done { // the library also fails by panicking
+			batch.Release()
+		}
+	}()
+	for i, column := range r.open {
+		if batch.Columns[i], err = column.Next(batch.Rows, r.mem); err != nil {
+			return datafile.Batch{}, r.blame(r.columns[i], err)
+		}
+	}
+	r.left -= int64(batch.Rows)
+	done = true
+	return batch, nil
+}
+
+func (r *reader) Close() {
+	for _, column := range r.open {
+		column.Close()
+	}
+	r.open = nil
+}
+
+func (r *reader) blame(column int, err error) error {
+	//nolint:errorlint // an io.EOF from the library must not pass for the end of the rows
+	return fmt.Errorf("column %q cannot be read in row group %d: %v", r.file.schema.Field(column).Name, r.group, err)
+}
+
+func (r *reader) openGroup() error {
+	first := r.file.blocks[r.from]
+	r.group = first.group
+	for ; r.from < r.to && r.file.blocks[r.from].group == r.group; r.from++ {
+		r.left += r.file.rows[r.from]
+	}
+	group, rowBytes := r.file.meta.RowGroups[r.group], int64(1)
+	for _, column := range r.columns {
+		decoder, err := r.openColumn(column)
+		if err != nil {
+			return r.blame(column, err)
+		}
+		r.open = append(r.open, decoder)
+		if err := decoder.SkipTo(first.start, r.mem); err != nil {
+			return r.blame(column, err)
+		}
+		stored := int64(0)
+		for _, leaf := range r.file.leaves[column] {
+			stored += group.Columns[leaf].MetaData.TotalUncompressedSize / group.NumRows
+		}
+		rowBytes += min(max(stored, int64(decoder.Width())), datafile.BatchBytes)
+	}
+	r.batchRows = min(max(datafile.BatchBytes/rowBytes, 1), datafile.BatchRows)
+	return nil
+}
+
+func (r *reader) chunk(leaf int) pages.Chunk {
+	meta := r.file.meta.RowGroups[r.group].Columns[leaf].MetaData
+	return pages.Chunk{
+		File: r.source, Offset: r.file.chunkOffset(r.group, leaf), Size: meta.TotalCompressedSize,
+		Uncompressed: meta.TotalUncompressedSize, Codec: compress.Compression(meta.Codec),
+	}
+}
+
+func (r *reader) openColumn(column int) (columnReader, error) {
+	chunks := r.file.meta.RowGroups[r.group].Columns
+	if leaf, ok := r.file.flatLeaf(column); ok {
+		var encodings []parquet.Encoding
+		for _, e := range chunks[leaf].MetaData.Encodings {
+			encodings = append(encodings, parquet.Encoding(e))
+		}
+		if c := pages.NewColumn(r.chunk(leaf), r.file.meta.Schema.Column(leaf), encodings, r.file.schema.Field(column).Type); c != nil {
+			return c, nil
+		}
+	}
+	leaves := map[int]bool{}
+	for _, leaf := range r.file.leaves[column] {
+		leaves[leaf] = true
+		if err := pages.Verify(r.chunk(leaf), chunks[leaf].MetaData.NumValues); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.openGeneral(); err != nil {
+		return nil, err
+	}
+	decoder, err := r.general.GetFieldReader(context.Background(), column, leaves, []int{r.group})
+	return generalColumn{decoder}, err
+}
+
+// openGeneral prepares the library's reader. It allocates on the Go heap, because it frees some buffers only
+// in finalizers and others not at all after an error.
+func (r *reader) openGeneral() error {
+	if r.general != nil {
+		return nil
+	}
+	mem := datafile.Bounded(memory.NewGoAllocator(), 1<<31-1)
+	properties := parquet.NewReaderProperties(mem)
+	properties.BufferedStreamEnabled, properties.BufferSize = true, 64<<10
+	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = 1<<31-1, 1<<31-1 // Verify has judged them
+	source := io.NewSectionReader(r.source, 0, r.file.size)
+	reader, err := file.NewParquetReader(source, file.WithMetadata(r.file.meta), file.WithReadProps(properties))
+	if err != nil {
+		return err
+	}
+	r.general, err = pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: datafile.BatchRows}, mem)
+	return err
+}
+
+// generalColumn decodes any column through pqarrow.
+type generalColumn struct{ reader *pqarrow.ColumnReader }
+
+func (c generalColumn) Width() int { return 0 }
+func (c generalColumn) Close()     { c.reader.Release() }
+
+func (c generalColumn) SkipTo(row int64, mem memory.Allocator) error {
+	for ; row > 0; row -= datafile.BatchRows {
+		passed, err := c.Next(int(min(row, datafile.BatchRows)), mem)
+		if err != nil {
+			return err
+		}
+		passed.Release()
+	}
+	return nil
+}
+
+func (c generalColumn) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
+	chunked, err := c.reader.NextBatch(int64(rows))
+	if err != nil {
+		return nil, err
+	}
+	defer chunked.Release()
+	if chunked.Len() != rows {
+		return nil, fmt.Errorf("its pages gave %d rows where %d were due", chunked.Len(), rows)
+	}
+	for _, chunk := range chunked.Chunks() {
+		if err := datafile.Validate(chunk); err != nil {
+			return nil, err
+		}
+	}
+	if len(chunked.Chunks()) > 1 {
+		return array.Concatenate(chunked.Chunks(), mem)
+	}
+	chunked.Chunk(0).Retain()
+	return chunked.Chunk(0), nil
+}
