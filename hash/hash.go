@@ -1,43 +1,90 @@
-// Package hash computes Spark's Murmur3 and XXH64 hashes of Arrow arrays.
 package hash
 
 import (
 	"fmt"
-	"math"
-	"math/bits"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
+//go:generate go run -C internal/asmgen . -out ../../avx2_gen_amd64.s -stubs ../../avx2_gen_amd64.go -pkg hash
+
 // Seed is the value that Spark starts every row from.
 const Seed = 42
 
-// Murmur3 folds row i of each column, in order, into hashes[i].
+// Murmur3 folds row i of each column, in order, into hashes[i]. With every hash
+// set to [Seed] beforehand, int32(hashes[i]) is Spark's hash(cols...).
+//
+// An unsupported type, or a column whose length is not len(hashes), is an error
+// that leaves hashes as they were. An offset or index that points outside its
+// array is an error too, but may be found after some hashes have changed.
 func Murmur3(hashes []uint32, cols ...arrow.Array) error {
-	return referenceFold(hashes, cols, referenceMurmur3)
+	return fastestMurmur3.fold(hashes, cols)
 }
 
-// XXH64 folds row i of each column, in order, into hashes[i].
+// XXH64 is [Murmur3] for Spark's xxhash64(cols...), which is int64(hashes[i]).
 func XXH64(hashes []uint64, cols ...arrow.Array) error {
-	return referenceFold(hashes, cols, referenceXXH64)
+	return portableXXH64.fold(hashes, cols)
 }
 
-// PartitionIDs sets ids[i] to the partition, of n, in which Spark puts a row
-// whose Murmur3 hash is hashes[i]: the hash as a signed number, modulo n, made non-negative.
-func PartitionIDs(ids []int32, hashes []uint32, n int) error {
-	if n < 1 || n > math.MaxInt32 {
-		return fmt.Errorf("hash: the partition count is %d, but must be from 1 to %d", n, math.MaxInt32)
+// state is the running hash of a row.
+type state interface{ uint32 | uint64 }
+
+// kernels is one implementation of one hash function. Every leaf type comes down
+// to 4 bytes, 8 bytes or a byte string.
+type kernels[H state] struct {
+	// width is the multiple of lanes at which the kernels are fastest.
+	width int
+
+	// These fold count consecutive values into each live lane.
+	ints  func(h []H, values []uint32, at selection, count int)
+	longs func(h []H, values []uint64, at selection, count int)
+	// shortStrings folds one string into each live lane that it can, and sets the others in s.rest.
+	shortStrings func(s *leafScratch, h []H, offsets []int32, data []byte, at selection)
+	// spans folds each span into its lane.
+	spans func(s *leafScratch, h []H, spans []span)
+
+	// These fold values into one row.
+	rowInts  func(h H, values []uint32) H
+	rowLongs func(h H, values []uint64) H
+	rowBytes func(h H, value []byte) H
+
+	walkers sync.Pool
+}
+
+func (k *kernels[H]) fold(hashes []H, cols []arrow.Array) error {
+	w, ok := k.walkers.Get().(*walker[H])
+	if !ok {
+		w = &walker[H]{kernels: k}
 	}
-	if len(ids) != len(hashes) {
-		return fmt.Errorf("hash: there are %d hashes, but room for %d partition ids", len(hashes), len(ids))
+	err := w.foldColumns(hashes, cols)
+	w.reset()
+	k.walkers.Put(w)
+	return err
+}
+
+func (w *walker[H]) foldColumns(hashes []H, cols []arrow.Array) error {
+	for c, col := range cols {
+		if col == nil {
+			return fmt.Errorf("hash: column %d is nil", c)
+		}
+		data := col.Data()
+		if data.Len() != len(hashes) {
+			return fmt.Errorf("hash: length mismatch: column %d has %d rows, but there are %d hashes", c, data.Len(), len(hashes))
+		}
+		root, err := w.tree.describe(data, 0, len(hashes))
+		if err != nil {
+			return fmt.Errorf("hash: column %d: %w", c, err)
+		}
+		w.roots = append(w.roots, root)
 	}
-	d := uint64(n)
-	inverse := math.MaxUint64/d + 1
-	shift := int32((1 << 31) % d)
-	for i, h := range hashes {
-		r, _ := bits.Mul64(inverse*uint64(h^1<<31), d)
-		id := int32(r) - shift
-		ids[i] = id + id>>31&int32(n)
+	for c, root := range w.roots {
+		for row := 0; row < len(hashes) && w.err == nil; row += maxLanes {
+			w.fold(root, hashes[row:min(row+maxLanes, len(hashes))], dense(row))
+		}
+		if w.err != nil {
+			return fmt.Errorf("hash: column %d: %w", c, w.err)
+		}
 	}
 	return nil
 }

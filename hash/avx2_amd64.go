@@ -1,0 +1,123 @@
+//go:build !purego
+
+package hash
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+const vectorLanes = 8
+
+var fastestMurmur3 = func() *kernels[uint32] {
+	if !cpu.X86.HasAVX2 {
+		return portableMurmur3
+	}
+	return &kernels[uint32]{
+		width: vectorLanes,
+		ints:  vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
+		rowInts: murmurRowInts, rowLongs: murmurRowLongs, rowBytes: murmurBytes,
+	}
+}()
+
+// liveBits is the mask as the fixed-width kernels take it.
+func (s selection) liveBits() *uint64 {
+	if s.live == allLive {
+		return nil
+	}
+	return &s.live[0]
+}
+
+func vectorInts(h, values []uint32, at selection, count int) {
+	n := len(h) &^ (vectorLanes - 1)
+	if at.isDense() && count == 1 {
+		murmurIntsAVX2(&h[0], n, at.liveBits(), &values[at.base])
+	} else {
+		murmurIntRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count)
+	}
+	for lane := n; lane < len(h); lane++ {
+		if at.live.has(lane) {
+			h[lane] = murmurRowInts(h[lane], values[at.base+at.pos[lane]:][:count])
+		}
+	}
+}
+
+func vectorLongs(h []uint32, values []uint64, at selection, count int) {
+	n := len(h) &^ (vectorLanes - 1)
+	if at.isDense() && count == 1 {
+		murmurLongsAVX2(&h[0], n, at.liveBits(), &values[at.base])
+	} else {
+		murmurLongRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count)
+	}
+	for lane := n; lane < len(h); lane++ {
+		if at.live.has(lane) {
+			h[lane] = murmurRowLongs(h[lane], values[at.base+at.pos[lane]:][:count])
+		}
+	}
+}
+
+// vectorShortStrings leaves out the strings that start in the last shortString
+// bytes of data, because every lane loads as much as the longest needs.
+func vectorShortStrings(s *leafScratch, h []uint32, offsets []int32, data []byte, at selection) {
+	s.rest = *at.live
+	n, lastStart := len(h)&^(vectorLanes-1), min(len(data), math.MaxInt32)-shortString
+	if n == 0 || lastStart < 0 {
+		return
+	}
+	if at.isDense() {
+		locateAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, &offsets[at.base])
+	} else {
+		locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, &offsets[at.base], &at.pos[0])
+	}
+	murmurBytesAVX2(&h[0], n, &data[0], &s.starts[0], &s.lengths[0])
+}
+
+// vectorSpans hashes together the strings that fit the same power of two, so that
+// an outlier holds up no other lane. Classes too small to fill a vector go to scalar code.
+func vectorSpans(s *leafScratch, h []uint32, spans []span) {
+	if len(spans) < vectorLanes {
+		murmurSpans(s, h, spans)
+		return
+	}
+	const scalar = 0 // the class of strings that lanes cannot take
+	var classes uint64
+	for i := range spans {
+		b := spans[i].bytes
+		class := bits.Len(uint(len(b)) | 31)
+		if class > 30 || cap(b) < 1<<class {
+			class = scalar
+		}
+		s.order.add(class, i)
+		classes |= 1 << (class & 63)
+	}
+	for ; classes != 0; classes &= classes - 1 {
+		class := bits.TrailingZeros64(classes)
+		members := s.order.take(class)
+		if class == scalar || len(members) < minLanes {
+			murmurMembers(h, spans, members)
+			continue
+		}
+		for i, m := range members {
+			// Heap memory does not move, and spans keeps it alive.
+			s.starts[i] = int(uintptr(unsafe.Pointer(unsafe.SliceData(spans[m].bytes))))
+			s.lengths[i], s.ints[i] = int32(len(spans[m].bytes)), h[spans[m].lane]
+		}
+		n := len(members)
+		for ; n%vectorLanes != 0; n++ {
+			s.starts[n], s.lengths[n] = s.starts[0], s.lengths[0]
+		}
+		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0])
+		for i, m := range members {
+			h[spans[m].lane] = s.ints[i]
+		}
+	}
+}
+
+func murmurMembers(h []uint32, spans []span, members []uint16) {
+	for _, m := range members {
+		h[spans[m].lane] = murmurBytes(h[spans[m].lane], spans[m].bytes)
+	}
+}

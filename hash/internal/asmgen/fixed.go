@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// foldValue hashes one value of 4 or 8 bytes, whose words come from word, into h.
+func foldValue(h stripe, size int, word func(i int) stripe) stripe {
+	for i := range size / 4 {
+		h = mix(h, word(i))
+	}
+	h.apply(xor, uint32(size))
+	avalanche(h)
+	return h
+}
+
+// storeLive writes back the live lanes of h, and steps past them. A nil mask means all.
+func storeLive(h stripe, hashes, live Mem) {
+	TESTQ(live.Base, live.Base)
+	JZ(LabelRef(label("store", len(h))))
+	for g, v := range h {
+		old := YMM()
+		VMOVDQU(hashes.Offset(g*vectorSize), old)
+		VBLENDVPS(signsOf(live.Offset(g)), v, old, v)
+	}
+	advance(live, len(h))
+	Label(label("store", len(h)))
+	h.store(hashes)
+	advance(hashes, len(h)*vectorSize)
+}
+
+func denseKernel(name string, size int) {
+	TEXT(name, NOSPLIT, fmt.Sprintf("func(h *uint32, n int, live *uint64, values *uint%d)", 8*size))
+	Doc(name + " folds values[i] into h[i] for the live ones of n lanes, a multiple of 8.")
+	Pragma("noescape")
+	hashes, live, values := pointer("h"), pointer("live"), pointer("values")
+	forStripes(everyWidth, func(groups int) {
+		words := []stripe{newStripe(groups), newStripe(groups)}
+		for g := range groups {
+			from := values.Offset(g * lanes * size)
+			if size == 4 {
+				VMOVDQU(from, words[0][g])
+				continue
+			}
+			halves := newStripe(2)
+			for i, v := range halves {
+				VBROADCASTI128(from.Offset(16*i), v)
+				VINSERTI128(U8(1), from.Offset(16*i+32), v, v)
+			}
+			words[0][g], words[1][g] = unzip(halves[0], halves[1])
+		}
+		storeLive(foldValue(loadStripe(hashes, groups), size, func(i int) stripe { return words[i] }), hashes, live)
+		advance(values, groups*lanes*size)
+	})
+}
+
+func runKernel(name string, size int) {
+	TEXT(name, 0, fmt.Sprintf("func(h *uint32, n int, live *uint64, values *uint%d, positions *int, count int)", 8*size))
+	Doc(name + " folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.")
+	Pragma("noescape")
+	hashes, live, positions := pointer("h"), pointer("live"), pointer("positions")
+	staged := alignedLocal(4 * stagedWord)
+	perLoad, stagedValue := 16/size, size/4*stagedWord
+	forStripes(everyWidth, func(groups int) {
+		to := func(name string) LabelRef { return LabelRef(label(name, groups)) }
+		h := loadStripe(hashes, groups)
+		fold := func(word func(i int) stripe) {
+			for g, v := range foldValue(h, size, word) {
+				VMOVDQA(v, h[g])
+			}
+		}
+		values := indexed{pointer("values"), positions, uint8(size)}
+		left, cursor := argument("count"), GP64()
+		CMPQ(left, U8(perLoad))
+		JL(to("single"))
+
+		Label(label("load", groups))
+		XORL(cursor.As32(), cursor.As32())
+		SUBQ(U8(perLoad), left)
+		JGE(to("stage"))
+		Comment("The last load overlaps the one before, so that it ends where the run does.")
+		LEAQ(values.base.Idx(left, uint8(size)), values.base.Base)
+		IMUL3Q(U32(stagedValue), left, cursor)
+		NEGQ(cursor)
+		Label(label("stage", groups))
+		values.stageFourWords(groups, staged)
+		advance(values.base, 16)
+		Label(label("value", groups))
+		fold(func(i int) stripe { return loadStripe(staged.Idx(cursor, 1).Offset(i*stagedWord), groups) })
+		ADDQ(U32(stagedValue), cursor)
+		CMPQ(cursor, U32(4*stagedWord))
+		JL(to("value"))
+		TESTQ(left, left)
+		JG(to("load"))
+		JMP(to("done"))
+
+		Label(label("single", groups))
+		words := []stripe{newStripe(groups), newStripe(groups)}
+		for g := range groups {
+			if size == 4 {
+				words[0][g] = values.word(g)
+			} else {
+				words[0][g], words[1][g] = values.twoWords(g)
+			}
+		}
+		fold(func(i int) stripe { return words[i] })
+		advance(values.base, size)
+		DECQ(left)
+		JG(to("single"))
+
+		Label(label("done", groups))
+		storeLive(h, hashes, live)
+		advance(positions, groups*lanes*8)
+	})
+}
+
+func prefetchKernel() {
+	TEXT("prefetch", NOSPLIT, "func(b []byte)")
+	Doc("prefetch asks for b to be brought into the cache.")
+	Pragma("noescape")
+	p, n := Load(Param("b").Base(), GP64()), Load(Param("b").Len(), GP64())
+	Label("line")
+	PREFETCHT0(Mem{Base: p})
+	ADDQ(U8(64), p)
+	SUBQ(U8(64), n)
+	JG(LabelRef("line"))
+	RET()
+}

@@ -1,0 +1,129 @@
+package hash
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// XXH64 has no AVX2 kernels, because AVX2 has no 64-bit multiply or rotate.
+var portableXXH64 = &kernels[uint64]{
+	width: 1,
+	ints:  xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,
+	rowInts: xxRowInts, rowLongs: xxRowLongs, rowBytes: xxBytes,
+}
+
+const (
+	prime1 = 0x9e3779b185ebca87
+	prime2 = 0xc2b2ae3d27d4eb4f
+	prime3 = 0x165667b19e3779f9
+	prime4 = 0x85ebca77c2b2ae63
+	prime5 = 0x27d4eb2f165667c5
+)
+
+func xxRound(acc, v uint64) uint64 { return bits.RotateLeft64(acc+v*prime2, 31) * prime1 }
+
+func xxMix8(h, v uint64) uint64 { return bits.RotateLeft64(h^xxRound(0, v), 27)*prime1 + prime4 }
+
+func xxMix4(h uint64, v uint32) uint64 {
+	return bits.RotateLeft64(h^uint64(v)*prime1, 23)*prime2 + prime3
+}
+
+func xxFinish(h uint64) uint64 {
+	h = (h ^ h>>33) * prime2
+	h = (h ^ h>>29) * prime3
+	return h ^ h>>32
+}
+
+func xxRowInts(h uint64, values []uint32) uint64 {
+	for _, v := range values {
+		h = xxFinish(xxMix4(h+(prime5+4), v))
+	}
+	return h
+}
+
+func xxRowLongs(h uint64, values []uint64) uint64 {
+	for _, v := range values {
+		h = xxFinish(xxMix8(h+(prime5+8), v))
+	}
+	return h
+}
+
+func xxBytes(seed uint64, b []byte) uint64 {
+	h, i := seed+prime5, 0
+	if len(b) >= 32 {
+		h, i = xxStripes(seed, b), len(b)&^31
+	}
+	h += uint64(len(b))
+	for ; i < len(b)-7; i += 8 {
+		h = xxMix8(h, binary.LittleEndian.Uint64(b[i:i+8]))
+	}
+	if i < len(b)-3 {
+		h = xxMix4(h, binary.LittleEndian.Uint32(b[i:i+4]))
+		i += 4
+	}
+	for ; i < len(b); i++ {
+		h = bits.RotateLeft64(h^uint64(b[i])*prime5, 11) * prime1
+	}
+	return xxFinish(h)
+}
+
+// xxStripes hashes the whole 32-byte stripes of b.
+func xxStripes(seed uint64, b []byte) uint64 {
+	v1, v2, v3, v4 := seed+prime1+prime2, seed+prime2, seed, seed-prime1
+	for ; len(b) >= 32; b = b[32:] {
+		v1 = xxRound(v1, binary.LittleEndian.Uint64(b))
+		v2 = xxRound(v2, binary.LittleEndian.Uint64(b[8:]))
+		v3 = xxRound(v3, binary.LittleEndian.Uint64(b[16:]))
+		v4 = xxRound(v4, binary.LittleEndian.Uint64(b[24:]))
+	}
+	h := bits.RotateLeft64(v1, 1) + bits.RotateLeft64(v2, 7) + bits.RotateLeft64(v3, 12) + bits.RotateLeft64(v4, 18)
+	for _, v := range [...]uint64{v1, v2, v3, v4} {
+		h = (h^xxRound(0, v))*prime1 + prime4
+	}
+	return h
+}
+
+func xxInts(h []uint64, values []uint32, at selection, count int) {
+	for pass := range count {
+		from := values[at.base+pass:]
+		if at.live == allLive {
+			for lane, p := range at.pos[:len(h)] {
+				h[lane] = xxFinish(xxMix4(h[lane]+(prime5+4), from[p]))
+			}
+			continue
+		}
+		for lane := range at.live.lanes(len(h)) {
+			h[lane] = xxFinish(xxMix4(h[lane]+(prime5+4), from[at.pos[lane]]))
+		}
+	}
+}
+
+func xxLongs(h, values []uint64, at selection, count int) {
+	for pass := range count {
+		from := values[at.base+pass:]
+		if at.live == allLive {
+			for lane, p := range at.pos[:len(h)] {
+				h[lane] = xxFinish(xxMix8(h[lane]+(prime5+8), from[p]))
+			}
+			continue
+		}
+		for lane := range at.live.lanes(len(h)) {
+			h[lane] = xxFinish(xxMix8(h[lane]+(prime5+8), from[at.pos[lane]]))
+		}
+	}
+}
+
+func xxShortStrings(s *leafScratch, h []uint64, offsets []int32, data []byte, at selection) {
+	for lengths := s.orderByLength(len(h), offsets, len(data), at); lengths != 0; lengths &= lengths - 1 {
+		length := bits.TrailingZeros64(lengths)
+		for _, lane := range s.order.take(length) {
+			h[lane] = xxBytes(h[lane], data[s.starts[lane]:][:length])
+		}
+	}
+}
+
+func xxSpans(_ *leafScratch, h []uint64, spans []span) {
+	for _, s := range spans {
+		h[s.lane] = xxBytes(h[s.lane], s.bytes)
+	}
+}
