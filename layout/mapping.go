@@ -126,3 +126,19 @@ func (m Mapping) Reached() []bool {
 	}
 	return reached
 }
+
+// Covers reports whether m has every pair that other has.
+func (m Mapping) Covers(other Mapping) bool {
+	if len(m.spans) != len(other.spans) || m.targets != other.targets {
+		return false
+	}
+	for _, s := range other.occupied {
+		outer, inner := m.spans[s], other.spans[s]
+		skip := int(inner.first - outer.first)
+		aligned := skip >= 0 && skip%m.stride == 0 && (inner.count == 1 || other.stride%m.stride == 0)
+		if !aligned || skip+int(inner.count-1)*other.stride > int(outer.count-1)*m.stride {
+			return false
+		}
+	}
+	return true
+}
