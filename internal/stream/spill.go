@@ -23,9 +23,10 @@ import (
 // Only buffers are written: a batch's shape stays in memory, in its Spilled. Arrow IPC would
 // repeat the schema for each batch read out of order, and cannot write every array.
 type Spill struct {
-	mem  memory.Allocator
-	open func() (File, error)
-	size atomic.Int64
+	mem   memory.Allocator
+	open  func() (File, error)
+	size  atomic.Int64
+	count atomic.Int64
 
 	mu   sync.Mutex
 	file File
@@ -91,6 +92,9 @@ type extent struct{ at, size int }
 // Bytes returns the bytes written so far.
 func (s *Spill) Bytes() int64 { return s.size.Load() }
 
+// Batches returns the number of batches written so far.
+func (s *Spill) Batches() int64 { return s.count.Load() }
+
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // Write stores a batch. The caller keeps its reference.
@@ -117,6 +121,7 @@ func (s *Spill) Write(batch arrow.RecordBatch) (*Spilled, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot spill rows past memory_limit to disk: %w", err)
 	}
+	s.count.Add(1)
 	return spilled, nil
 }
 

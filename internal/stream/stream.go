@@ -113,6 +113,11 @@ func (s *readerStream) Read(ctx context.Context) (arrow.RecordBatch, error) {
 		return nil, io.EOF
 	}
 	batch := s.reader.RecordBatch()
+	for _, c := range batch.Columns() {
+		if int64(c.Len()) > batch.NumRows() { // Arrow allows it, and kernels count by the column
+			return batch.NewSlice(0, batch.NumRows()), nil
+		}
+	}
 	batch.Retain()
 	return batch, nil
 }
