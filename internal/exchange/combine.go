@@ -21,6 +21,15 @@ func (x *Exchange) combine(from Partitions, partitions []int32) stream.Stream {
 	return &chain{pending: pending{from, partitions}}
 }
 
+// Chain reads the first n partitions one after another.
+func Chain(from Partitions, n int) stream.Stream {
+	partitions := make([]int32, n)
+	for i := range partitions {
+		partitions[i] = int32(i)
+	}
+	return &chain{pending: pending{from, partitions}}
+}
+
 // pending is the partitions that have not been opened.
 type pending struct {
 	from Partitions

@@ -51,11 +51,9 @@ func sequence(from, to int) []int64 {
 	return keys
 }
 
-func firstColumn(int) (KeyFunc, error) {
-	return func(b arrow.RecordBatch) ([]arrow.Array, error) {
-		b.Column(0).Retain()
-		return b.Columns()[:1], nil
-	}, nil
+func firstColumn(b arrow.RecordBatch) ([]arrow.Array, error) {
+	b.Column(0).Retain()
+	return b.Columns()[:1], nil
 }
 
 func splits(points ...int64) *layout.Range {

@@ -12,7 +12,7 @@ import (
 
 // Range routes a row by the split points of a range layout.
 type Range struct {
-	Keys     Keys
+	Keys     KeyFunc
 	Ordering layout.Ordering
 	// Points has an array for each key, of its type, with a row for each split point.
 	Points []arrow.Array
@@ -23,12 +23,12 @@ type Range struct {
 	locators map[span]*Locator
 }
 
-func (g *Range) router(input int, targets span) (router, error) {
+func (g *Range) router(_ int, targets span) router {
 	if g.Sorted {
-		return routeByKeys(g.Keys, input, g.cutter(targets))
+		return routeByKeys(g.Keys, g.cutter(targets))
 	}
 	locator := g.locator(targets)
-	return routeByKeys(g.Keys, input, func(cols []arrow.Array, r *routes) error {
+	return routeByKeys(g.Keys, func(cols []arrow.Array, r *routes) error {
 		ids := sized(&r.targets, cols[0].Len())
 		if err := locator.Locate(ids, cols); err != nil {
 			return err

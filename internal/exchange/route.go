@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/hash"
+	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/keys"
 )
 
@@ -11,52 +12,39 @@ import (
 // none of them, as the null keys of an outer join may, goes to one of them all the same.
 type Routing interface {
 	// router is called by an input's producer, once it has a batch.
-	router(input int, targets span) (router, error)
+	router(input int, targets span) router
 }
 
 // A router fills in the routes of a batch that has rows.
 type router func(batch arrow.RecordBatch, r *routes) error
 
-// Keys returns the function that computes the keys of one input's batches.
-type Keys func(input int) (KeyFunc, error)
-
-// A KeyFunc returns a batch's keys, which the caller releases.
+// A KeyFunc returns a batch's keys, which the caller releases. It is called from several goroutines.
 type KeyFunc func(arrow.RecordBatch) ([]arrow.Array, error)
 
-func releaseArrays(arrs []arrow.Array) {
-	for _, a := range arrs {
-		a.Release()
-	}
-}
-
 // routeByKeys returns a router that computes each batch's keys for place.
-func routeByKeys(keys Keys, input int, place func(cols []arrow.Array, r *routes) error) (router, error) {
-	keysOf, err := keys(input)
-	if err != nil {
-		return nil, err
-	}
+func routeByKeys(keysOf KeyFunc, place func(cols []arrow.Array, r *routes) error) router {
 	return func(batch arrow.RecordBatch, r *routes) error {
 		cols, err := keysOf(batch)
 		if err != nil {
 			return err
 		}
-		defer releaseArrays(cols)
+		defer column.Release(cols)
 		r.byKey = true
 		return place(cols, r)
-	}, nil
+	}
 }
 
 // Hash routes a row to pmod(Murmur3(keys), Partitions).
 type Hash struct {
-	Keys       Keys
+	Keys       KeyFunc
 	Partitions int
 }
 
-func (h Hash) router(input int, targets span) (router, error) {
+func (h Hash) router(_ int, targets span) router {
 	// Dividing by the stride is a multiplication: exact, since partitions and strides are below 2^21.
 	const fraction = 42
 	inverse := (1<<fraction + uint64(targets.stride) - 1) / uint64(targets.stride)
-	return routeByKeys(h.Keys, input, func(cols []arrow.Array, r *routes) error {
+	return routeByKeys(h.Keys, func(cols []arrow.Array, r *routes) error {
 		hashes, ids := sized(&r.hashes, cols[0].Len()), sized(&r.targets, cols[0].Len())
 		hashes[0] = hash.Seed
 		for done := 1; done < len(hashes); done *= 2 {
@@ -81,7 +69,7 @@ func (h Hash) router(input int, targets span) (router, error) {
 // RoundRobin gives each target as many rows as dealing them one by one would, but as slices.
 type RoundRobin struct{ Inputs int }
 
-func (rr RoundRobin) router(input int, targets span) (router, error) {
+func (rr RoundRobin) router(input int, targets span) router {
 	n := targets.count
 	// Inputs start at different targets, so that many small ones spread too.
 	next := input * max(n/rr.Inputs, 1) % n
@@ -94,17 +82,17 @@ func (rr RoundRobin) router(input int, targets span) (router, error) {
 		}
 		next = (next + rows) % n
 		return nil
-	}, nil
+	}
 }
 
 // Broadcast gives every row to every target.
 type Broadcast struct{}
 
-func (Broadcast) router(_ int, targets span) (router, error) {
+func (Broadcast) router(_ int, targets span) router {
 	return func(batch arrow.RecordBatch, r *routes) error {
 		for t := range targets.count {
 			r.cuts = append(r.cuts, cut{int32(t), 0, int32(batch.NumRows())})
 		}
 		return nil
-	}, nil
+	}
 }

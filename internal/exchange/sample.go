@@ -18,7 +18,7 @@ import (
 // Sampled routes by split points that it chooses from the rows. No row can move before all are
 // seen, so the exchange first buffers its inputs, in memory or on disk.
 type Sampled struct {
-	Keys     Keys
+	Keys     KeyFunc
 	Ordering layout.Ordering
 	// Shared, if set, holds the points for every exchange to the same layout.
 	Shared *SharedPoints
@@ -39,18 +39,25 @@ func (s *SharedPoints) adopt(points []arrow.Array) []arrow.Array {
 	if s.points == nil {
 		s.points = points
 	} else {
-		releaseArrays(points)
+		column.Release(points)
 	}
+	return s.points
+}
+
+// Points returns the points, or nil before they are chosen.
+func (s *SharedPoints) Points() []arrow.Array {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.points
 }
 
 // Release drops the points, once the exchanges are closed.
 func (s *SharedPoints) Release() {
-	releaseArrays(s.points)
+	column.Release(s.points)
 	s.points = nil
 }
 
-func (s *Sampled) router(input int, targets span) (router, error) {
+func (s *Sampled) router(input int, targets span) router {
 	return s.routing.router(input, targets)
 }
 
@@ -122,20 +129,16 @@ func (s *sampler) buffer(ctx context.Context, input int) (err error) {
 	defer stream.Recover(&err, "an exchange")
 	in := s.inputs.Open(input)
 	defer in.Close()
-	keysOf, err := s.routing.Keys(input)
-	if err != nil {
-		return err
-	}
 	position := uint64(input) << 40
 	return stream.Each(ctx, in, func(batch arrow.RecordBatch) error {
 		if batch.NumRows() == 0 {
 			return nil
 		}
-		cols, err := keysOf(batch)
+		cols, err := s.routing.Keys(batch)
 		if err != nil {
 			return err
 		}
-		defer releaseArrays(cols)
+		defer column.Release(cols)
 		s.sample.add(cols, position)
 		position += uint64(batch.NumRows())
 		return s.buffers[input].Add(batch)
@@ -205,7 +208,7 @@ func (s *sample) add(cols []arrow.Array, position uint64) {
 		s.level, s.rows, s.batches = s.level+1, 0, nil
 		for _, b := range old {
 			s.keep(b)
-			releaseArrays(b.keys)
+			column.Release(b.keys)
 		}
 	}
 }
@@ -272,7 +275,7 @@ func (s *sample) points(ordering layout.Ordering, partitions int) ([]arrow.Array
 
 func (s *sample) release() {
 	for _, b := range s.batches {
-		releaseArrays(b.keys)
+		column.Release(b.keys)
 	}
 	s.batches = nil
 }

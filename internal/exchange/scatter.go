@@ -140,9 +140,7 @@ func (s *scatter) split(batch arrow.RecordBatch) (*parcel, *routes, error) {
 
 func (s *scatter) route(batch arrow.RecordBatch, targets span, r *routes) (err error) {
 	if s.router == nil {
-		if s.router, err = s.x.Routing.router(s.producer.input, targets); err != nil {
-			return err
-		}
+		s.router = s.x.Routing.router(s.producer.input, targets)
 	}
 	if err = s.router(batch, r); err == nil && r.byKey {
 		s.x.routed.Add(batch.NumRows())

@@ -150,6 +150,12 @@ func ToReader(ctx context.Context, schema *arrow.Schema, s Stream) array.RecordR
 	return r
 }
 
+// CloseReader ends a reader made by ToReader, whatever references to it remain.
+func CloseReader(r array.RecordReader) {
+	r.(*streamReader).dropBatch()
+	r.(*streamReader).finish()
+}
+
 type streamReader struct {
 	ctx    context.Context
 	schema *arrow.Schema
@@ -168,8 +174,7 @@ func (r *streamReader) Retain()                        { r.refs.Add(1) }
 
 func (r *streamReader) Release() {
 	if r.refs.Add(-1) == 0 {
-		r.dropBatch()
-		r.finish()
+		CloseReader(r)
 	}
 }
 
@@ -201,5 +206,58 @@ func (r *streamReader) dropBatch() {
 	if r.batch != nil {
 		r.batch.Release()
 		r.batch = nil
+	}
+}
+
+// Map returns the stream of f's result for each batch of s. f must not release its argument.
+func Map(s Stream, f func(arrow.RecordBatch) (arrow.RecordBatch, error)) Stream { return &mapped{s, f} }
+
+type mapped struct {
+	Stream
+	f func(arrow.RecordBatch) (arrow.RecordBatch, error)
+}
+
+func (m *mapped) Read(ctx context.Context) (arrow.RecordBatch, error) {
+	batch, err := m.Stream.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer batch.Release()
+	return m.f(batch)
+}
+
+// Lazy returns a stream that is opened by its first Read. If it is closed before that, it calls skip.
+func Lazy(open func(context.Context) (Stream, error), skip func()) Stream {
+	return &lazy{open: open, skip: skip}
+}
+
+type lazy struct {
+	open   func(context.Context) (Stream, error)
+	skip   func()
+	stream Stream
+}
+
+func (l *lazy) Read(ctx context.Context) (arrow.RecordBatch, error) {
+	if l.stream == nil {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		l.skip = nil
+		s, err := l.open(ctx)
+		if err != nil {
+			return nil, Failure(err)
+		}
+		l.stream = s
+	}
+	return l.stream.Read(ctx)
+}
+
+func (l *lazy) Close() {
+	if skip := l.skip; skip != nil {
+		l.skip = nil
+		skip()
+	}
+	if l.stream != nil {
+		l.stream.Close()
 	}
 }
