@@ -1,0 +1,117 @@
+package eval
+
+import (
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func timeArithmetic(n *node) kernel {
+	if n.op == plan.OpNegate {
+		return unary(func(a interval) (interval, fault) { return addIntervals(interval{}, a, -1) })
+	}
+	sign := int64(1 - 2*bit(n.op == plan.OpSubtract))
+	left, right := n.args[0].typ.ID(), n.args[1].typ.ID()
+	switch {
+	case left == arrow.INTERVAL_MONTH_DAY_NANO:
+		return pairwise(func(a, b interval) (interval, fault) { return addIntervals(a, b, sign) })
+	case left == arrow.DATE32 && right == arrow.INTERVAL_MONTH_DAY_NANO:
+		return pairwise(func(date int32, by interval) (int32, fault) { return narrow[int32](addDays(int64(date), by, sign)) })
+	case left == arrow.DATE32:
+		return integerArithmetic[int32](n.op, 0)
+	case right == arrow.TIMESTAMP:
+		return pairwise(func(a, b int64) (interval, fault) { return balanced(0, 0, product(a, 1000).Sub(product(b, 1000))) })
+	}
+	z := zoneOf(n.typ)
+	// Months and days move the calendar; the rest is elapsed time.
+	return pairwise(func(instant int64, by interval) (int64, fault) {
+		if by.Months != 0 || by.Days != 0 {
+			days, micros := z.split(instant)
+			var problem fault
+			if instant, problem = z.joinNear(addDays(days, by, sign), micros, instant); problem != fine {
+				return 0, problem
+			}
+		}
+		return add(instant, sign*(by.Nanoseconds/1000))
+	})
+}
+
+func addDays(days int64, by interval, sign int64) int64 {
+	return addMonths(days, sign*int64(by.Months)) + sign*int64(by.Days)
+}
+
+func addIntervals(a, b interval, sign int64) (interval, fault) {
+	return balanced(int64(a.Months)+sign*int64(b.Months), int64(a.Days)+sign*int64(b.Days), decimalOf(a.Nanoseconds).Add(product(b.Nanoseconds, sign)))
+}
+
+// wallClocks reads dates or timestamps as the day and time in their own zone.
+func wallClocks(arr arrow.Array) func(row int) (days, micros int64) {
+	if arr.DataType().ID() == arrow.DATE32 {
+		dates := keys.Values[int32](arr)
+		return func(i int) (int64, int64) { return int64(dates[i]), 0 }
+	}
+	instants, z := keys.Values[int64](arr), zoneOf(arr.DataType())
+	return func(i int) (int64, int64) { return z.split(instants[i]) }
+}
+
+var timeParts = map[plan.Op]func(days, micros int64) int64{
+	plan.OpYear:    func(days, _ int64) int64 { return int64(midnight(days).Year()) },
+	plan.OpQuarter: func(days, _ int64) int64 { return int64(midnight(days).Month()+2) / 3 },
+	plan.OpMonth:   func(days, _ int64) int64 { return int64(midnight(days).Month()) },
+	plan.OpDay:     func(days, _ int64) int64 { return int64(midnight(days).Day()) },
+	plan.OpHour:    func(_, micros int64) int64 { return micros / microsPerHour },
+	plan.OpMinute:  func(_, micros int64) int64 { return micros / microsPerMinute % 60 },
+	plan.OpSecond:  func(_, micros int64) int64 { return micros / microsPerSecond % 60 },
+}
+
+func timePart(op plan.Op) kernel {
+	part := timeParts[op]
+	return func(c *call) (arrow.Array, error) {
+		clock := wallClocks(c.args[0])
+		return eachRow(c, func(i int) (int32, fault) { return int32(part(clock(i))), fine })
+	}
+}
+
+var clockUnits = map[string]int64{
+	"hour": microsPerHour, "minute": microsPerMinute, "second": microsPerSecond, "millisecond": 1000, "microsecond": 1,
+}
+
+func firstDayOf(unit string, days int64) int64 {
+	switch unit {
+	case "week":
+		return days - floorMod(days+3, 7) // 1970-01-01 was a Thursday
+	case "month":
+		return days + 1 - int64(midnight(days).Day())
+	case "quarter":
+		year, month, _ := midnight(days).Date()
+		return daysOf(year, month-(month-time.January)%3, 1)
+	case "year":
+		return days + 1 - int64(midnight(days).YearDay())
+	}
+	return days
+}
+
+func dateTrunc(c *call) (arrow.Array, error) {
+	unit := ValueAt(c.args[0], 0).Text()
+	if c.typ.ID() == arrow.DATE32 {
+		dates := keys.Values[int32](c.args[1])
+		return eachRow(c, func(i int) (int32, fault) { return narrow[int32](firstDayOf(unit, int64(dates[i]))) })
+	}
+	instants, z, width := keys.Values[int64](c.args[1]), zoneOf(c.typ), clockUnits[unit]
+	return eachRow(c, func(i int) (int64, fault) {
+		days, micros := z.split(instants[i])
+		if width == 0 {
+			return z.join(firstDayOf(unit, days), 0)
+		}
+		return z.joinNear(days, micros-micros%width, instants[i])
+	})
+}
+
+func dateBin(c *call) (arrow.Array, error) {
+	by := keys.Values[interval](c.args[0])[0]
+	instants, width := keys.Values[int64](c.args[1]), int64(by.Days)*microsPerDay+by.Nanoseconds/1000
+	return eachRow(c, func(i int) (int64, fault) { return subtract(instants[i], floorMod(instants[i], width)) })
+}
