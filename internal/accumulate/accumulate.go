@@ -58,6 +58,20 @@ func newPlain(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulato
 	return total
 }
 
+// Single returns a Partial's value for each row as a group of its own. The ids count from 0.
+func Single(mem memory.Allocator, m plan.Measure, args []arrow.Array, ids []int32) (arrow.Array, error) {
+	if m.Func == plan.Min || m.Func == plan.Max {
+		args[0].Retain()
+		return args[0], nil
+	}
+	acc := newPlain(mem, m, plan.Partial)
+	defer acc.Release()
+	if err := acc.Add(len(ids), ids, args); err != nil {
+		return nil, err
+	}
+	return acc.Result(0, len(ids))
+}
+
 // Running returns an aggregate's value for each row of a window. Row i is in frame frames[i], and a
 // frame that continues the one before it also holds all the rows of that one.
 func Running(mem memory.Allocator, m plan.Measure, args []arrow.Array, frames []int32, continues []bool) (arrow.Array, error) {
