@@ -19,7 +19,7 @@ var fastestMurmur3 = func() *kernels[uint32] {
 	return &kernels[uint32]{
 		width: vectorLanes,
 		ints:  vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
-		rowInts: murmurRowInts, rowLongs: murmurRowLongs, rowBytes: murmurBytes,
+		warm: func(_ *leafScratch, b []byte) { prefetch(b) },
 	}
 }()
 

@@ -234,4 +234,3 @@ func newArray(t arrow.DataType, n, nulls int, buffers [][]byte, children ...arro
 	}
 	return array.MakeFromData(data)
 }
-

@@ -44,10 +44,8 @@ type kernels[H state] struct {
 	// spans folds each span into its lane.
 	spans func(s *leafScratch, h []H, spans []span)
 
-	// These fold values into one row.
-	rowInts  func(h H, values []uint32) H
-	rowLongs func(h H, values []uint64) H
-	rowBytes func(h H, value []byte) H
+	// warm starts to bring b into the cache.
+	warm func(s *leafScratch, b []byte)
 
 	walkers sync.Pool
 }
@@ -79,9 +77,7 @@ func (w *walker[H]) foldColumns(hashes []H, cols []arrow.Array) error {
 		w.roots = append(w.roots, root)
 	}
 	for c, root := range w.roots {
-		for row := 0; row < len(hashes) && w.err == nil; row += maxLanes {
-			w.fold(root, hashes[row:min(row+maxLanes, len(hashes))], dense(row))
-		}
+		w.foldColumn(root, hashes)
 		if w.err != nil {
 			return fmt.Errorf("hash: column %d: %w", c, w.err)
 		}

@@ -1,7 +1,6 @@
 package hash
 
 import (
-	"encoding/binary"
 	"iter"
 	"math/bits"
 )
@@ -16,6 +15,8 @@ type selection struct {
 	base int
 	pos  *positions
 	live *mask
+	// sweep, if not 0, names a series of passes in which base rises and live lanes keep their pos.
+	sweep uint64
 }
 
 type positions [maxLanes]int
@@ -29,7 +30,12 @@ var (
 	allLive     = new(mask).first(maxLanes)
 )
 
-func dense(base int) selection { return selection{base, consecutive, allLive} }
+func dense(base int) selection { return selection{base: base, pos: consecutive, live: allLive} }
+
+func (s selection) only(live *mask) selection {
+	s.live = live
+	return s
+}
 
 func (s selection) isDense() bool { return s.pos == consecutive }
 
@@ -72,48 +78,4 @@ func (m *mask) count(n int) (set int) {
 		set += bits.OnesCount64(m[i>>6] & lowBits(n-i))
 	}
 	return set
-}
-
-// A bitmap is Arrow's validity buffer, or its boolean values.
-type bitmap struct {
-	bytes  []byte
-	offset int
-}
-
-func (b bitmap) bit(i int) uint64 {
-	i += b.offset
-	return uint64(b.bytes[i>>3]) >> (i & 7) & 1
-}
-
-// word returns the 64 bits from i on, with zeros past the end of the buffer.
-func (b bitmap) word(i int) uint64 {
-	i += b.offset
-	from := b.bytes[i>>3:]
-	if len(from) < 9 {
-		var padded [9]byte
-		copy(padded[:], from)
-		from = padded[:]
-	}
-	return binary.LittleEndian.Uint64(from)>>(i&7) | uint64(from[8])<<(64-i&7)
-}
-
-// narrow sets m to those of the n lanes of at that are live and whose bit is set in valid.
-func (m *mask) narrow(at selection, n int, valid bitmap) {
-	for i := 0; i < n; i += 64 {
-		var word uint64
-		if at.isDense() {
-			word = valid.word(at.base + i)
-		} else {
-			word = bitmap{valid.bytes, valid.offset + at.base}.wordAt(at.pos[i:min(i+64, n)])
-		}
-		m[i>>6] = at.live[i>>6] & word
-	}
-}
-
-// wordAt returns the bits at up to 64 positions.
-func (b bitmap) wordAt(pos []int) (word uint64) {
-	for i := len(pos) - 1; i >= 0; i-- {
-		word = 2*word + b.bit(pos[i])
-	}
-	return word
 }

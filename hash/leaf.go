@@ -105,22 +105,22 @@ func (n *node) toInts(out []uint32, base int, pos []int) {
 			out[i] = uint32(values.bit(p))
 		}
 	case arrow.INT8:
-		widen(out, arrow.GetData[int8](n.values)[base:], pos)
+		widen(out, as[int8](n.values)[base:], pos)
 	case arrow.INT16:
-		widen(out, arrow.GetData[int16](n.values)[base:], pos)
+		widen(out, as[int16](n.values)[base:], pos)
 	case arrow.UINT8:
 		widen(out, n.values[base:], pos)
 	case arrow.UINT16:
-		widen(out, arrow.GetData[uint16](n.values)[base:], pos)
+		widen(out, as[uint16](n.values)[base:], pos)
 	case arrow.FLOAT32:
-		normalizeFloats(out, arrow.GetData[uint32](n.values)[base:], pos, 0x7f800000, 0x7fc00000)
+		normalizeFloats(out, as[uint32](n.values)[base:], pos, 0x7f800000, 0x7fc00000)
 	case arrow.DATE64:
-		values := arrow.GetData[int64](n.values)[base:]
+		values := as[int64](n.values)[base:]
 		for i, p := range pos {
 			out[i] = uint32(floorDiv(values[p], millisPerDay))
 		}
 	case arrow.INTERVAL_MONTH_DAY_NANO:
-		values := arrow.GetData[arrow.MonthDayNanoInterval](n.values)[base:]
+		values := as[arrow.MonthDayNanoInterval](n.values)[base:]
 		for i, p := range pos {
 			out[i] = uint32(values[p].Months)
 		}
@@ -132,27 +132,27 @@ func (n *node) toLongs(out []uint64, base int, pos []int) {
 	out = out[:len(pos)]
 	switch n.id {
 	case arrow.UINT32:
-		widen(out, arrow.GetData[uint32](n.values)[base:], pos)
+		widen(out, as[uint32](n.values)[base:], pos)
 	case arrow.DECIMAL32:
-		widen(out, arrow.GetData[int32](n.values)[base:], pos)
+		widen(out, as[int32](n.values)[base:], pos)
 	case arrow.DECIMAL128, arrow.DECIMAL256:
-		words, perValue := arrow.GetData[uint64](n.values[base*n.width:]), n.width/8
+		words, perValue := as[uint64](n.values[base*n.width:]), n.width/8
 		for i, p := range pos {
 			out[i] = words[p*perValue]
 		}
 	case arrow.FLOAT64:
-		normalizeFloats(out, arrow.GetData[uint64](n.values)[base:], pos, 0x7ff0000000000000, 0x7ff8000000000000)
+		normalizeFloats(out, as[uint64](n.values)[base:], pos, 0x7ff0000000000000, 0x7ff8000000000000)
 	case arrow.TIME32:
-		rescale(out, arrow.GetData[int32](n.values)[base:], pos, n.scale)
+		rescale(out, as[int32](n.values)[base:], pos, n.scale)
 	case arrow.TIME64, arrow.TIMESTAMP, arrow.DURATION:
-		rescale(out, arrow.GetData[int64](n.values)[base:], pos, n.scale)
+		rescale(out, as[int64](n.values)[base:], pos, n.scale)
 	case arrow.INTERVAL_DAY_TIME:
-		values := arrow.GetData[arrow.DayTimeInterval](n.values)[base:]
+		values := as[arrow.DayTimeInterval](n.values)[base:]
 		for i, p := range pos {
 			out[i] = uint64((int64(values[p].Days)*millisPerDay + int64(values[p].Milliseconds)) * 1000)
 		}
 	case arrow.INTERVAL_MONTH_DAY_NANO:
-		values := arrow.GetData[arrow.MonthDayNanoInterval](n.values)[base:]
+		values := as[arrow.MonthDayNanoInterval](n.values)[base:]
 		for i, p := range pos {
 			out[i] = uint64(values[p].Nanoseconds / 1000) // toward zero, as Spark's Arrow reader does
 		}
@@ -207,7 +207,7 @@ func (n *node) bytesAt(p int, room []byte) ([]byte, bool) {
 	case kindFixedBytes:
 		return n.values[p*n.width:][:n.width], true
 	case kindStringView:
-		view := &arrow.GetData[arrow.ViewHeader](n.values)[p]
+		view := &as[arrow.ViewHeader](n.values)[p]
 		if view.IsInline() {
 			return between(n.values[p*n.width:][:n.width], 4, 4+int64(view.Len()))
 		}
@@ -218,7 +218,7 @@ func (n *node) bytesAt(p int, room []byte) ([]byte, bool) {
 		b := n.buffers[i].Bytes()
 		return between(b[:len(b):len(b)], start, start+int64(view.Len()))
 	}
-	words := arrow.GetData[uint64](n.values[p*n.width:])
+	words := as[uint64](n.values[p*n.width:])
 	low, high := words[0], uint64(0)
 	if n.id != arrow.UINT64 {
 		high = words[1] // 38 digits fit two words

@@ -1,31 +1,20 @@
 package hash
 
-import (
-	"cmp"
-	"slices"
-
-	"github.com/apache/arrow-go/v18/arrow"
-)
-
 const (
 	// passLanes is the most lanes in a pass over list elements. The rows' elements
-	// should stay in the first-level cache from one pass to the next.
+	// should stay in the cache from one pass to the next.
 	passLanes = 128
 	// minLanes is the fewest lanes for which a pass beats finishing each row alone.
 	minLanes = 4
-	// countedLengths bounds the lengths that a counting sort puts in order.
-	countedLengths = 128
 )
 
 // listScratch is the working memory of one level of lists.
 type listScratch[H state] struct {
-	// The rows that have elements: their lanes, their elements, and their order from longest to shortest.
-	lane          [maxLanes]uint16
-	start, length [maxLanes]int
-	order         [maxLanes]uint16
+	rows  rows
+	order [maxLanes]uint16 // of rows, from longest to shortest
 
-	// The lanes of a pass.
-	h    [maxLanes]H
+	// The lanes of a pass over ragged lists.
+	h    [passLanes]H
 	pos  positions
 	live mask
 
@@ -36,10 +25,7 @@ type listScratch[H state] struct {
 
 // foldLists hashes one list into each live lane.
 func (w *walker[H]) foldLists(n *node, h []H, at selection) {
-	leaf := n.child
-	for leaf.isContiguousList() {
-		leaf = leaf.child
-	}
+	leaf := n.leaf()
 	if leaf.kind == kindNothing {
 		return
 	}
@@ -55,9 +41,24 @@ func (w *walker[H]) foldLists(n *node, h []H, at selection) {
 	if start, length, ok := n.uniformLists(leaf, at, len(h)); ok && len(h)&(w.width-1) == 0 {
 		w.foldUniform(s, leaf, h, start, length)
 	} else {
-		w.foldRagged(s, leaf, h, w.findElements(s, n, leaf, at, len(h)))
+		w.findElements(&s.rows, n, leaf, at, len(h))
+		// Only a whole column's rows can wait: anywhere else, more is about to be folded into them.
+		firstRow := -1
+		if n == w.root {
+			firstRow = at.base
+		}
+		w.foldRagged(s, &s.rows, leaf, h, firstRow)
 	}
 	w.lists.pop()
+}
+
+// leaf returns the node whose elements the passes over list n take.
+func (n *node) leaf() *node {
+	leaf := n.child
+	for leaf.isContiguousList() {
+		leaf = leaf.child
+	}
+	return leaf
 }
 
 // isContiguousList reports whether consecutive lists of n are one range of its child.
@@ -97,9 +98,9 @@ func (n *node) uniformLists(leaf *node, at selection, lanes int) (start, length 
 		case n.kind == kindFixedList:
 			start, length = start*n.width, length*n.width
 		case n.width == 4:
-			start, length, ok = evenlySpaced(arrow.GetData[int32](n.values)[start:][:lanes*length+1], length, n.child.length)
+			start, length, ok = evenlySpaced(as[int32](n.values)[start:][:lanes*length+1], length, n.child.length)
 		default:
-			start, length, ok = evenlySpaced(arrow.GetData[int64](n.values)[start:][:lanes*length+1], length, n.child.length)
+			start, length, ok = evenlySpaced(as[int64](n.values)[start:][:lanes*length+1], length, n.child.length)
 		}
 	}
 	return start, length, ok
@@ -133,94 +134,57 @@ func (w *walker[H]) foldUniform(s *listScratch[H], leaf *node, h []H, start, len
 		s.spaced.spaced(need, length)
 		s.stride, s.filled = length, need
 	}
-	for lanes := range slices.Chunk(h, passLanes) {
-		w.passes(leaf, lanes, selection{start, &s.spaced, allLive}, length)
-		start += len(lanes) * length
+	for len(h) > 0 {
+		lanes := min(len(h), passLanes)
+		next := start + lanes*length
+		w.sweeps++
+		w.passes(leaf, h[:lanes], selection{start, &s.spaced, allLive, w.sweeps}, length, &upcoming{next, lanes})
+		h, start = h[lanes:], next
+	}
+}
+
+// upcoming is the elements that will be hashed next. Passes stride through memory in a way that the
+// processor cannot foresee, so each pass asks for its share of them.
+type upcoming struct{ next, perPass int }
+
+// warmUp takes the next share of elements of n.
+func (w *walker[H]) warmUp(n *node, u *upcoming) {
+	if from, to := u.next, min(u.next+u.perPass, n.length); from >= 0 && from < to {
+		w.warmRange(n, from, to)
+		u.next = to
+	}
+}
+
+func (w *walker[H]) warmRange(n *node, from, to int) {
+	switch n.kind {
+	case kindStruct:
+		for field := n.child; field != nil; field = field.next {
+			w.warmRange(field, from, to)
+		}
+	case kindString, kindLargeString:
+		if b, ok := between(n.data, entry(n.values, n.width, from), entry(n.values, n.width, to)); ok && len(b) <= (to-from)*shortString {
+			w.warm(&w.leaf, b)
+		}
+		// The next share's offsets, which are needed to find its bytes.
+		w.warm(&w.leaf, n.values[to*n.width:][:min(to-from, n.length-to)*n.width])
+	case kindInt, kindLong, kindToInt, kindToLong, kindStringView, kindFixedBytes, kindBigInteger:
+		w.warm(&w.leaf, n.values[from*n.width:to*n.width])
+	default:
 	}
 }
 
 // passes hashes count consecutive elements into each live lane.
-func (w *walker[H]) passes(leaf *node, h []H, at selection, count int) {
+func (w *walker[H]) passes(leaf *node, h []H, at selection, count int, next *upcoming) {
 	switch {
 	case leaf.kind == kindInt && leaf.valid.bytes == nil:
-		w.ints(h, arrow.GetData[uint32](leaf.values), at, count)
+		w.ints(h, as[uint32](leaf.values), at, count)
 	case leaf.kind == kindLong && leaf.valid.bytes == nil:
-		w.longs(h, arrow.GetData[uint64](leaf.values), at, count)
+		w.longs(h, as[uint64](leaf.values), at, count)
 	default:
 		for range count {
+			w.warmUp(leaf, next)
 			w.fold(leaf, h, at)
 			at.base++
-		}
-	}
-}
-
-// findElements records in s the live lanes that have elements of leaf, and returns their number.
-func (w *walker[H]) findElements(s *listScratch[H], n, leaf *node, at selection, lanes int) (rows int) {
-	for lane := range at.live.lanes(lanes) {
-		start := at.base + at.pos[lane]
-		end := start + 1
-		for level := n; level != leaf && start < end; level = level.child {
-			start, end = w.elements(level, start, end)
-		}
-		s.lane[rows], s.start[rows], s.length[rows] = uint16(lane), start, end-start
-		if start < end {
-			rows++
-		}
-	}
-	return rows
-}
-
-// sortByLength orders the rows from longest to shortest.
-func (s *listScratch[H]) sortByLength(rows int) []uint16 {
-	var next [countedLengths]uint16
-	longest := 0
-	for _, length := range s.length[:rows] {
-		length = min(length, countedLengths-1)
-		next[length]++
-		longest = max(longest, length)
-	}
-	uncounted, place := next[countedLengths-1], uint16(0)
-	for length := longest; length > 0; length-- {
-		next[length], place = place, place+next[length]
-	}
-	for row, length := range s.length[:rows] {
-		length = min(length, countedLengths-1)
-		s.order[next[length]] = uint16(row)
-		next[length]++
-	}
-	if uncounted > 1 {
-		slices.SortFunc(s.order[:uncounted], func(a, b uint16) int { return cmp.Compare(s.length[b], s.length[a]) })
-	}
-	return s.order[:rows]
-}
-
-// foldRagged takes the rows longest first, so that those with elements left are always a prefix of the lanes.
-func (w *walker[H]) foldRagged(s *listScratch[H], leaf *node, h []H, rows int) {
-	for order := range slices.Chunk(s.sortByLength(rows), passLanes) {
-		for i, row := range order {
-			s.h[i], s.pos[i] = h[s.lane[row]], s.start[row]
-		}
-		left, done := len(order), 0
-		for left >= minLanes {
-			at := selection{done, &s.pos, allLive}
-			padded := (left + w.width - 1) &^ (w.width - 1)
-			if padded != left {
-				at.live = s.live.first(left)
-				for i := left; i < padded; i++ {
-					s.pos[i] = s.pos[0] // dead lanes follow the longest row, whose elements exist
-				}
-			}
-			shortest := s.length[order[left-1]]
-			w.passes(leaf, s.h[:padded], at, shortest-done)
-			for done = shortest; left > 0 && s.length[order[left-1]] == done; {
-				left--
-			}
-		}
-		for i, row := range order[:left] {
-			s.h[i] = w.foldRow(leaf, s.h[i], s.start[row]+done, s.start[row]+s.length[row])
-		}
-		for i, row := range order {
-			h[s.lane[row]] = s.h[i]
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 var portableMurmur3 = &kernels[uint32]{
 	width: 1,
 	ints:  murmurInts, longs: murmurLongs, shortStrings: murmurShortStrings, spans: murmurSpans,
-	rowInts: murmurRowInts, rowLongs: murmurRowLongs, rowBytes: murmurBytes,
+	warm: touch,
 }
 
 func murmurMix(h, k uint32) uint32 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -50,6 +51,8 @@ type node struct {
 	offset  int              // where a boolean or run-end array starts
 	scale   int64            // the factor from the unit of a time to that of Spark; see rescale
 
+	cache *bitCache // for valid; kept from one call to the next
+
 	child *node // elements, values, or the first field
 	next  *node // the next field
 }
@@ -62,7 +65,7 @@ type tree struct {
 
 func (t *tree) add() *node {
 	if t.used == len(t.nodes) {
-		t.nodes = append(t.nodes, new(node))
+		t.nodes = append(t.nodes, &node{cache: new(bitCache)})
 	}
 	t.used++
 	return t.nodes[t.used-1]
@@ -71,7 +74,7 @@ func (t *tree) add() *node {
 // reset lets go of the caller's buffers.
 func (t *tree) reset() {
 	for _, n := range t.nodes[:t.used] {
-		*n = node{}
+		*n = node{cache: n.cache}
 	}
 	t.used = 0
 }
@@ -256,9 +259,10 @@ func (t *tree) describeInterval(n *node, w window) (err error) {
 	n.kind, n.width = kindStruct, arrow.MonthDayNanoIntervalSizeBytes
 	n.values, err = n.entries(w, 1, 0)
 	micros, months := t.add(), t.add()
-	*months = node{kind: kindToInt, id: n.id, length: n.length, values: n.values, width: n.width}
-	*micros = *months
-	n.child, micros.kind, micros.next = micros, kindToLong, months
+	for _, part := range [...]*node{micros, months} {
+		part.id, part.length, part.values, part.width = n.id, n.length, n.values, n.width
+	}
+	n.child, micros.kind, micros.next, months.kind = micros, kindToLong, months, kindToInt
 	return err
 }
 
@@ -270,11 +274,11 @@ func (n *node) integer(i int) int64 {
 	case arrow.UINT8:
 		return int64(n.values[i])
 	case arrow.INT16:
-		return int64(arrow.GetData[int16](n.values)[i])
+		return int64(as[int16](n.values)[i])
 	case arrow.UINT16:
-		return int64(arrow.GetData[uint16](n.values)[i])
+		return int64(as[uint16](n.values)[i])
 	case arrow.UINT32:
-		return int64(arrow.GetData[uint32](n.values)[i])
+		return int64(as[uint32](n.values)[i])
 	}
 	return entry(n.values, n.width, i)
 }
@@ -282,7 +286,13 @@ func (n *node) integer(i int) int64 {
 // entry returns entry i of a buffer of 4-byte or 8-byte integers.
 func entry(b []byte, width, i int) int64 {
 	if width == 4 {
-		return int64(arrow.GetData[int32](b)[i])
+		return int64(as[int32](b)[i])
 	}
-	return arrow.GetData[int64](b)[i]
+	return as[int64](b)[i]
+}
+
+// as is arrow.GetData, but cheap enough to call for each element.
+func as[T any](b []byte) []T {
+	var value T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(value))
 }

@@ -41,3 +41,12 @@ func (s *leafScratch) orderByLength(n int, offsets []int32, size int, at selecti
 	}
 	return lengths
 }
+
+// touch is the portable way to warm the cache. It keeps what it read so that the compiler keeps the loads.
+func touch(s *leafScratch, b []byte) {
+	var sum byte
+	for i := 0; i < len(b); i += 64 {
+		sum += b[i]
+	}
+	s.touched = sum
+}

@@ -1,6 +1,9 @@
 package hash
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // foldRow hashes the elements of n from start up to end into one row. It finishes
 // the rows that are too few to fill lanes.
@@ -21,20 +24,20 @@ func (w *walker[H]) foldValidRow(n *node, h H, start, end int) H {
 	switch n.kind {
 	case kindNothing:
 	case kindInt:
-		return w.rowInts(h, arrow.GetData[uint32](n.values)[start:end])
+		return rowInts(h, as[uint32](n.values)[start:end])
 	case kindLong:
-		return w.rowLongs(h, arrow.GetData[uint64](n.values)[start:end])
+		return rowLongs(h, as[uint64](n.values)[start:end])
 	case kindToInt:
 		for ; start < end; start += maxLanes {
 			count := min(end-start, maxLanes)
 			n.toInts(s.ints[:], start, consecutive[:count])
-			h = w.rowInts(h, s.ints[:count])
+			h = rowInts(h, s.ints[:count])
 		}
 	case kindToLong:
 		for ; start < end; start += maxLanes {
 			count := min(end-start, maxLanes)
 			n.toLongs(s.longs[:], start, consecutive[:count])
-			h = w.rowLongs(h, s.longs[:count])
+			h = rowLongs(h, s.longs[:count])
 		}
 	case kindString, kindLargeString, kindStringView, kindFixedBytes, kindBigInteger:
 		for p := start; p < end; p++ {
@@ -42,16 +45,10 @@ func (w *walker[H]) foldValidRow(n *node, h H, start, end int) H {
 			if !ok {
 				w.fail(n, p, badBytes)
 			}
-			h = w.rowBytes(h, b)
+			h = rowBytes(h, b)
 		}
 	case kindStruct:
-		for p := start; p < end; p++ {
-			for field := n.child; field != nil; field = field.next {
-				if field.valid.bytes == nil || field.valid.bit(p) != 0 {
-					h = w.foldValidRow(field, h, p, p+1)
-				}
-			}
-		}
+		return w.foldFields(n.child, h, start, end)
 	case kindList, kindFixedList:
 		if start < end {
 			from, to := w.elements(n, start, end)
@@ -75,6 +72,63 @@ func (w *walker[H]) foldValidRow(n *node, h H, start, end int) H {
 		h = w.foldRuns(n, h, start, end)
 	}
 	return h
+}
+
+// foldFields has the commonest fields' code in line, to keep up with a loop written for one type.
+func (w *walker[H]) foldFields(first *node, h H, start, end int) H {
+	for p := start; p < end; p++ {
+		for f := first; f != nil; f = f.next {
+			if f.valid.bytes != nil && f.valid.bit(p) == 0 {
+				continue
+			}
+			switch f.kind {
+			case kindInt:
+				if v := binary.NativeEndian.Uint32(f.values[4*p : 4*p+4]); isMurmur3(h) {
+					h = H(murmurFinish(murmurMix(uint32(h), v), 4))
+				} else {
+					h = H(xxFinish(xxMix4(uint64(h)+(prime5+4), v)))
+				}
+			case kindString:
+				offsets := f.values[4*p : 4*p+8]
+				b, ok := between(f.data, int64(int32(binary.NativeEndian.Uint32(offsets))), int64(int32(binary.NativeEndian.Uint32(offsets[4:]))))
+				if !ok {
+					w.fail(f, p, badBytes)
+				}
+				if isMurmur3(h) {
+					h = H(murmurBytes(uint32(h), b))
+				} else {
+					h = H(xxBytes(uint64(h), b))
+				}
+			default:
+				h = w.foldValidRow(f, h, p, p+1)
+			}
+		}
+	}
+	return h
+}
+
+// isMurmur3 is a constant in each instantiation, so a choice made on it costs nothing.
+func isMurmur3[H state](h H) bool { return unsafe.Sizeof(h) == 4 }
+
+func rowInts[H state](h H, values []uint32) H {
+	if isMurmur3(h) {
+		return H(murmurRowInts(uint32(h), values))
+	}
+	return H(xxRowInts(uint64(h), values))
+}
+
+func rowLongs[H state](h H, values []uint64) H {
+	if isMurmur3(h) {
+		return H(murmurRowLongs(uint32(h), values))
+	}
+	return H(xxRowLongs(uint64(h), values))
+}
+
+func rowBytes[H state](h H, b []byte) H {
+	if isMurmur3(h) {
+		return H(murmurBytesFrom(uint32(h), b, 0))
+	}
+	return H(xxBytes(uint64(h), b))
 }
 
 func (w *walker[H]) foldRuns(n *node, h H, start, end int) H {

@@ -1,7 +1,5 @@
 package hash
 
-import "github.com/apache/arrow-go/v18/arrow"
-
 // A walker takes lanes down a tree of nodes to the kernels. It owns all the
 // working memory of one call.
 type walker[H state] struct {
@@ -13,6 +11,10 @@ type walker[H state] struct {
 	masks  stack[mask]
 	places stack[positions]
 	lists  stack[listScratch[H]]
+	sweeps uint64
+	// postponed holds the longest rows of a list column until there are enough to share passes.
+	postponed rows
+	root      *node
 }
 
 // leafScratch is the working memory of a leaf. Leaves do not nest, so one is enough.
@@ -25,6 +27,7 @@ type leafScratch struct {
 	rest     mask
 	spans    [maxLanes]span
 	order    lengthOrder
+	touched  byte
 }
 
 // A span is the byte string of one lane. Kernels may read up to its capacity.
@@ -66,6 +69,16 @@ const (
 	badIndex = "has an index outside its dictionary"
 )
 
+func (w *walker[H]) foldColumn(root *node, hashes []H) {
+	w.root = root
+	for row := 0; row < len(hashes) && w.err == nil; row += maxLanes {
+		w.fold(root, hashes[row:min(row+maxLanes, len(hashes))], dense(row))
+		if waiting := w.postponed.count; waiting > 0 && (waiting > maxLanes/2 || row+maxLanes >= len(hashes) || w.err != nil) {
+			w.foldPostponed(root.leaf(), hashes)
+		}
+	}
+}
+
 // fold hashes one element of n into each live lane.
 func (w *walker[H]) fold(n *node, h []H, at selection) {
 	if n.valid.bytes == nil {
@@ -73,13 +86,13 @@ func (w *walker[H]) fold(n *node, h []H, at selection) {
 		return
 	}
 	live := w.masks.push()
-	live.narrow(at, len(h), n.valid)
+	live.narrow(at, len(h), n.valid, n.cache)
 	switch live.count(len(h)) {
 	case 0:
 	case len(h):
-		w.foldValid(n, h, selection{at.base, at.pos, allLive})
+		w.foldValid(n, h, at.only(allLive))
 	default:
-		w.foldValid(n, h, selection{at.base, at.pos, live})
+		w.foldValid(n, h, at.only(live))
 	}
 	w.masks.pop()
 }
@@ -90,19 +103,19 @@ func (w *walker[H]) foldValid(n *node, h []H, at selection) {
 	switch n.kind {
 	case kindNothing:
 	case kindInt:
-		w.ints(h, arrow.GetData[uint32](n.values), at, 1)
+		w.ints(h, as[uint32](n.values), at, 1)
 	case kindLong:
-		w.longs(h, arrow.GetData[uint64](n.values), at, 1)
+		w.longs(h, as[uint64](n.values), at, 1)
 	case kindToInt:
 		n.toInts(s.ints[:], at.base, at.pos[:len(h)])
-		w.ints(h, s.ints[:], selection{0, consecutive, at.live}, 1)
+		w.ints(h, s.ints[:], dense(0).only(at.live), 1)
 	case kindToLong:
 		n.toLongs(s.longs[:], at.base, at.pos[:len(h)])
-		w.longs(h, s.longs[:], selection{0, consecutive, at.live}, 1)
+		w.longs(h, s.longs[:], dense(0).only(at.live), 1)
 	case kindString:
-		w.shortStrings(s, h, arrow.GetData[int32](n.values), n.data, at)
+		w.shortStrings(s, h, as[int32](n.values), n.data, at)
 		if s.rest.count(len(h)) > 0 {
-			w.foldBytes(n, h, selection{at.base, at.pos, &s.rest})
+			w.foldBytes(n, h, at.only(&s.rest))
 		}
 	case kindLargeString, kindStringView, kindFixedBytes, kindBigInteger:
 		w.foldBytes(n, h, at)
@@ -150,7 +163,7 @@ func (w *walker[H]) foldDictionary(n *node, h []H, at selection) {
 		indices[lane], found = int(index), true
 	}
 	if found {
-		w.fold(n.child, h, selection{0, indices, at.live})
+		w.fold(n.child, h, selection{pos: indices, live: at.live})
 	}
 }
 
@@ -164,7 +177,7 @@ func (w *walker[H]) foldRunEnd(n *node, h []H, at selection) {
 		}
 		runs[lane] = run
 	}
-	w.fold(n.child, h, selection{0, runs, at.live})
+	w.fold(n.child, h, selection{pos: runs, live: at.live})
 	w.places.pop()
 }
 

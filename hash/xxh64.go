@@ -9,7 +9,7 @@ import (
 var portableXXH64 = &kernels[uint64]{
 	width: 1,
 	ints:  xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,
-	rowInts: xxRowInts, rowLongs: xxRowLongs, rowBytes: xxBytes,
+	warm: touch,
 }
 
 const (

@@ -1,0 +1,70 @@
+package hash
+
+import "encoding/binary"
+
+// A bitmap is Arrow's validity buffer, or its boolean values.
+type bitmap struct {
+	bytes  []byte
+	offset int
+}
+
+func (b bitmap) bit(i int) uint64 {
+	i += b.offset
+	return uint64(b.bytes[i>>3]) >> (i & 7) & 1
+}
+
+// word returns the 64 bits from i on, with zeros past the end of the buffer.
+func (b bitmap) word(i int) uint64 {
+	i += b.offset
+	from := b.bytes[i>>3:]
+	if len(from) < 9 {
+		var padded [9]byte
+		copy(padded[:], from)
+		from = padded[:]
+	}
+	return binary.LittleEndian.Uint64(from)>>(i&7) | uint64(from[8])<<(64-i&7)
+}
+
+// A bitCache holds the next 8 bits of a bitmap for each lane, so that a sweep
+// looks bits up one lane at a time only in every eighth pass.
+type bitCache struct {
+	sweep uint64
+	base  int
+	ahead [maxLanes]byte
+}
+
+func (c *bitCache) fill(b bitmap, at selection, n int) {
+	c.sweep, c.base = at.sweep, at.base
+	first, last := b.offset+at.base, len(b.bytes)-1
+	for lane, p := range at.pos[:n] {
+		p += first
+		if i := p >> 3; i >= 0 && i < last {
+			c.ahead[lane] = byte((uint(b.bytes[i]) | uint(b.bytes[i+1])<<8) >> (p & 7))
+		} else {
+			c.ahead[lane] = b.bytes[last] >> (p & 7)
+		}
+	}
+}
+
+// narrow sets m to those of the n lanes of at that are live and whose bit is set in valid.
+func (m *mask) narrow(at selection, n int, valid bitmap, c *bitCache) {
+	if at.isDense() {
+		for i := 0; i < n; i += 64 {
+			m[i>>6] = at.live[i>>6] & valid.word(at.base+i)
+		}
+		return
+	}
+	if at.sweep == 0 || at.sweep != c.sweep || at.base-c.base >= 8 {
+		c.fill(valid, at, n)
+	}
+	const lowBitOfEachByte, packIntoTopByte = 0x0101010101010101, 0x0102040810204080
+	shift := (at.base - c.base) & 7
+	for i := 0; i < n; i += 64 {
+		var word uint64
+		for j := 0; j < 64 && i+j < n; j += 8 {
+			eight := binary.LittleEndian.Uint64(c.ahead[i+j:]) >> shift & lowBitOfEachByte
+			word |= eight * packIntoTopByte >> 56 << j
+		}
+		m[i>>6] = at.live[i>>6] & word
+	}
+}
