@@ -59,20 +59,27 @@ func vectorLongs(h []uint32, values []uint64, at selection, count int) {
 	}
 }
 
-// vectorShortStrings leaves out the strings that start in the last shortString
-// bytes of data, because every lane loads as much as the longest needs.
-func vectorShortStrings(s *leafScratch, h []uint32, offsets []int32, data []byte, at selection) {
+// vectorShortStrings takes the strings of up to three times the mean length. Every lane works as
+// long as the longest, so that bounds the waste; and loads as much, so strings near the end of data are left out.
+func vectorShortStrings(s *leafScratch, h []uint32, column *node, at selection) {
 	s.rest = *at.live
-	n, lastStart := len(h)&^(vectorLanes-1), min(len(data), math.MaxInt32)-shortString
+	n, offsets, data := len(h)&^(vectorLanes-1), as[int32](column.values), column.data
+	longest := (max(3*column.meanLength(), 32) + 15) &^ 15
+	lastStart := min(len(data), math.MaxInt32) - longest
 	if n == 0 || lastStart < 0 {
 		return
 	}
+	upcoming := column.upcoming
 	if at.isDense() {
-		locateAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, &offsets[at.base])
+		locateAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base])
+		upcoming = data[s.starts[min(n-1, 32)]:]
 	} else {
-		locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, &offsets[at.base], &at.pos[0])
+		locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base], &at.pos[0])
 	}
-	murmurBytesAVX2(&h[0], n, &data[0], &s.starts[0], &s.lengths[0])
+	if upcoming == nil {
+		upcoming = data
+	}
+	murmurBytesAVX2(&h[0], n, &data[0], &s.starts[0], &s.lengths[0], unsafe.SliceData(upcoming))
 }
 
 // vectorSpans hashes together the strings that fit the same power of two, so that
@@ -109,7 +116,7 @@ func vectorSpans(s *leafScratch, h []uint32, spans []span) {
 		for ; n%vectorLanes != 0; n++ {
 			s.starts[n], s.lengths[n] = s.starts[0], s.lengths[0]
 		}
-		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0])
+		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0], unsafe.SliceData(spans[members[min(32, len(members)-1)]].bytes))
 		for i, m := range members {
 			h[spans[m].lane] = s.ints[i]
 		}

@@ -25,22 +25,23 @@ func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions
 func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int)
 
 // locateAVX2 finds string i for each of n lanes, a multiple of 8. It marks as skipped the dead lanes,
-// and those whose string is not short or starts outside 0 to lastStart. The latter are set in rest.
+// and those whose string is longer than longest or starts outside 0 to lastStart. The latter are set in rest.
 //
 //go:noescape
-func locateAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, offsets *int32)
+func locateAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, longest int, offsets *int32)
 
 // locateAtAVX2 finds string positions[i] for each of n lanes, a multiple of 8. It marks as skipped the dead lanes,
-// and those whose string is not short or starts outside 0 to lastStart. The latter are set in rest.
+// and those whose string is longer than longest or starts outside 0 to lastStart. The latter are set in rest.
 //
 //go:noescape
-func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, offsets *int32, positions *int)
+func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, longest int, offsets *int32, positions *int)
 
 // murmurBytesAVX2 folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.
 // From every start, a skipped lane's too, it may read the greatest length rounded up to 16, and at least 4 bytes.
+// It prefetches from upcoming on, about as many bytes as it hashes.
 //
 //go:noescape
-func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32)
+func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
 
 // prefetch asks for b to be brought into the cache.
 //

@@ -2722,18 +2722,20 @@ after8:
 	VZEROUPPER
 	RET
 
-// func locateAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, offsets *int32)
+// func locateAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, longest int, offsets *int32)
 // Requires: AVX, AVX2
-TEXT ·locateAVX2(SB), NOSPLIT, $0-56
+TEXT ·locateAVX2(SB), NOSPLIT, $0-64
 	MOVQ         starts+0(FP), AX
 	MOVQ         lengths+8(FP), CX
 	MOVQ         live+24(FP), DX
 	MOVQ         rest+32(FP), BX
-	MOVQ         offsets+48(FP), SI
+	MOVQ         offsets+56(FP), SI
 	MOVQ         lastStart+40(FP), DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
-	VMOVDQU      all_40<>+0(SB), Y1
+	MOVQ         longest+48(FP), DI
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
 	VMOVDQU      all_fffffffc<>+0(SB), Y2
 	VPXOR        Y3, Y3, Y3
 	MOVQ         n+16(FP), DI
@@ -2778,16 +2780,6 @@ after8:
 	VZEROUPPER
 	RET
 
-DATA all_40<>+0(SB)/4, $0x00000040
-DATA all_40<>+4(SB)/4, $0x00000040
-DATA all_40<>+8(SB)/4, $0x00000040
-DATA all_40<>+12(SB)/4, $0x00000040
-DATA all_40<>+16(SB)/4, $0x00000040
-DATA all_40<>+20(SB)/4, $0x00000040
-DATA all_40<>+24(SB)/4, $0x00000040
-DATA all_40<>+28(SB)/4, $0x00000040
-GLOBL all_40<>(SB), RODATA|NOPTR, $32
-
 DATA all_fffffffc<>+0(SB)/4, $0xfffffffc
 DATA all_fffffffc<>+4(SB)/4, $0xfffffffc
 DATA all_fffffffc<>+8(SB)/4, $0xfffffffc
@@ -2798,19 +2790,21 @@ DATA all_fffffffc<>+24(SB)/4, $0xfffffffc
 DATA all_fffffffc<>+28(SB)/4, $0xfffffffc
 GLOBL all_fffffffc<>(SB), RODATA|NOPTR, $32
 
-// func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, offsets *int32, positions *int)
+// func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, longest int, offsets *int32, positions *int)
 // Requires: AVX, AVX2
-TEXT ·locateAtAVX2(SB), NOSPLIT, $0-64
+TEXT ·locateAtAVX2(SB), NOSPLIT, $0-72
 	MOVQ         starts+0(FP), AX
 	MOVQ         lengths+8(FP), CX
 	MOVQ         live+24(FP), DX
 	MOVQ         rest+32(FP), BX
-	MOVQ         offsets+48(FP), SI
-	MOVQ         positions+56(FP), DI
+	MOVQ         offsets+56(FP), SI
+	MOVQ         positions+64(FP), DI
 	MOVQ         lastStart+40(FP), R8
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
-	VMOVDQU      all_40<>+0(SB), Y1
+	MOVQ         longest+48(FP), R8
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Y1
 	VMOVDQU      all_fffffffc<>+0(SB), Y2
 	VPXOR        Y3, Y3, Y3
 	MOVQ         n+16(FP), R8
@@ -2877,20 +2871,21 @@ after8:
 	VZEROUPPER
 	RET
 
-// func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32)
-// Requires: AVX, AVX2
-TEXT ·murmurBytesAVX2(SB), $672-40
+// func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
+// Requires: AVX, AVX2, MMX+
+TEXT ·murmurBytesAVX2(SB), $672-48
 	MOVQ h+0(FP), AX
 	MOVQ starts+24(FP), CX
 	MOVQ lengths+32(FP), DX
-	LEAQ 31(SP), BX
-	ANDQ $-32, BX
-	MOVQ n+8(FP), SI
+	MOVQ upcoming+40(FP), BX
+	LEAQ 31(SP), SI
+	ANDQ $-32, SI
+	MOVQ n+8(FP), DI
 
 lanes32:
-	CMPQ         SI, $0x20
+	CMPQ         DI, $0x20
 	JL           after32
-	MOVQ         data+16(FP), DI
+	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      32(AX), Y1
 	VMOVDQU      64(AX), Y2
@@ -2909,301 +2904,307 @@ lanes32:
 	VPMAXSD      X9, X8, X8
 	VPSHUFD      $0xb1, X8, X9
 	VPMAXSD      X9, X8, X8
-	VMOVD        X8, R8
-	CMPL         R8, $0x04
+	VMOVD        X8, R9
+	CMPL         R9, $0x04
 	JGE          load32
-	TESTL        R8, R8
+	TESTL        R9, R9
 	JS           next32
-	MOVQ         (CX), R8
-	VPBROADCASTD (DI)(R8*1), Y8
-	MOVQ         8(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         (CX), R9
+	VPBROADCASTD (R8)(R9*1), Y8
+	MOVQ         8(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x02, Y9, Y8, Y8
-	MOVQ         16(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         16(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x04, Y9, Y8, Y8
-	MOVQ         24(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         24(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x08, Y9, Y8, Y8
-	MOVQ         32(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         32(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x10, Y9, Y8, Y8
-	MOVQ         40(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         40(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x20, Y9, Y8, Y8
-	MOVQ         48(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         48(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x40, Y9, Y8, Y8
-	MOVQ         56(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         56(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 512(BX)
-	MOVQ         64(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y8
-	MOVQ         72(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	VMOVDQU      Y8, 512(SI)
+	MOVQ         64(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y8
+	MOVQ         72(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x02, Y9, Y8, Y8
-	MOVQ         80(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         80(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x04, Y9, Y8, Y8
-	MOVQ         88(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         88(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x08, Y9, Y8, Y8
-	MOVQ         96(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         96(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x10, Y9, Y8, Y8
-	MOVQ         104(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         104(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x20, Y9, Y8, Y8
-	MOVQ         112(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         112(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x40, Y9, Y8, Y8
-	MOVQ         120(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         120(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 544(BX)
-	MOVQ         128(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y8
-	MOVQ         136(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	VMOVDQU      Y8, 544(SI)
+	MOVQ         128(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y8
+	MOVQ         136(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x02, Y9, Y8, Y8
-	MOVQ         144(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         144(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x04, Y9, Y8, Y8
-	MOVQ         152(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         152(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x08, Y9, Y8, Y8
-	MOVQ         160(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         160(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x10, Y9, Y8, Y8
-	MOVQ         168(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         168(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x20, Y9, Y8, Y8
-	MOVQ         176(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         176(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x40, Y9, Y8, Y8
-	MOVQ         184(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         184(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 576(BX)
-	MOVQ         192(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y8
-	MOVQ         200(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	VMOVDQU      Y8, 576(SI)
+	MOVQ         192(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y8
+	MOVQ         200(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x02, Y9, Y8, Y8
-	MOVQ         208(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         208(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x04, Y9, Y8, Y8
-	MOVQ         216(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         216(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x08, Y9, Y8, Y8
-	MOVQ         224(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         224(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x10, Y9, Y8, Y8
-	MOVQ         232(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         232(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x20, Y9, Y8, Y8
-	MOVQ         240(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         240(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x40, Y9, Y8, Y8
-	MOVQ         248(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y9
+	MOVQ         248(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 608(BX)
+	VMOVDQU      Y8, 608(SI)
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	ADDQ         $0x00000080, BX
 	JMP          tail32
 
 load32:
-	MOVQ           (CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y9
-	MOVQ           32(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y9, Y9
-	MOVQ           8(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y10
-	MOVQ           40(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y10, Y10
+	MOVQ           (CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y9
+	MOVQ           32(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
+	MOVQ           8(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y10
+	MOVQ           40(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           16(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y11
-	MOVQ           48(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y11, Y11
-	MOVQ           24(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y12
-	MOVQ           56(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y12, Y12
+	MOVQ           16(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y11
+	MOVQ           48(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
+	MOVQ           24(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y12
+	MOVQ           56(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
-	VMOVDQU        Y12, (BX)
+	VMOVDQU        Y12, (SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 128(BX)
+	VMOVDQU        Y8, 128(SI)
 	VPUNPCKLQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 256(BX)
+	VMOVDQU        Y8, 256(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 384(BX)
-	MOVQ           64(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y9
-	MOVQ           96(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y9, Y9
-	MOVQ           72(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y10
-	MOVQ           104(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y10, Y10
+	VMOVDQU        Y8, 384(SI)
+	MOVQ           64(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y9
+	MOVQ           96(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
+	MOVQ           72(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y10
+	MOVQ           104(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           80(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y11
-	MOVQ           112(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y11, Y11
-	MOVQ           88(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y12
-	MOVQ           120(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y12, Y12
+	MOVQ           80(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y11
+	MOVQ           112(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
+	MOVQ           88(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y12
+	MOVQ           120(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
-	VMOVDQU        Y12, 32(BX)
+	VMOVDQU        Y12, 32(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 160(BX)
+	VMOVDQU        Y8, 160(SI)
 	VPUNPCKLQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 288(BX)
+	VMOVDQU        Y8, 288(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 416(BX)
-	MOVQ           128(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y9
-	MOVQ           160(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y9, Y9
-	MOVQ           136(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y10
-	MOVQ           168(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y10, Y10
+	VMOVDQU        Y8, 416(SI)
+	MOVQ           128(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y9
+	MOVQ           160(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
+	MOVQ           136(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y10
+	MOVQ           168(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           144(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y11
-	MOVQ           176(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y11, Y11
-	MOVQ           152(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y12
-	MOVQ           184(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y12, Y12
+	MOVQ           144(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y11
+	MOVQ           176(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
+	MOVQ           152(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y12
+	MOVQ           184(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
-	VMOVDQU        Y12, 64(BX)
+	VMOVDQU        Y12, 64(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 192(BX)
+	VMOVDQU        Y8, 192(SI)
 	VPUNPCKLQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 320(BX)
+	VMOVDQU        Y8, 320(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 448(BX)
-	MOVQ           192(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y9
-	MOVQ           224(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y9, Y9
-	MOVQ           200(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y10
-	MOVQ           232(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y10, Y10
+	VMOVDQU        Y8, 448(SI)
+	MOVQ           192(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y9
+	MOVQ           224(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
+	MOVQ           200(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y10
+	MOVQ           232(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           208(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y11
-	MOVQ           240(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y11, Y11
-	MOVQ           216(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y12
-	MOVQ           248(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y12, Y12
+	MOVQ           208(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y11
+	MOVQ           240(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
+	MOVQ           216(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y12
+	MOVQ           248(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
-	VMOVDQU        Y12, 96(BX)
+	VMOVDQU        Y12, 96(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 224(BX)
+	VMOVDQU        Y8, 224(SI)
 	VPUNPCKLQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 352(BX)
+	VMOVDQU        Y8, 352(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 480(BX)
-	ADDQ           $0x00000010, DI
-	XORL           R9, R9
+	VMOVDQU        Y8, 480(SI)
+	ADDQ           $0x00000010, R8
+	XORL           R10, R10
 
 word32:
-	VMOVDQU   (BX)(R9*1), Y8
-	VMOVDQU   32(BX)(R9*1), Y9
-	VMOVDQU   64(BX)(R9*1), Y10
-	VMOVDQU   96(BX)(R9*1), Y11
-	VBLENDVPS Y4, 512(BX), Y8, Y12
-	VMOVDQU   Y12, 512(BX)
-	VBLENDVPS Y5, 544(BX), Y9, Y12
-	VMOVDQU   Y12, 544(BX)
-	VBLENDVPS Y6, 576(BX), Y10, Y12
-	VMOVDQU   Y12, 576(BX)
-	VBLENDVPS Y7, 608(BX), Y11, Y12
-	VMOVDQU   Y12, 608(BX)
-	VMOVDQU   all_4<>+0(SB), Y12
-	VPSUBD    Y12, Y4, Y4
-	VPSUBD    Y12, Y5, Y5
-	VPSUBD    Y12, Y6, Y6
-	VPSUBD    Y12, Y7, Y7
-	VMOVDQU   all_cc9e2d51<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
-	VPSLLD    $0x0f, Y8, Y12
-	VPSRLD    $0x11, Y8, Y8
-	VPOR      Y12, Y8, Y8
-	VPSLLD    $0x0f, Y9, Y12
-	VPSRLD    $0x11, Y9, Y9
-	VPOR      Y12, Y9, Y9
-	VPSLLD    $0x0f, Y10, Y12
-	VPSRLD    $0x11, Y10, Y10
-	VPOR      Y12, Y10, Y10
-	VPSLLD    $0x0f, Y11, Y12
-	VPSRLD    $0x11, Y11, Y11
-	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_1b873593<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
-	VPXOR     Y0, Y8, Y8
-	VPXOR     Y1, Y9, Y9
-	VPXOR     Y2, Y10, Y10
-	VPXOR     Y3, Y11, Y11
-	VPSLLD    $0x0d, Y8, Y12
-	VPSRLD    $0x13, Y8, Y8
-	VPOR      Y12, Y8, Y8
-	VPSLLD    $0x0d, Y9, Y12
-	VPSRLD    $0x13, Y9, Y9
-	VPOR      Y12, Y9, Y9
-	VPSLLD    $0x0d, Y10, Y12
-	VPSRLD    $0x13, Y10, Y10
-	VPOR      Y12, Y10, Y10
-	VPSLLD    $0x0d, Y11, Y12
-	VPSRLD    $0x13, Y11, Y11
-	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_5<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
-	VMOVDQU   all_e6546b64<>+0(SB), Y12
-	VPADDD    Y12, Y8, Y8
-	VPADDD    Y12, Y9, Y9
-	VPADDD    Y12, Y10, Y10
-	VPADDD    Y12, Y11, Y11
-	VBLENDVPS Y4, Y0, Y8, Y0
-	VBLENDVPS Y5, Y1, Y9, Y1
-	VBLENDVPS Y6, Y2, Y10, Y2
-	VBLENDVPS Y7, Y3, Y11, Y3
-	SUBL      $0x04, R8
-	JLE       tail32
-	ADDQ      $0x00000080, R9
-	CMPQ      R9, $0x00000200
-	JL        word32
-	JMP       load32
+	VMOVDQU    (SI)(R10*1), Y8
+	VMOVDQU    32(SI)(R10*1), Y9
+	VMOVDQU    64(SI)(R10*1), Y10
+	VMOVDQU    96(SI)(R10*1), Y11
+	VBLENDVPS  Y4, 512(SI), Y8, Y12
+	VMOVDQU    Y12, 512(SI)
+	VBLENDVPS  Y5, 544(SI), Y9, Y12
+	VMOVDQU    Y12, 544(SI)
+	VBLENDVPS  Y6, 576(SI), Y10, Y12
+	VMOVDQU    Y12, 576(SI)
+	VBLENDVPS  Y7, 608(SI), Y11, Y12
+	VMOVDQU    Y12, 608(SI)
+	VMOVDQU    all_4<>+0(SB), Y12
+	VPSUBD     Y12, Y4, Y4
+	VPSUBD     Y12, Y5, Y5
+	VPSUBD     Y12, Y6, Y6
+	VPSUBD     Y12, Y7, Y7
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y12
+	VPMULLD    Y12, Y8, Y8
+	VPMULLD    Y12, Y9, Y9
+	VPMULLD    Y12, Y10, Y10
+	VPMULLD    Y12, Y11, Y11
+	VPSLLD     $0x0f, Y8, Y12
+	VPSRLD     $0x11, Y8, Y8
+	VPOR       Y12, Y8, Y8
+	VPSLLD     $0x0f, Y9, Y12
+	VPSRLD     $0x11, Y9, Y9
+	VPOR       Y12, Y9, Y9
+	VPSLLD     $0x0f, Y10, Y12
+	VPSRLD     $0x11, Y10, Y10
+	VPOR       Y12, Y10, Y10
+	VPSLLD     $0x0f, Y11, Y12
+	VPSRLD     $0x11, Y11, Y11
+	VPOR       Y12, Y11, Y11
+	VMOVDQU    all_1b873593<>+0(SB), Y12
+	VPMULLD    Y12, Y8, Y8
+	VPMULLD    Y12, Y9, Y9
+	VPMULLD    Y12, Y10, Y10
+	VPMULLD    Y12, Y11, Y11
+	VPXOR      Y0, Y8, Y8
+	VPXOR      Y1, Y9, Y9
+	VPXOR      Y2, Y10, Y10
+	VPXOR      Y3, Y11, Y11
+	VPSLLD     $0x0d, Y8, Y12
+	VPSRLD     $0x13, Y8, Y8
+	VPOR       Y12, Y8, Y8
+	VPSLLD     $0x0d, Y9, Y12
+	VPSRLD     $0x13, Y9, Y9
+	VPOR       Y12, Y9, Y9
+	VPSLLD     $0x0d, Y10, Y12
+	VPSRLD     $0x13, Y10, Y10
+	VPOR       Y12, Y10, Y10
+	VPSLLD     $0x0d, Y11, Y12
+	VPSRLD     $0x13, Y11, Y11
+	VPOR       Y12, Y11, Y11
+	VMOVDQU    all_5<>+0(SB), Y12
+	VPMULLD    Y12, Y8, Y8
+	VPMULLD    Y12, Y9, Y9
+	VPMULLD    Y12, Y10, Y10
+	VPMULLD    Y12, Y11, Y11
+	VMOVDQU    all_e6546b64<>+0(SB), Y12
+	VPADDD     Y12, Y8, Y8
+	VPADDD     Y12, Y9, Y9
+	VPADDD     Y12, Y10, Y10
+	VPADDD     Y12, Y11, Y11
+	VBLENDVPS  Y4, Y0, Y8, Y0
+	VBLENDVPS  Y5, Y1, Y9, Y1
+	VBLENDVPS  Y6, Y2, Y10, Y2
+	VBLENDVPS  Y7, Y3, Y11, Y3
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	ADDQ       $0x00000080, BX
+	SUBL       $0x04, R9
+	JLE        tail32
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         word32
+	JMP        load32
 
 tail32:
 	VMOVDQU   all_3<>+0(SB), Y8
@@ -3217,10 +3218,10 @@ tail32:
 	VPOR      Y7, Y8, Y8
 	VPTEST    Y8, Y8
 	JZ        finish32
-	VMOVDQU   512(BX), Y8
-	VMOVDQU   544(BX), Y9
-	VMOVDQU   576(BX), Y10
-	VMOVDQU   608(BX), Y11
+	VMOVDQU   512(SI), Y8
+	VMOVDQU   544(SI), Y9
+	VMOVDQU   576(SI), Y10
+	VMOVDQU   608(SI), Y11
 	VPSLLD    $0x18, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x18, Y9, Y9
@@ -3286,10 +3287,10 @@ tail32:
 	VBLENDVPS Y5, Y1, Y9, Y1
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VMOVDQU   512(BX), Y8
-	VMOVDQU   544(BX), Y9
-	VMOVDQU   576(BX), Y10
-	VMOVDQU   608(BX), Y11
+	VMOVDQU   512(SI), Y8
+	VMOVDQU   544(SI), Y9
+	VMOVDQU   576(SI), Y10
+	VMOVDQU   608(SI), Y11
 	VPSLLD    $0x10, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x10, Y9, Y9
@@ -3355,10 +3356,10 @@ tail32:
 	VBLENDVPS Y5, Y1, Y9, Y1
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VMOVDQU   512(BX), Y8
-	VMOVDQU   544(BX), Y9
-	VMOVDQU   576(BX), Y10
-	VMOVDQU   608(BX), Y11
+	VMOVDQU   512(SI), Y8
+	VMOVDQU   544(SI), Y9
+	VMOVDQU   576(SI), Y10
+	VMOVDQU   608(SI), Y11
 	VPSLLD    $0x08, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x08, Y9, Y9
@@ -3481,14 +3482,14 @@ next32:
 	ADDQ $0x00000080, AX
 	ADDQ $0x00000080, DX
 	ADDQ $0x00000100, CX
-	SUBQ $0x20, SI
+	SUBQ $0x20, DI
 	JMP  lanes32
 
 after32:
 lanes16:
-	CMPQ         SI, $0x10
+	CMPQ         DI, $0x10
 	JL           after16
-	MOVQ         data+16(FP), DI
+	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      32(AX), Y1
 	VMOVDQU      (DX), Y2
@@ -3501,165 +3502,170 @@ lanes16:
 	VPMAXSD      X5, X4, X4
 	VPSHUFD      $0xb1, X4, X5
 	VPMAXSD      X5, X4, X4
-	VMOVD        X4, R8
-	CMPL         R8, $0x04
+	VMOVD        X4, R9
+	CMPL         R9, $0x04
 	JGE          load16
-	TESTL        R8, R8
+	TESTL        R9, R9
 	JS           next16
-	MOVQ         (CX), R8
-	VPBROADCASTD (DI)(R8*1), Y4
-	MOVQ         8(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         (CX), R9
+	VPBROADCASTD (R8)(R9*1), Y4
+	MOVQ         8(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x02, Y5, Y4, Y4
-	MOVQ         16(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         16(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x04, Y5, Y4, Y4
-	MOVQ         24(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         24(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x08, Y5, Y4, Y4
-	MOVQ         32(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         32(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x10, Y5, Y4, Y4
-	MOVQ         40(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         40(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x20, Y5, Y4, Y4
-	MOVQ         48(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         48(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x40, Y5, Y4, Y4
-	MOVQ         56(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         56(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x80, Y5, Y4, Y4
-	VMOVDQU      Y4, 512(BX)
-	MOVQ         64(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y4
-	MOVQ         72(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	VMOVDQU      Y4, 512(SI)
+	MOVQ         64(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y4
+	MOVQ         72(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x02, Y5, Y4, Y4
-	MOVQ         80(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         80(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x04, Y5, Y4, Y4
-	MOVQ         88(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         88(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x08, Y5, Y4, Y4
-	MOVQ         96(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         96(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x10, Y5, Y4, Y4
-	MOVQ         104(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         104(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x20, Y5, Y4, Y4
-	MOVQ         112(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         112(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x40, Y5, Y4, Y4
-	MOVQ         120(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y5
+	MOVQ         120(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x80, Y5, Y4, Y4
-	VMOVDQU      Y4, 544(BX)
+	VMOVDQU      Y4, 544(SI)
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	ADDQ         $0x00000040, BX
 	JMP          tail16
 
 load16:
-	MOVQ           (CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y5
-	MOVQ           32(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y5, Y5
-	MOVQ           8(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y6
-	MOVQ           40(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y6, Y6
+	MOVQ           (CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y5
+	MOVQ           32(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
+	MOVQ           8(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y6
+	MOVQ           40(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           16(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y7
-	MOVQ           48(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y7, Y7
-	MOVQ           24(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y8
-	MOVQ           56(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y8, Y8
+	MOVQ           16(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y7
+	MOVQ           48(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y7, Y7
+	MOVQ           24(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y8
+	MOVQ           56(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, (BX)
+	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(BX)
+	VMOVDQU        Y4, 128(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 256(BX)
+	VMOVDQU        Y4, 256(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(BX)
-	MOVQ           64(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y5
-	MOVQ           96(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y5, Y5
-	MOVQ           72(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y6
-	MOVQ           104(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y6, Y6
+	VMOVDQU        Y4, 384(SI)
+	MOVQ           64(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y5
+	MOVQ           96(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
+	MOVQ           72(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y6
+	MOVQ           104(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           80(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y7
-	MOVQ           112(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y7, Y7
-	MOVQ           88(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y8
-	MOVQ           120(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y8, Y8
+	MOVQ           80(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y7
+	MOVQ           112(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y7, Y7
+	MOVQ           88(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y8
+	MOVQ           120(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 32(BX)
+	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(BX)
+	VMOVDQU        Y4, 160(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 288(BX)
+	VMOVDQU        Y4, 288(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(BX)
-	ADDQ           $0x00000010, DI
-	XORL           R9, R9
+	VMOVDQU        Y4, 416(SI)
+	ADDQ           $0x00000010, R8
+	XORL           R10, R10
 
 word16:
-	VMOVDQU   (BX)(R9*1), Y4
-	VMOVDQU   32(BX)(R9*1), Y5
-	VBLENDVPS Y2, 512(BX), Y4, Y6
-	VMOVDQU   Y6, 512(BX)
-	VBLENDVPS Y3, 544(BX), Y5, Y6
-	VMOVDQU   Y6, 544(BX)
-	VMOVDQU   all_4<>+0(SB), Y6
-	VPSUBD    Y6, Y2, Y2
-	VPSUBD    Y6, Y3, Y3
-	VMOVDQU   all_cc9e2d51<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
-	VPSLLD    $0x0f, Y4, Y6
-	VPSRLD    $0x11, Y4, Y4
-	VPOR      Y6, Y4, Y4
-	VPSLLD    $0x0f, Y5, Y6
-	VPSRLD    $0x11, Y5, Y5
-	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_1b873593<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
-	VPXOR     Y0, Y4, Y4
-	VPXOR     Y1, Y5, Y5
-	VPSLLD    $0x0d, Y4, Y6
-	VPSRLD    $0x13, Y4, Y4
-	VPOR      Y6, Y4, Y4
-	VPSLLD    $0x0d, Y5, Y6
-	VPSRLD    $0x13, Y5, Y5
-	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_5<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
-	VMOVDQU   all_e6546b64<>+0(SB), Y6
-	VPADDD    Y6, Y4, Y4
-	VPADDD    Y6, Y5, Y5
-	VBLENDVPS Y2, Y0, Y4, Y0
-	VBLENDVPS Y3, Y1, Y5, Y1
-	SUBL      $0x04, R8
-	JLE       tail16
-	ADDQ      $0x00000080, R9
-	CMPQ      R9, $0x00000200
-	JL        word16
-	JMP       load16
+	VMOVDQU    (SI)(R10*1), Y4
+	VMOVDQU    32(SI)(R10*1), Y5
+	VBLENDVPS  Y2, 512(SI), Y4, Y6
+	VMOVDQU    Y6, 512(SI)
+	VBLENDVPS  Y3, 544(SI), Y5, Y6
+	VMOVDQU    Y6, 544(SI)
+	VMOVDQU    all_4<>+0(SB), Y6
+	VPSUBD     Y6, Y2, Y2
+	VPSUBD     Y6, Y3, Y3
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y6
+	VPMULLD    Y6, Y4, Y4
+	VPMULLD    Y6, Y5, Y5
+	VPSLLD     $0x0f, Y4, Y6
+	VPSRLD     $0x11, Y4, Y4
+	VPOR       Y6, Y4, Y4
+	VPSLLD     $0x0f, Y5, Y6
+	VPSRLD     $0x11, Y5, Y5
+	VPOR       Y6, Y5, Y5
+	VMOVDQU    all_1b873593<>+0(SB), Y6
+	VPMULLD    Y6, Y4, Y4
+	VPMULLD    Y6, Y5, Y5
+	VPXOR      Y0, Y4, Y4
+	VPXOR      Y1, Y5, Y5
+	VPSLLD     $0x0d, Y4, Y6
+	VPSRLD     $0x13, Y4, Y4
+	VPOR       Y6, Y4, Y4
+	VPSLLD     $0x0d, Y5, Y6
+	VPSRLD     $0x13, Y5, Y5
+	VPOR       Y6, Y5, Y5
+	VMOVDQU    all_5<>+0(SB), Y6
+	VPMULLD    Y6, Y4, Y4
+	VPMULLD    Y6, Y5, Y5
+	VMOVDQU    all_e6546b64<>+0(SB), Y6
+	VPADDD     Y6, Y4, Y4
+	VPADDD     Y6, Y5, Y5
+	VBLENDVPS  Y2, Y0, Y4, Y0
+	VBLENDVPS  Y3, Y1, Y5, Y1
+	PREFETCHT0 (BX)
+	ADDQ       $0x00000040, BX
+	SUBL       $0x04, R9
+	JLE        tail16
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         word16
+	JMP        load16
 
 tail16:
 	VMOVDQU   all_3<>+0(SB), Y4
@@ -3669,8 +3675,8 @@ tail16:
 	VPOR      Y3, Y4, Y4
 	VPTEST    Y4, Y4
 	JZ        finish16
-	VMOVDQU   512(BX), Y4
-	VMOVDQU   544(BX), Y5
+	VMOVDQU   512(SI), Y4
+	VMOVDQU   544(SI), Y5
 	VPSLLD    $0x18, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x18, Y5, Y5
@@ -3706,8 +3712,8 @@ tail16:
 	VPADDD    Y6, Y5, Y5
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVDQU   512(BX), Y4
-	VMOVDQU   544(BX), Y5
+	VMOVDQU   512(SI), Y4
+	VMOVDQU   544(SI), Y5
 	VPSLLD    $0x10, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x10, Y5, Y5
@@ -3743,8 +3749,8 @@ tail16:
 	VPADDD    Y6, Y5, Y5
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVDQU   512(BX), Y4
-	VMOVDQU   544(BX), Y5
+	VMOVDQU   512(SI), Y4
+	VMOVDQU   544(SI), Y5
 	VPSLLD    $0x08, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x08, Y5, Y5
@@ -3813,14 +3819,14 @@ next16:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, DX
 	ADDQ $0x00000080, CX
-	SUBQ $0x10, SI
+	SUBQ $0x10, DI
 	JMP  lanes16
 
 after16:
 lanes8:
-	CMPQ         SI, $0x08
+	CMPQ         DI, $0x08
 	JL           after8
-	MOVQ         data+16(FP), DI
+	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      (DX), Y1
 	VMOVDQA      Y1, Y2
@@ -3830,97 +3836,102 @@ lanes8:
 	VPMAXSD      X3, X2, X2
 	VPSHUFD      $0xb1, X2, X3
 	VPMAXSD      X3, X2, X2
-	VMOVD        X2, R8
-	CMPL         R8, $0x04
+	VMOVD        X2, R9
+	CMPL         R9, $0x04
 	JGE          load8
-	TESTL        R8, R8
+	TESTL        R9, R9
 	JS           next8
-	MOVQ         (CX), R8
-	VPBROADCASTD (DI)(R8*1), Y2
-	MOVQ         8(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         (CX), R9
+	VPBROADCASTD (R8)(R9*1), Y2
+	MOVQ         8(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x02, Y3, Y2, Y2
-	MOVQ         16(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         16(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x04, Y3, Y2, Y2
-	MOVQ         24(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         24(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x08, Y3, Y2, Y2
-	MOVQ         32(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         32(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x10, Y3, Y2, Y2
-	MOVQ         40(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         40(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x20, Y3, Y2, Y2
-	MOVQ         48(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         48(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x40, Y3, Y2, Y2
-	MOVQ         56(CX), R8
-	VPBROADCASTD (DI)(R8*1), Y3
+	MOVQ         56(CX), R9
+	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x80, Y3, Y2, Y2
-	VMOVDQU      Y2, 512(BX)
+	VMOVDQU      Y2, 512(SI)
+	PREFETCHT0   (BX)
+	PREFETCHT0   64(BX)
+	ADDQ         $0x00000020, BX
 	JMP          tail8
 
 load8:
-	MOVQ           (CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y3
-	MOVQ           32(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y3, Y3
-	MOVQ           8(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y4
-	MOVQ           40(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y4, Y4
+	MOVQ           (CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y3
+	MOVQ           32(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y3, Y3
+	MOVQ           8(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y4
+	MOVQ           40(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           16(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y5
-	MOVQ           48(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y5, Y5
-	MOVQ           24(CX), R9
-	VBROADCASTI128 (DI)(R9*1), Y6
-	MOVQ           56(CX), R9
-	VINSERTI128    $0x01, (DI)(R9*1), Y6, Y6
+	MOVQ           16(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y5
+	MOVQ           48(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
+	MOVQ           24(CX), R10
+	VBROADCASTI128 (R8)(R10*1), Y6
+	MOVQ           56(CX), R10
+	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
-	VMOVDQU        Y6, (BX)
+	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(BX)
+	VMOVDQU        Y2, 128(SI)
 	VPUNPCKLQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 256(BX)
+	VMOVDQU        Y2, 256(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(BX)
-	ADDQ           $0x00000010, DI
-	XORL           R9, R9
+	VMOVDQU        Y2, 384(SI)
+	ADDQ           $0x00000010, R8
+	XORL           R10, R10
 
 word8:
-	VMOVDQU   (BX)(R9*1), Y2
-	VBLENDVPS Y1, 512(BX), Y2, Y3
-	VMOVDQU   Y3, 512(BX)
-	VMOVDQU   all_4<>+0(SB), Y3
-	VPSUBD    Y3, Y1, Y1
-	VMOVDQU   all_cc9e2d51<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
-	VPSLLD    $0x0f, Y2, Y3
-	VPSRLD    $0x11, Y2, Y2
-	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_1b873593<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
-	VPXOR     Y0, Y2, Y2
-	VPSLLD    $0x0d, Y2, Y3
-	VPSRLD    $0x13, Y2, Y2
-	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_5<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
-	VMOVDQU   all_e6546b64<>+0(SB), Y3
-	VPADDD    Y3, Y2, Y2
-	VBLENDVPS Y1, Y0, Y2, Y0
-	SUBL      $0x04, R8
-	JLE       tail8
-	ADDQ      $0x00000080, R9
-	CMPQ      R9, $0x00000200
-	JL        word8
-	JMP       load8
+	VMOVDQU    (SI)(R10*1), Y2
+	VBLENDVPS  Y1, 512(SI), Y2, Y3
+	VMOVDQU    Y3, 512(SI)
+	VMOVDQU    all_4<>+0(SB), Y3
+	VPSUBD     Y3, Y1, Y1
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y3
+	VPMULLD    Y3, Y2, Y2
+	VPSLLD     $0x0f, Y2, Y3
+	VPSRLD     $0x11, Y2, Y2
+	VPOR       Y3, Y2, Y2
+	VMOVDQU    all_1b873593<>+0(SB), Y3
+	VPMULLD    Y3, Y2, Y2
+	VPXOR      Y0, Y2, Y2
+	VPSLLD     $0x0d, Y2, Y3
+	VPSRLD     $0x13, Y2, Y2
+	VPOR       Y3, Y2, Y2
+	VMOVDQU    all_5<>+0(SB), Y3
+	VPMULLD    Y3, Y2, Y2
+	VMOVDQU    all_e6546b64<>+0(SB), Y3
+	VPADDD     Y3, Y2, Y2
+	VBLENDVPS  Y1, Y0, Y2, Y0
+	PREFETCHT0 (BX)
+	ADDQ       $0x00000020, BX
+	SUBL       $0x04, R9
+	JLE        tail8
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         word8
+	JMP        load8
 
 tail8:
 	VMOVDQU   all_3<>+0(SB), Y2
@@ -3928,7 +3939,7 @@ tail8:
 	VMOVDQA   Y1, Y2
 	VPTEST    Y2, Y2
 	JZ        finish8
-	VMOVDQU   512(BX), Y2
+	VMOVDQU   512(SI), Y2
 	VPSLLD    $0x18, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -3949,7 +3960,7 @@ tail8:
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVDQU   512(BX), Y2
+	VMOVDQU   512(SI), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -3970,7 +3981,7 @@ tail8:
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVDQU   512(BX), Y2
+	VMOVDQU   512(SI), Y2
 	VPSLLD    $0x08, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -4012,7 +4023,7 @@ next8:
 	ADDQ $0x00000020, AX
 	ADDQ $0x00000020, DX
 	ADDQ $0x00000040, CX
-	SUBQ $0x08, SI
+	SUBQ $0x08, DI
 	JMP  lanes8
 
 after8:

@@ -27,7 +27,7 @@ type sample []arrow.Array
 func samplesOf(s shape, rows int) []sample {
 	r, samples := &shapeRand{1}, make([]sample, distinctBatches)
 	for i := range samples {
-		for range max(1024/rows, 1) {
+		for range max(256/rows, 1) {
 			samples[i] = append(samples[i], s.build(r, rows))
 		}
 	}

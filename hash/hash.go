@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
 //go:generate go run -C internal/asmgen . -out ../../avx2_gen_amd64.s -stubs ../../avx2_gen_amd64.go -pkg hash
@@ -40,7 +41,7 @@ type kernels[H state] struct {
 	ints  func(h []H, values []uint32, at selection, count int)
 	longs func(h []H, values []uint64, at selection, count int)
 	// shortStrings folds one string into each live lane that it can, and sets the others in s.rest.
-	shortStrings func(s *leafScratch, h []H, offsets []int32, data []byte, at selection)
+	shortStrings func(s *leafScratch, h []H, column *node, at selection)
 	// spans folds each span into its lane.
 	spans func(s *leafScratch, h []H, spans []span)
 
@@ -51,6 +52,9 @@ type kernels[H state] struct {
 }
 
 func (k *kernels[H]) fold(hashes []H, cols []arrow.Array) error {
+	if len(cols) == 1 && k.foldFlat(hashes, cols[0]) {
+		return nil
+	}
 	w, ok := k.walkers.Get().(*walker[H])
 	if !ok {
 		w = &walker[H]{kernels: k}
@@ -59,6 +63,32 @@ func (k *kernels[H]) fold(hashes []H, cols []arrow.Array) error {
 	w.reset()
 	k.walkers.Put(w)
 	return err
+}
+
+// foldFlat spares the commonest keys the cost of setting up a walk, which is most of the
+// cost of a tiny batch. It reports whether col was one of them.
+func (k *kernels[H]) foldFlat(hashes []H, col arrow.Array) bool {
+	switch a := col.(type) {
+	case *array.Int32:
+		values := as[uint32](arrow.GetBytes(a.Int32Values()))
+		if len(values) != len(hashes) || a.Data().NullN() != 0 {
+			return false
+		}
+		for row := 0; row < len(hashes); row += maxLanes {
+			k.ints(hashes[row:min(row+maxLanes, len(hashes))], values, dense(row), 1)
+		}
+		return true
+	case *array.Int64:
+		values := as[uint64](arrow.GetBytes(a.Int64Values()))
+		if len(values) != len(hashes) || a.Data().NullN() != 0 {
+			return false
+		}
+		for row := 0; row < len(hashes); row += maxLanes {
+			k.longs(hashes[row:min(row+maxLanes, len(hashes))], values, dense(row), 1)
+		}
+		return true
+	}
+	return false
 }
 
 func (w *walker[H]) foldColumns(hashes []H, cols []arrow.Array) error {

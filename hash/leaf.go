@@ -233,6 +233,12 @@ func (n *node) bytesAt(p int, room []byte) ([]byte, bool) {
 	return room[bigIntegerSize-1-magnitude/8 : bigIntegerSize], true
 }
 
+// meanLength is that of a node of strings. Whatever the offsets hold, it is from 0 to 2^28.
+func (n *node) meanLength() int {
+	size := entry(n.values, n.width, n.length) - entry(n.values, n.width, 0)
+	return int(min(max(size, 0)/int64(n.length), 1<<28))
+}
+
 func between(b []byte, start, end int64) ([]byte, bool) {
 	if start < 0 || start > end || end > int64(len(b)) {
 		return nil, false

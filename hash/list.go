@@ -161,10 +161,8 @@ func (w *walker[H]) warmRange(n *node, from, to int) {
 		for field := n.child; field != nil; field = field.next {
 			w.warmRange(field, from, to)
 		}
-	case kindString, kindLargeString:
-		if b, ok := between(n.data, entry(n.values, n.width, from), entry(n.values, n.width, to)); ok && len(b) <= (to-from)*shortString {
-			w.warm(&w.leaf, b)
-		}
+	case kindString:
+		n.upcoming, _ = between(n.data, entry(n.values, 4, from), entry(n.values, 4, to))
 		// The next share's offsets, which are needed to find its bytes.
 		w.warm(&w.leaf, n.values[to*n.width:][:min(to-from, n.length-to)*n.width])
 	case kindInt, kindLong, kindToInt, kindToLong, kindStringView, kindFixedBytes, kindBigInteger:

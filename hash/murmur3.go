@@ -3,6 +3,7 @@ package hash
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 )
 
 var portableMurmur3 = &kernels[uint32]{
@@ -42,7 +43,7 @@ func murmurBytes(h uint32, b []byte) uint32 { return murmurBytesFrom(h, b, 0) }
 // of the last 1 to 3 bytes as a sign-extended word.
 func murmurBytesFrom(h uint32, b []byte, i int) uint32 {
 	for ; i < len(b)-3; i += 4 {
-		h = murmurMix(h, binary.LittleEndian.Uint32(b[i:i+4]))
+		h = murmurMix(h, wordAt(b, i))
 	}
 	for ; i < len(b); i++ {
 		h = murmurMix(h, uint32(int8(b[i])))
@@ -66,6 +67,12 @@ func murmurInts(h, values []uint32, at selection, count int) {
 }
 
 func murmurLongs(h []uint32, values []uint64, at selection, count int) {
+	if at.isDense() && at.live == allLive {
+		for lane, v := range values[at.base:][:len(h)] {
+			h[lane] = murmurFinish(murmurMix(murmurMix(h[lane], uint32(v)), uint32(v>>32)), 8)
+		}
+		return
+	}
 	for pass := range count {
 		from := values[at.base+pass:]
 		if at.live == allLive {
@@ -81,21 +88,40 @@ func murmurLongs(h []uint32, values []uint64, at selection, count int) {
 	}
 }
 
-func murmurShortStrings(s *leafScratch, h []uint32, offsets []int32, data []byte, at selection) {
-	for lengths := s.orderByLength(len(h), offsets, len(data), at); lengths != 0; lengths &= lengths - 1 {
+func murmurShortStrings(s *leafScratch, h []uint32, column *node, at selection) {
+	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
 		length := bits.TrailingZeros64(lengths)
-		for _, lane := range s.order.take(length) {
-			b, state := data[s.starts[lane]:][:length], h[lane]
-			i := 0
-			for ; i < len(b)-3; i += 4 {
-				state = murmurMix(state, binary.LittleEndian.Uint32(b[i:i+4]))
-			}
-			for ; i < len(b); i++ {
-				state = murmurMix(state, uint32(int8(b[i])))
-			}
-			h[lane] = murmurFinish(state, uint32(length))
-		}
+		murmurEqualLengths(h, s.order.take(length), &s.starts, column.data, length)
 	}
+}
+
+func murmurEqualLengths(h []uint32, lanes []uint16, starts *positions, data []byte, length int) {
+	for i := 0; i < len(lanes); i += 2 {
+		x, y := lanes[i]%maxLanes, lanes[min(i+1, len(lanes)-1)]%maxLanes
+		h[x], h[y] = murmurPair(h[x], h[y], data[starts[x]:][:length], data[starts[y]:][:length])
+	}
+}
+
+// murmurPair hashes two strings of one length.
+func murmurPair(ha, hb uint32, a, b []byte) (uint32, uint32) {
+	b = b[:len(a)]
+	i := 0
+	for ; i < len(a)-3; i += 4 {
+		ha, hb = murmurMix(ha, wordAt(a, i)), murmurMix(hb, wordAt(b, i))
+	}
+	for ; i < len(a); i++ {
+		ha, hb = murmurMix(ha, uint32(int8(a[i]))), murmurMix(hb, uint32(int8(b[i])))
+	}
+	return murmurFinish(ha, uint32(len(a))), murmurFinish(hb, uint32(len(a)))
+}
+
+// wordAt and longAt do not check bounds: the compiler's checks would outnumber the instructions that hash.
+func wordAt(b []byte, i int) uint32 {
+	return binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i))[:])
+}
+
+func longAt(b []byte, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i))[:])
 }
 
 // murmurSpans takes strings in pairs: each round waits for the one before, so two cost little more than one.
@@ -104,8 +130,8 @@ func murmurSpans(_ *leafScratch, h []uint32, spans []span) {
 		a, b := spans[0].bytes, spans[1].bytes
 		ha, hb, i := h[spans[0].lane], h[spans[1].lane], 0
 		for ; i < len(a)-3 && i < len(b)-3; i += 4 {
-			ha = murmurMix(ha, binary.LittleEndian.Uint32(a[i:i+4]))
-			hb = murmurMix(hb, binary.LittleEndian.Uint32(b[i:i+4]))
+			ha = murmurMix(ha, wordAt(a, i))
+			hb = murmurMix(hb, wordAt(b, i))
 		}
 		h[spans[0].lane], h[spans[1].lane] = murmurBytesFrom(ha, a, i), murmurBytesFrom(hb, b, i)
 	}

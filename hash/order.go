@@ -24,9 +24,11 @@ func (o *lengthOrder) take(length int) []uint16 {
 
 // orderByLength fills s.order and s.starts with the live lanes whose strings are short
 // and well formed, and s.rest with the others. It returns a bit for each length found.
-func (s *leafScratch) orderByLength(n int, offsets []int32, size int, at selection) (lengths uint64) {
+func (s *leafScratch) orderByLength(n int, column *node, at selection) (lengths uint64) {
 	s.rest = mask{}
-	offsets = offsets[at.base:]
+	touch(s, column.upcoming[:min(len(column.upcoming), n*shortString)])
+	column.upcoming = nil
+	offsets, size := as[int32](column.values)[at.base:], len(column.data)
 	for lane := range at.live.lanes(n) {
 		p := at.pos[lane]
 		start, end := int(offsets[p]), int(offsets[p+1])

@@ -113,7 +113,7 @@ func (w *walker[H]) foldValid(n *node, h []H, at selection) {
 		n.toLongs(s.longs[:], at.base, at.pos[:len(h)])
 		w.longs(h, s.longs[:], dense(0).only(at.live), 1)
 	case kindString:
-		w.shortStrings(s, h, as[int32](n.values), n.data, at)
+		w.shortStrings(s, h, n, at)
 		if s.rest.count(len(h)) > 0 {
 			w.foldBytes(n, h, at.only(&s.rest))
 		}

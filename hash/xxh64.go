@@ -28,6 +28,8 @@ func xxMix4(h uint64, v uint32) uint64 {
 	return bits.RotateLeft64(h^uint64(v)*prime1, 23)*prime2 + prime3
 }
 
+func xxMix1(h uint64, v byte) uint64 { return bits.RotateLeft64(h^uint64(v)*prime5, 11) * prime1 }
+
 func xxFinish(h uint64) uint64 {
 	h = (h ^ h>>33) * prime2
 	h = (h ^ h>>29) * prime3
@@ -55,14 +57,14 @@ func xxBytes(seed uint64, b []byte) uint64 {
 	}
 	h += uint64(len(b))
 	for ; i < len(b)-7; i += 8 {
-		h = xxMix8(h, binary.LittleEndian.Uint64(b[i:i+8]))
+		h = xxMix8(h, longAt(b, i))
 	}
 	if i < len(b)-3 {
-		h = xxMix4(h, binary.LittleEndian.Uint32(b[i:i+4]))
+		h = xxMix4(h, wordAt(b, i))
 		i += 4
 	}
 	for ; i < len(b); i++ {
-		h = bits.RotateLeft64(h^uint64(b[i])*prime5, 11) * prime1
+		h = xxMix1(h, b[i])
 	}
 	return xxFinish(h)
 }
@@ -113,13 +115,39 @@ func xxLongs(h, values []uint64, at selection, count int) {
 	}
 }
 
-func xxShortStrings(s *leafScratch, h []uint64, offsets []int32, data []byte, at selection) {
-	for lengths := s.orderByLength(len(h), offsets, len(data), at); lengths != 0; lengths &= lengths - 1 {
+func xxShortStrings(s *leafScratch, h []uint64, column *node, at selection) {
+	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
 		length := bits.TrailingZeros64(lengths)
-		for _, lane := range s.order.take(length) {
-			h[lane] = xxBytes(h[lane], data[s.starts[lane]:][:length])
-		}
+		xxEqualLengths(h, s.order.take(length), &s.starts, column.data, length)
 	}
+}
+
+func xxEqualLengths(h []uint64, lanes []uint16, starts *positions, data []byte, length int) {
+	for i := 0; i < len(lanes); i += 2 {
+		x, y := lanes[i]%maxLanes, lanes[min(i+1, len(lanes)-1)]%maxLanes
+		h[x], h[y] = xxPair(h[x], h[y], data[starts[x]:][:length], data[starts[y]:][:length])
+	}
+}
+
+// xxPair hashes two strings of one length.
+func xxPair(ha, hb uint64, a, b []byte) (uint64, uint64) {
+	if len(a) >= 32 {
+		return xxBytes(ha, a), xxBytes(hb, b)
+	}
+	b = b[:len(a)]
+	ha, hb = ha+prime5+uint64(len(a)), hb+prime5+uint64(len(a))
+	i := 0
+	for ; i < len(a)-7; i += 8 {
+		ha, hb = xxMix8(ha, longAt(a, i)), xxMix8(hb, longAt(b, i))
+	}
+	if i < len(a)-3 {
+		ha, hb = xxMix4(ha, wordAt(a, i)), xxMix4(hb, wordAt(b, i))
+		i += 4
+	}
+	for ; i < len(a); i++ {
+		ha, hb = xxMix1(ha, a[i]), xxMix1(hb, b[i])
+	}
+	return xxFinish(ha), xxFinish(hb)
 }
 
 func xxSpans(_ *leafScratch, h []uint64, spans []span) {

@@ -6,19 +6,17 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	shortString = 64         // as in package hash
-	skipped     = 0xfffffffc // the length, -4, of a lane to leave alone: it has no words and no tail
-)
+// skipped, -4, is the length of a lane to leave alone: it has no words and no tail.
+const skipped = 0xfffffffc
 
 func locateKernel(name string, atPositions bool) {
 	signature, which := "offsets *int32", "i"
 	if atPositions {
 		signature, which = signature+", positions *int", "positions[i]"
 	}
-	TEXT(name, NOSPLIT, "func(starts *int, lengths *int32, n int, live, rest *uint64, lastStart int, "+signature+")")
+	TEXT(name, NOSPLIT, "func(starts *int, lengths *int32, n int, live, rest *uint64, lastStart, longest int, "+signature+")")
 	Doc(name+" finds string "+which+" for each of n lanes, a multiple of 8. It marks as skipped the dead lanes,",
-		"and those whose string is not short or starts outside 0 to lastStart. The latter are set in rest.")
+		"and those whose string is longer than longest or starts outside 0 to lastStart. The latter are set in rest.")
 	Pragma("noescape")
 	starts, lengths, live, rest, offsets := pointer("starts"), pointer("lengths"), pointer("live"), pointer("rest"), pointer("offsets")
 	cursor := offsets
@@ -28,7 +26,8 @@ func locateKernel(name string, atPositions bool) {
 	lastStart, longest, skip, zero := YMM(), YMM(), YMM(), YMM()
 	VMOVQ(argument("lastStart"), lastStart.AsX())
 	VPBROADCASTD(lastStart.AsX(), lastStart)
-	VMOVDQU(splat(shortString), longest)
+	VMOVQ(argument("longest"), longest.AsX())
+	VPBROADCASTD(longest.AsX(), longest)
 	VMOVDQU(splat(skipped), skip)
 	VPXOR(zero, zero, zero)
 	forStripes([]int{1}, func(int) {
@@ -71,11 +70,13 @@ func locateKernel(name string, atPositions bool) {
 }
 
 func bytesKernel() {
-	TEXT("murmurBytesAVX2", 0, "func(h *uint32, n int, data *byte, starts *int, lengths *int32)")
+	TEXT("murmurBytesAVX2", 0, "func(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)")
 	Doc("murmurBytesAVX2 folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.",
-		"From every start, a skipped lane's too, it may read the greatest length rounded up to 16, and at least 4 bytes.")
+		"From every start, a skipped lane's too, it may read the greatest length rounded up to 16, and at least 4 bytes.",
+		"It prefetches from upcoming on, about as many bytes as it hashes.")
 	Pragma("noescape")
 	hashes, starts, lengths := pointer("h"), pointer("starts"), pointer("lengths")
+	upcoming := pointer("upcoming")
 	staged := alignedLocal(5 * stagedWord)
 	tails := staged.Offset(4 * stagedWord)
 	forStripes(everyWidth, func(groups int) {
@@ -90,6 +91,9 @@ func bytesKernel() {
 		for g := range groups {
 			VMOVDQU(data.word(g), tails.Offset(g*vectorSize))
 		}
+		PREFETCHT0(upcoming)
+		PREFETCHT0(upcoming.Offset(64))
+		advance(upcoming, groups*vectorSize)
 		JMP(to("tail"))
 
 		Label(label("load", groups))
@@ -99,6 +103,10 @@ func bytesKernel() {
 		XORL(cursor.As32(), cursor.As32())
 		Label(label("word", groups))
 		foldWord(h, left, loadStripe(staged.Idx(cursor, 1), groups), tails)
+		for line := 0; line < groups*vectorSize; line += 64 {
+			PREFETCHT0(upcoming.Offset(line))
+		}
+		advance(upcoming, groups*vectorSize)
 		SUBL(U8(4), longest)
 		JLE(to("tail"))
 		ADDQ(U32(stagedWord), cursor)
