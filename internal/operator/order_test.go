@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/operator"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -145,4 +146,19 @@ func TestARunningSumMayOverflowWithinAFrame(t *testing.T) {
 		want = append(want, append(slices.Clone(input.rows[i]), sum))
 	}
 	f.wantInOrder(node, f.read(operator.Window(node, f.stream(input), f.env)), want)
+}
+
+func TestRunningAveragesAndFloatSums(t *testing.T) {
+	f := newFixture(t, 0, 0)
+	at, x := plan.NewColumn("", "at", int64Type), plan.NewColumn("", "x", arrow.PrimitiveTypes.Float64)
+	input := columntest.Batch(columntest.FromJSON(t, at.Type(), `[0, 1, 2, 2, 10]`), columntest.FromJSON(t, x.Type(), `[null, 1.5, null, 3.5, null]`))
+	node := must(plan.NewWindow(plan.NewEmpty(at, x), nil, []plan.SortKey{{Expr: at}},
+		must(plan.NewMeasure("a", plan.Sum, x)), must(plan.NewMeasure("b", plan.Avg, x)), must(plan.NewMeasure("c", plan.Avg, at))))
+	batches := must(stream.Collect(t.Context(), operator.Window(node, stream.Of(input), f.env)))
+	defer stream.Release(batches)
+	for i, want := range []string{"[(null) 1.5 5 5 5]", "[(null) 1.5 2.5 2.5 2.5]", "[0 0.5 1.25 1.25 3]"} {
+		if got := batches[0].Column(2 + i).String(); got != want {
+			t.Errorf("%v: got %s, want %s", node.Measures()[i], got, want)
+		}
+	}
 }
