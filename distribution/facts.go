@@ -1,0 +1,223 @@
+package distribution
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// facts is what holds of a node's rows wherever they are, so all the ways to distribute the node share it.
+type facts struct {
+	*terms
+	values  map[*plan.Column]*term
+	notNull map[*term]bool
+	// merged holds the leaves that this node's conditions made equal to other terms.
+	merged map[*term]*term
+}
+
+// fresh returns facts that say nothing. Leaves are made for each use of a node, so that two uses of one scan stay apart.
+func (ts *terms) fresh(columns []*plan.Column) *facts {
+	f := &facts{terms: ts, values: make(map[*plan.Column]*term, len(columns)), notNull: map[*term]bool{}}
+	for _, c := range columns {
+		f.values[c] = ts.leaf(c.Type())
+	}
+	return f
+}
+
+func (f *facts) clone() *facts {
+	return &facts{terms: f.terms, values: maps.Clone(f.values), notNull: maps.Clone(f.notNull)}
+}
+
+func (f *facts) termOf(e plan.Expr) *term {
+	switch e := e.(type) {
+	case *plan.Literal:
+		return f.constant(e)
+	case *plan.Call:
+		if !plan.IsVolatile(e) {
+			return f.apply(e, f.termsOf(e.Args()))
+		}
+	case *plan.Column:
+		if t := f.values[e]; t != nil {
+			return t
+		}
+	}
+	return f.leaf(e.Type())
+}
+
+func (f *facts) termsOf(exprs []plan.Expr) []*term {
+	out := make([]*term, len(exprs))
+	for i, e := range exprs {
+		out[i] = f.termOf(e)
+	}
+	return out
+}
+
+func (f *facts) neverNull(t *term) bool {
+	if t = t.core(); t.literal != nil {
+		return !t.literal.Value().IsNull()
+	}
+	_, binned := binArgument(t)
+	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && all(t.args, f.neverNull)
+}
+
+// current returns t with this node's merges applied.
+func (f *facts) current(t *term) *term {
+	if len(f.merged) == 0 {
+		return t
+	}
+	if to := f.merged[t]; to != nil {
+		return f.current(to)
+	}
+	if !t.isOpen() {
+		return t
+	}
+	args := make([]*term, len(t.args))
+	for i, arg := range t.args {
+		args[i] = f.current(arg)
+	}
+	return f.apply(t.call, args)
+}
+
+// deriveFacts returns the facts of a node's output.
+func (ts *terms) deriveFacts(node plan.Node, in []*facts) *facts {
+	switch n := node.(type) {
+	case *plan.Scan:
+		f := ts.fresh(n.TableColumns())
+		for i, field := range n.Table().Schema().Fields() {
+			if !field.Nullable {
+				f.notNull[f.values[n.TableColumns()[i]]] = true
+			}
+		}
+		return f
+	case *plan.Filter:
+		f := in[0].clone()
+		f.assume(nil, n.Condition(), true)
+		return f
+	case *plan.Project:
+		return in[0].project(n.Projections(), nil)
+	case *plan.HashAggregate:
+		// A group stands for one of its rows, and has that row's terms. The one group of no keys may have no row.
+		if len(n.Keys()) > 0 {
+			return in[0].project(n.Keys(), n.Measures())
+		}
+	case *plan.Window:
+		return in[0].project(plan.Keep(n.Input().Columns()...), n.Measures())
+	case *plan.HashJoin:
+		return joinFacts(n, in[0], in[1])
+	case *plan.Limit, *plan.PartitionLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
+		return in[0]
+	}
+	return ts.fresh(node.Columns())
+}
+
+func (f *facts) project(projections []plan.Projection, measures []plan.Measure) *facts {
+	out := &facts{terms: f.terms, values: make(map[*plan.Column]*term, len(projections)+len(measures)), notNull: map[*term]bool{}}
+	for _, p := range projections {
+		t := f.termOf(p.Expr)
+		if out.values[p.Column] = t; f.neverNull(t) {
+			out.notNull[t.core()] = true
+		}
+		if x, binned := binArgument(t); binned && f.neverNull(x) {
+			out.notNull[x.core()] = true
+		}
+	}
+	for _, m := range measures {
+		out.values[m.Column] = f.leaf(m.Column.Type())
+	}
+	return out
+}
+
+func pads(kind plan.JoinKind) (left, right bool) {
+	return kind == plan.Right || kind == plan.Full, kind == plan.Left || kind == plan.Full
+}
+
+func joinFacts(join *plan.HashJoin, left, right *facts) *facts {
+	spec := join.Spec()
+	f := &facts{terms: left.terms, values: make(map[*plan.Column]*term, len(left.values)+len(right.values)), notNull: map[*term]bool{}}
+	padsLeft, padsRight := pads(spec.Kind)
+	f.absorb(left, join.Left().Columns(), padsLeft)
+	f.absorb(right, join.Right().Columns(), padsRight)
+	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
+		f.assume(spec.Keys, spec.Residual, spec.Kind == plan.Inner)
+	}
+	return f
+}
+
+func (f *facts) absorb(side *facts, columns []*plan.Column, padded bool) {
+	for _, c := range columns {
+		t := side.values[c]
+		// Padding makes a column null, but not a constant or a coalesce(x, 0) that it was equal to.
+		if padded && !t.nullWhenPadded() {
+			t = f.leaf(t.typ)
+		}
+		f.values[c] = t
+	}
+	if !padded {
+		maps.Copy(f.notNull, side.notNull)
+	}
+}
+
+// assume records what follows from the keys matching and the condition being true.
+func (f *facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
+	for _, k := range keys {
+		f.assumeEqual(f.termOf(k.Left), f.termOf(k.Right), k.NullsMatch, equate)
+	}
+	for _, conjunct := range plan.Conjuncts(condition) {
+		c, ok := conjunct.(*plan.Call)
+		if !ok || plan.IsVolatile(c) {
+			continue
+		}
+		switch op, args := c.Op(), c.Args(); {
+		case op == plan.OpEqual || op == plan.OpNotDistinct || op == plan.OpIn && len(args) == 2:
+			f.assumeEqual(f.termOf(args[0]), f.termOf(args[1]), op == plan.OpNotDistinct, equate)
+		case op == plan.OpIn:
+			f.assumeNotNull(f.termOf(args[0]))
+		case op == plan.OpNot && f.termOf(args[0]).is(plan.OpIsNull):
+			f.assumeNotNull(f.termOf(args[0]).args[0])
+		case op.IsStrict():
+			f.assumeNotNull(f.termOf(c))
+		}
+	}
+	if len(f.merged) == 0 {
+		return
+	}
+	for c, t := range f.values {
+		f.values[c] = f.current(t)
+	}
+	for _, t := range slices.Collect(maps.Keys(f.notNull)) {
+		delete(f.notNull, t)
+		f.notNull[f.current(t).core()] = true
+	}
+}
+
+func (f *facts) assumeNotNull(t *term) {
+	f.notNull[t] = true
+	if t.isOpen() && t.call.Op().IsStrict() {
+		for _, arg := range t.args {
+			f.assumeNotNull(arg)
+		}
+	}
+}
+
+func (f *facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
+	if !nullsMatch {
+		f.assumeNotNull(a)
+		f.assumeNotNull(b)
+	}
+	a, b = f.current(a), f.current(b)
+	if !equate || hasTwins(a.typ) || !arrow.TypeEqual(a.typ, b.typ) {
+		return
+	}
+	if !a.isLeaf() || b.isLeaf() && b.id > a.id {
+		a, b = b, a
+	}
+	if a.isLeaf() && !b.mayContain(a) {
+		if f.merged == nil {
+			f.merged = map[*term]*term{}
+		}
+		f.merged[a] = b
+	}
+}

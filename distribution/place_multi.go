@@ -1,0 +1,155 @@
+package distribution
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func statesOf(alts []*alternative) []state {
+	states := make([]state, len(alts))
+	for i, alt := range alts {
+		states[i] = alt.state
+	}
+	return states
+}
+
+func keysetsOf(sides []side) []keyset {
+	keys := make([]keyset, len(sides))
+	for i, s := range sides {
+		keys[i] = s.keyset
+	}
+	return keys
+}
+
+func (e *enforcer) join(s *site, j *plan.HashJoin, in [][]*alternative, wishes []wish) []*alternative {
+	n := need{who: "the join", node: j, inputs: in, keys: keysetsOf(joinSides(j, statesOf(cheapestOf(in)))), wishes: wishes}
+	out, arrangements := e.satisfy(n, nil, func(inputs []*alternative) *alternative { return e.place(s, inputs...) })
+	groups := func(a arrangement) bool {
+		for i, m := range a.moves {
+			if m.route.routed > 0 || compareWork(m.from.cost.work, in[i][0].cost.work) > 0 {
+				return false
+			}
+		}
+		return a.target.layout.Partitions() > 1
+	}
+	// Eliding and grouping beat broadcasting.
+	if len(arrangements) == 0 || slices.ContainsFunc(arrangements, groups) {
+		return out
+	}
+	for _, small := range []int{1, 0} {
+		out = append(out, e.broadcasts(s, j, in, small)...)
+	}
+	return out
+}
+
+// broadcasts joins each alternative of one side, where it is, with a copy of the whole of the small side.
+func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, small int) []*alternative {
+	copied, spec := in[small][0], j.Spec()
+	keyless := len(spec.Keys) == 0
+	if !mayBroadcast(j.Kind(), small) || !keyless && (e.BroadcastRows <= 0 || copied.rows > float64(e.BroadcastRows)) {
+		return nil
+	}
+	reason := fmt.Sprintf("this side of the join is small, about %.0f rows", copied.rows)
+	if keyless {
+		reason = "the join has no equality to partition by"
+	}
+	// An explicit repartition is charged even when the broadcast makes it pointless, as in carryOut.
+	if copied.bypass != nil {
+		direct := *copied.bypass
+		direct.cost, copied = copied.cost, &direct
+	}
+	spec.BuildLeft = small == 0
+	building, err := plan.NewHashJoin(j.Left(), j.Right(), spec)
+	if e.fail(err) {
+		return nil
+	}
+	return each(in[1-small], func(stays *alternative) *alternative {
+		if stays.partitions == 1 {
+			return nil
+		}
+		inputs := []*alternative{stays, stays}
+		inputs[small] = e.broadcast(copied, stays.partitions, reason)
+		return e.inPlace(e.placeAs(building, s.facts, inputs...), stays)
+	})
+}
+
+// union interleaves inputs that share a layout. Otherwise it lists their partitions one after another, and also
+// offers the layouts to which they could be brought, for a node above that would have had to move them anyway.
+func (e *enforcer) union(s *site, u *plan.Union, in [][]*alternative, wishes []wish) []*alternative {
+	cheapest := cheapestOf(in)
+	sides := unionSides(u, statesOf(cheapest))
+	n := need{who: "the union", node: u, inputs: in, keys: keysetsOf(sides), wishes: wishes}
+	interleave := func(inputs []*alternative) *alternative {
+		node, err := plan.NewUnionOf(u.Columns(), nodesOf(inputs)...)
+		if e.fail(err) {
+			return nil
+		}
+		return e.placeAs(node.Interleave(), s.facts, inputs...)
+	}
+	single := all(cheapest, func(alt *alternative) bool { return alt.partitions == 1 })
+	if single || e.fits(n, cheapest) && len(e.sharedTargets(sides)) > 0 {
+		return []*alternative{interleave(cheapest)}
+	}
+	out := []*alternative{e.place(s, cheapest...)}
+	for _, a := range e.arrangements(n, false) {
+		if a.target.layout.Partitions() == 1 {
+			continue
+		}
+		if inputs := e.carryOut(n, a, nil); inputs != nil {
+			out = append(out, interleave(inputs))
+		}
+	}
+	return out
+}
+
+func nodesOf(alts []*alternative) []plan.Node {
+	nodes := make([]plan.Node, len(alts))
+	for i, alt := range alts {
+		nodes[i] = alt.node
+	}
+	return nodes
+}
+
+// stated plans a node from another module.
+func (e *enforcer) stated(s *site, in [][]*alternative, wishes []wish) []*alternative {
+	needs := requirementsOf(s.node)
+	name, _, _ := strings.Cut(s.node.String(), " ")
+	n := need{who: name, node: s.node, inputs: in, wishes: wishes}
+	for i, r := range needs {
+		for _, c := range plan.ColumnsOf(slices.Concat(r.Keys, sortExprs(r.Order))...) {
+			if !slices.Contains(in[i][0].node.Columns(), c) {
+				e.fail(fmt.Errorf("%v requires column %v, which its input does not have", s.node, c))
+				return nil
+			}
+		}
+		n.keys = append(n.keys, keysOf(in[i][0].facts, r.Keys, false))
+	}
+	place := func(inputs []*alternative) *alternative {
+		inputs = slices.Clone(inputs)
+		for i, r := range needs {
+			inputs[i] = e.sorted(inputs[i], -1, r.Order)
+		}
+		return e.place(s, inputs...)
+	}
+	if needs[0].AnyPartitioning {
+		return each(in[0], func(input *alternative) *alternative { return place([]*alternative{input}) })
+	}
+	if len(needs[0].Keys) == 0 {
+		// Gathering in turn hands such a node the order of a sort below it.
+		gathered := cheapestOf(in)
+		for i, r := range needs {
+			gathered[i] = e.gather(e.sorted(gathered[i], -1, r.Order), r.Order, name+" needs one partition")
+		}
+		return []*alternative{place(gathered)}
+	}
+	out, _ := e.satisfy(n, nil, place)
+	return out
+}
+
+func sortExprs(keys []plan.SortKey) []plan.Expr {
+	exprs, _ := plan.SplitSortKeys(keys)
+	return exprs
+}

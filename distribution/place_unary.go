@@ -1,0 +1,185 @@
+package distribution
+
+import (
+	"math"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func (e *enforcer) repartition(r *plan.Repartition, in []*alternative) []*alternative {
+	goal := r.Target()
+	t := target{layout: goal.Layout, slots: positions(len(goal.Keys))}
+	keys := keysOf(in[0].facts, goal.Keys, false)
+	var best move
+	for _, input := range in {
+		for _, from := range []*alternative{input, input.bypass} {
+			if from == nil {
+				continue
+			}
+			m := e.moveTo(from, e.view(side{from.state, keys}), t)
+			if _, dealt := t.layout.(layout.RoundRobin); dealt && from.partitions > 1 {
+				// Rows are dealt out to even the partitions, so only rows that were dealt out may stay.
+				m.stays = slices.ContainsFunc(from.claims, func(c claim) bool { return c.layout == t.layout })
+				m.cost = from.cost.plus(e.routeCost(from, m.route, m.stays))
+			}
+			if best.from == nil || m.cost.compare(best.cost) < 0 {
+				best = m
+			}
+		}
+	}
+	alt := e.exchange("repartition", best, t, nil)
+	if alt != nil && !best.stays {
+		alt.bypass = best.from
+	}
+	return []*alternative{alt}
+}
+
+// sort needs no exchange when the partitions, each sorted and read in turn, are in order.
+func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
+	top, limited := s.Top()
+	if !limited {
+		top = -1
+	}
+	alt := e.sorted(input, top, s.Keys())
+	switch {
+	case alt == nil:
+		return nil
+	case alt.partitions == 1 || !limited && alt.ascendsInTurn(alt.orderOf(s.Keys())):
+		// Leaving out a repartition below would now undo the order.
+		pinned := *alt
+		pinned.bypass = nil
+		return &pinned
+	case !limited:
+		return e.gather(alt, s.Keys(), "the sort needs one order, and "+whyNotInTurn(alt, s.Keys()))
+	}
+	alt = e.gather(alt, s.Keys(), "the first rows of the sort are among the first of each partition")
+	return e.add(alt, func(n plan.Node) (plan.Node, error) { return plan.NewLimit(n, top, 0) })
+}
+
+func (e *enforcer) limit(l *plan.Limit, input *alternative) *alternative {
+	if inner, ok := input.node.(*plan.Limit); ok && inner.Offset() == 0 && inner.Count() >= l.End() {
+		// The inner limit only drops rows that this one would not reach.
+		below := *input
+		below.node, input = inner.Input(), &below
+	}
+	if input.partitions > 1 {
+		order := spellerOf(input.node, input.facts).spellOrder(input.order)
+		if !input.ascendsInTurn(input.orderOf(order)) {
+			order = nil
+		}
+		if l.End() < math.MaxInt64 {
+			input = e.limitEach(input, l.End())
+		}
+		input = e.gather(input, order, "the limit counts rows across all partitions")
+	}
+	return e.add(input, func(n plan.Node) (plan.Node, error) { return l.WithInputs(n) })
+}
+
+// write records the layout that a reader can make most of: one on plain columns, and with no stray rows.
+func (e *enforcer) write(w *plan.Write, input *alternative) *alternative {
+	return e.add(input, func(n plan.Node) (plan.Node, error) {
+		bare, err := plan.NewWrite(n, w.Path(), w.Overwrite())
+		if err != nil {
+			return nil, err
+		}
+		proven := e.visibleProperties(n, input.state)
+		best, bestScore := bare.Partitioning(), 0
+		for _, p := range proven.Partitionings {
+			score := 1
+			if all(p.Keys, func(key plan.Expr) bool { _, plain := key.(*plan.Column); return plain }) {
+				score++
+			}
+			if len(p.Keys) > 0 && !p.StrayNulls && score > bestScore {
+				best, bestScore = p, score
+			}
+		}
+		recorded, err := bare.WithLayout(best, proven.Order)
+		if err != nil || e.unmet(recorded, []state{input.state}) != "" {
+			return bare, err
+		}
+		if n == w.Input() && recorded.String() == w.String() {
+			return w, nil
+		}
+		return recorded, nil
+	})
+}
+
+func (e *enforcer) aggregate(s *site, a *plan.HashAggregate, in []*alternative, wishes []wish) []*alternative {
+	whole := need{who: "the aggregate", node: a, inputs: [][]*alternative{in}, keys: []keyset{keysOf(in[0].facts, groupKeys(a), false)}, wishes: wishes}
+	fits := func(input *alternative) bool { return e.unmet(a, []state{input.state}) == "" }
+	var out, loose []*alternative
+	for _, input := range in {
+		if b := input.bypass; b != nil && len(a.Keys()) > 0 && !fits(input) {
+			// The exchange that this aggregate needs would undo the repartition.
+			input = b
+		}
+		if fits(input) {
+			out = append(out, e.inPlace(e.place(s, input), input))
+		} else if len(out) == 0 || len(loose) > 0 {
+			loose = append(loose, input)
+		}
+	}
+	if len(loose) == 0 {
+		return out
+	}
+	whole.inputs[0] = loose
+	final, err := a.Split()
+	if err != nil || e.DisablePartialAggregation {
+		return append(out, e.moveAll(whole, func(moved *alternative) *alternative { return e.place(s, moved) })...)
+	}
+	partial := final.Input()
+	partialFacts := e.terms.deriveFacts(partial, []*facts{in[0].facts})
+	for _, k := range a.Keys() {
+		partialFacts.values[k.Column] = s.facts.values[k.Column] // a volatile key would otherwise have two terms
+	}
+	split := whole
+	split.inputs = [][]*alternative{each(loose, func(input *alternative) *alternative {
+		return e.inPlace(e.placeAs(partial, partialFacts, input), input)
+	})}
+	split.keys = []keyset{keysOf(partialFacts, groupKeys(final), false)}
+	if slices.Contains(split.inputs[0], nil) {
+		return out
+	}
+	return append(out, e.moveAll(split, func(moved *alternative) *alternative { return e.placeAs(final, s.facts, moved) })...)
+}
+
+// moveAll returns a node of one input over each arrangement of it.
+func (e *enforcer) moveAll(n need, place func(*alternative) *alternative) []*alternative {
+	var out []*alternative
+	for _, a := range e.arrangements(n, false) {
+		if moved := e.carryOut(n, a, nil); moved != nil {
+			out = append(out, place(moved[0]))
+		}
+	}
+	return out
+}
+
+func (e *enforcer) window(s *site, w *plan.Window, in []*alternative, wishes []wish) []*alternative {
+	keys := keysOf(in[0].facts, w.PartitionBy(), false)
+	var order []plan.SortKey
+	for _, key := range w.PartitionBy() {
+		order = append(order, plan.SortKey{Expr: key})
+	}
+	order = append(order, w.OrderBy()...)
+	ready := func(alt *alternative) bool { return alt.isSortedWithin(keys.cores, alt.orderOf(w.OrderBy())) }
+	place := func(inputs []*alternative) *alternative {
+		if inputs[0] != nil && !ready(inputs[0]) {
+			return e.place(s, e.sorted(inputs[0], -1, order))
+		}
+		return e.place(s, inputs[0])
+	}
+	if len(w.PartitionBy()) == 0 {
+		// Sorting the partitions in parallel and merging them beats sorting all rows in one.
+		return []*alternative{place([]*alternative{e.gather(e.sorted(in[0], -1, order), order, "the window has no partition keys")})}
+	}
+	keep := func(_ int, from *alternative) []plan.SortKey {
+		if !ready(from) {
+			return nil
+		}
+		return spellerOf(from.node, from.facts).spellOrder(from.order)
+	}
+	out, _ := e.satisfy(need{who: "the window", node: w, inputs: [][]*alternative{in}, keys: []keyset{keys}, wishes: wishes}, keep, place)
+	return out
+}

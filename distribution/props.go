@@ -1,0 +1,204 @@
+package distribution
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// props is what is proven of where a physical node's rows are. In doubt a derivation claims nothing:
+// that costs an exchange, never a row.
+type props struct {
+	partitions int
+	empty      []bool // nil, or whether each partition is proven to have no rows
+	claims     []claim
+	order      []orderKey // within each partition
+	replicated bool
+}
+
+// A claim says that each row is in the partition that a layout gives the values of its keys.
+type claim struct {
+	layout layout.Layout
+	keys   []*term
+	// stray exempts the rows that have a null key. The layout then has no bounds, which could call a partition of such rows empty.
+	stray bool
+	owner string // where the layout came from, for reasons
+}
+
+type orderKey struct {
+	term  *term
+	order layout.Order
+}
+
+// A long chain of joins keeps its oldest and newest claims.
+const mostClaims = 32
+
+// state is an input as its consumer sees it.
+type state struct {
+	*props
+	*facts
+}
+
+func (p *props) isEmpty(partition int) bool { return p.empty != nil && p.empty[partition] }
+
+func (p *props) occupied() int {
+	n := p.partitions
+	for _, empty := range p.empty {
+		if empty {
+			n--
+		}
+	}
+	return n
+}
+
+func emptyWhere(partitions int, isEmpty func(int) bool) []bool {
+	var empty []bool
+	for p := range partitions {
+		if isEmpty(p) {
+			if empty == nil {
+				empty = make([]bool, partitions)
+			}
+			empty[p] = true
+		}
+	}
+	return empty
+}
+
+func (f *facts) orderOf(keys []plan.SortKey) []orderKey {
+	order := make([]orderKey, len(keys))
+	for i, k := range keys {
+		order[i] = orderKey{f.termOf(k.Expr), k.Order}
+	}
+	return order
+}
+
+func (a *analysis) claimOf(p plan.Partitioning, f *facts, owner string) claim {
+	c := claim{layout: p.Layout, keys: f.termsOf(p.Keys), owner: owner}
+	if p.StrayNulls {
+		return a.straying(c)
+	}
+	return c
+}
+
+func (a *analysis) straying(c claim) claim {
+	c.layout, c.stray = a.withoutBounds(c.layout), true
+	return c
+}
+
+// deriveProps returns the props of a physical node whose requirements are met, given the facts of its output.
+func (a *analysis) deriveProps(node plan.Node, out *facts, in []state) *props {
+	switch n := node.(type) {
+	case *plan.Scan:
+		return a.scanProps(n, out)
+	case *plan.Empty:
+		return &props{partitions: 1, empty: []bool{true}}
+	case *plan.Filter:
+		return in[0].props.under(out)
+	case *plan.Project:
+		return in[0].props.within(out)
+	case *plan.Limit, *plan.PartitionLimit, *plan.Window:
+		return in[0].props
+	case *plan.PartitionSort:
+		p := *in[0].props
+		p.order = out.orderOf(n.Keys())
+		return &p
+	case *plan.HashAggregate:
+		if len(n.Keys()) == 0 {
+			return &props{partitions: in[0].partitions}
+		}
+		p := in[0].props.within(out)
+		p.order = nil
+		return p
+	case *plan.HashJoin:
+		return a.joinProps(n, out, in)
+	case *plan.Union:
+		return a.unionProps(n, out, in)
+	case *plan.Exchange:
+		return a.exchangeProps(n, in[0])
+	case plan.Deriver:
+		return a.statedProps(n, out, in)
+	}
+	return &props{partitions: plan.Partitions(node)}
+}
+
+func (a *analysis) scanProps(s *plan.Scan, f *facts) *props {
+	declared := &facts{terms: f.terms, values: map[*plan.Column]*term{}}
+	for i, c := range s.Table().Columns() {
+		declared.values[c] = f.values[s.TableColumns()[i]]
+	}
+	c := a.claimOf(s.Table().Partitioning(), declared, s.Alias())
+	p := &props{partitions: plan.Partitions(s), claims: []claim{c}, order: declared.orderOf(s.Table().Order())}
+	var bounds []layout.Bounds
+	if r, ok := c.layout.(*layout.Range); ok {
+		bounds = r.Bounds()
+	}
+	p.empty = emptyWhere(p.partitions, func(i int) bool { return !s.Reads(i) || bounds != nil && bounds[i].Empty })
+	return p
+}
+
+func (a *analysis) exchangeProps(e *plan.Exchange, in state) *props {
+	spec := e.Spec()
+	reached := spec.Mapping.Reached()
+	p := &props{partitions: plan.Partitions(e), order: in.orderOf(spec.Order), replicated: spec.Kind == plan.ExchangeBroadcast}
+	if p.empty = emptyWhere(p.partitions, func(i int) bool { return !reached[i] }); !p.replicated {
+		c := a.claimOf(spec.Target, in.facts, "the input")
+		// The target's bounds, if it has any, are not known to hold of these rows.
+		c.layout = a.withoutBounds(c.layout)
+		p.claims = []claim{c}
+	}
+	return p
+}
+
+// under restates p in the terms of a node that made some of them equal.
+func (p *props) under(f *facts) *props {
+	if len(f.merged) == 0 {
+		return p
+	}
+	out := *p
+	out.claims, out.order = nil, slices.Clone(p.order)
+	for i, k := range p.order {
+		out.order[i].term = f.current(k.term)
+	}
+	for _, c := range p.claims {
+		c.keys = slices.Clone(c.keys)
+		for i, key := range c.keys {
+			c.keys[i] = f.current(key)
+		}
+		out.add(c)
+	}
+	return &out
+}
+
+// within drops the claims that nothing in f can be related to any more.
+func (p *props) within(f *facts) *props {
+	out := *p
+	out.claims = slices.DeleteFunc(slices.Clone(p.claims), func(c claim) bool {
+		return len(c.keys) > 0 && !slices.ContainsFunc(c.keys, f.mentions)
+	})
+	return &out
+}
+
+func (f *facts) mentions(t *term) bool {
+	if t.literal != nil || t.isOpen() && slices.ContainsFunc(t.args, f.mentions) {
+		return true
+	}
+	for _, value := range f.values {
+		if value.mayContain(t) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *props) add(c claim) {
+	if slices.ContainsFunc(p.claims, func(known claim) bool {
+		return known.layout == c.layout && (c.stray || !known.stray) && slices.Equal(known.keys, c.keys)
+	}) {
+		return
+	}
+	if len(p.claims) == mostClaims {
+		p.claims = slices.Delete(p.claims, mostClaims/2, mostClaims/2+1)
+	}
+	p.claims = append(p.claims, c)
+}

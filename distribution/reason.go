@@ -1,0 +1,168 @@
+package distribution
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// reason says what a node needs and, where rows are routed, what stood in the way of doing less.
+func (e *enforcer) reason(who string, m move, t target) string {
+	var needs string
+	switch {
+	case who == "repartition":
+		needs = "repartition asks for this layout"
+	case t.layout.Partitions() == 1:
+		needs = who + " needs one partition"
+	case t.owner != "" && (m.route.view == nil || t.owner != m.route.view.owner):
+		needs = fmt.Sprintf("%s needs %s's layout", who, t.owner)
+	default:
+		needs = who + " needs equal keys together"
+	}
+	switch {
+	case t.layout.Partitions() == 1 || len(t.slots) == 0:
+		return needs
+	case e.DisableRelationships && e.bestRoute(m.side, t).view != nil:
+		return needs + ", and layout relationships are off"
+	}
+	return needs + ", and " + e.obstacle(m, t)
+}
+
+func (e *enforcer) obstacle(m move, t target) string {
+	r := m.route
+	if r.view != nil && r.routed == 0 {
+		if r.kind == layout.SourceFiner {
+			return r.view.owner + "'s is finer"
+		}
+		return "each partition of " + r.view.owner + " fits within one output"
+	}
+	if _, sampled := t.layout.(*layout.Sampled); sampled {
+		return "its split points are not known until it runs"
+	}
+	// The nearest miss says most: the view that the route uses, then any other, then a claim that gave no view.
+	views := m.side.views
+	if r.view != nil {
+		views = append([]view{*r.view}, views...)
+	}
+	for _, v := range views {
+		if why := viewObstacle(m.side.side, v, t); why != "" {
+			return why
+		}
+	}
+	for _, c := range m.side.claims {
+		if why := e.claimObstacle(m.side.side, c); why != "" {
+			return why
+		}
+	}
+	if i := slices.IndexFunc(m.side.claims, func(c claim) bool { return len(c.keys) > 0 }); i >= 0 && m.side.partitions > 1 {
+		return m.side.claims[i].owner + " is laid out on other keys"
+	}
+	if m.side.partitions == 1 {
+		return "the input is in one partition"
+	}
+	return "the input has no layout on these keys"
+}
+
+func viewObstacle(s side, v view, t target) string {
+	shared := s.sharedKeys(&v, t)
+	if shared == 0 {
+		return ""
+	}
+	from, fromRange := v.layout.(*layout.Range)
+	to, toRange := t.layout.(*layout.Range)
+	switch {
+	case v.isPartial():
+		return fmt.Sprintf("%s's split points cut through the values of %v", v.owner, s.leadingKey(v))
+	case fromRange && toRange:
+		return rangeObstacle(from, to, shared, v.owner)
+	case fromRange:
+		return v.owner + " is laid out by range, not by hash"
+	case toRange:
+		return v.owner + " is laid out by hash, not by range"
+	case shared < max(len(v.slots), len(t.slots)):
+		return v.owner + " is hashed on a different list of keys"
+	}
+	return hashObstacle(v.layout.(*layout.Hash), t.layout.(*layout.Hash), v.owner)
+}
+
+func (s side) leadingKey(v view) plan.Expr {
+	return s.exprs[v.slots[slices.IndexFunc(v.slots, func(at slot) bool { return at.constant == nil })].position]
+}
+
+func rangeObstacle(from, to *layout.Range, shared int, owner string) string {
+	for k := range shared {
+		if have, want := from.Ordering()[k], to.Ordering()[k]; have.Descending != want.Descending {
+			return "sort direction differs"
+		} else if have != want {
+			return "null order differs"
+		}
+	}
+	if shared < min(from.Keys(), to.Keys()) {
+		return owner + "'s range goes on with another key"
+	}
+	for _, p := range to.Points() {
+		if i := from.Locate(p); len(p) != from.Keys() || i == 0 || from.Ordering().Compare(from.Points()[i-1], p) != 0 {
+			return fmt.Sprintf("split point %v is not in %s", p, owner)
+		}
+	}
+	return ""
+}
+
+func hashObstacle(from, to *layout.Hash, owner string) string {
+	for i, have := range from.KeyTypes() {
+		if want := to.KeyTypes()[i]; !layout.HashAlike(have, want) {
+			names := []string{plan.TypeName(have), plan.TypeName(want)}
+			slices.Sort(names)
+			return names[0] + " and " + names[1] + " hash differently"
+		}
+	}
+	if from.Partitions() == to.Partitions() {
+		return ""
+	}
+	return fmt.Sprintf("%s has %d buckets, which is not a multiple of %d", owner, from.Partitions(), to.Partitions())
+}
+
+func (e *enforcer) claimObstacle(s side, c claim) string {
+	wanted := func(key *term) bool { return slices.Contains(s.cores, key.core()) }
+	r, isRange := c.layout.(*layout.Range)
+	if _, sampled := c.layout.(*layout.Sampled); sampled && wanted(c.keys[0]) {
+		return "the input's split points are not known until it runs"
+	}
+	if c.stray && slices.ContainsFunc(c.keys, wanted) {
+		return "null keys of " + c.owner + " may be in any partition"
+	}
+	if !isRange {
+		if slices.ContainsFunc(c.keys, wanted) && !all(c.keys, wanted) {
+			return c.owner + " is hashed on further keys"
+		}
+		return ""
+	}
+	last := c.keys[len(c.keys)-1]
+	for i, key := range s.cores {
+		if key == last.core() || !key.isOpen() || !key.mayContain(last.core()) {
+			continue
+		}
+		if !isBinOf(key, last) {
+			return fmt.Sprintf("%v is not proven to keep the layout of %s", s.exprs[i], c.owner)
+		}
+		if p := e.bin(r, last, key).cutBy; p != nil {
+			return fmt.Sprintf("split point %v cuts a bin of %v", p, s.exprs[i])
+		}
+	}
+	return ""
+}
+
+func whyNotInTurn(input *alternative, keys []plan.SortKey) string {
+	first := input.orderOf(keys)[0]
+	for _, c := range input.claims {
+		if r, ok := c.layout.(*layout.Range); ok && c.keys[0].core() == first.term.core() && r.Ordering()[0] != first.order {
+			if r.Ordering()[0].Descending != first.order.Descending {
+				return "sort direction differs"
+			}
+			return "null order differs"
+		}
+	}
+	return "the input is not laid out by ranges of its leading keys"
+}

@@ -1,0 +1,155 @@
+package distribution
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A term names a value that every row has. Terms are interned: two expressions with one term are proven to be
+// identical in every row. A term outlives the columns it was computed from, which is how a claim about ts still
+// speaks of date_trunc('day', ts) after ts is projected away.
+type term struct {
+	id   int
+	typ  arrow.DataType
+	size int
+	// A term with neither is a leaf, of which nothing is known.
+	literal *plan.Literal
+	call    *plan.Call // only its operation and type count: the arguments are args
+	args    []*term
+}
+
+// Terms larger than this are not looked into, so that nested projections cannot take exponential time.
+const largestOpenTerm = 200
+
+type termKey struct {
+	op       plan.Op
+	function *plan.Function
+	typ      string
+	parts    string
+}
+
+type terms struct {
+	count    int
+	interned map[termKey]*term
+}
+
+func (ts *terms) leaf(t arrow.DataType) *term {
+	ts.count++
+	return &term{id: ts.count, typ: t, size: 1}
+}
+
+func (ts *terms) intern(key termKey, t arrow.DataType) (_ *term, isNew bool) {
+	key.typ = t.String()
+	if known := ts.interned[key]; known != nil {
+		return known, false
+	}
+	ts.interned[key] = ts.leaf(t)
+	return ts.interned[key], true
+}
+
+func (ts *terms) constant(l *plan.Literal) *term {
+	t, _ := ts.intern(termKey{parts: l.String()}, l.Type())
+	t.literal = l
+	return t
+}
+
+func (ts *terms) apply(call *plan.Call, args []*term) *term {
+	if call.Op() == plan.OpCoalesce {
+		args = flattenCoalesce(args)
+	}
+	var parts []byte
+	size := 1
+	for _, arg := range args {
+		parts, size = binary.AppendUvarint(parts, uint64(arg.id)), min(size+arg.size, largestOpenTerm+1)
+	}
+	t, isNew := ts.intern(termKey{op: call.Op(), function: call.Function(), parts: string(parts)}, call.Type())
+	if isNew {
+		t.call, t.args, t.size = call, args, size
+	}
+	return t
+}
+
+func flattenCoalesce(args []*term) []*term {
+	var flat []*term
+	for _, arg := range args {
+		if arg.is(plan.OpCoalesce) {
+			flat = append(flat, arg.args...)
+		} else {
+			flat = append(flat, arg)
+		}
+	}
+	return flat
+}
+
+func (t *term) isLeaf() bool       { return t.literal == nil && t.call == nil }
+func (t *term) isOpen() bool       { return t.call != nil && t.size <= largestOpenTerm }
+func (t *term) is(op plan.Op) bool { return t.isOpen() && t.call.Op() == op }
+
+// core strips the casts that keep every value as it is.
+func (t *term) core() *term {
+	for t.call != nil && t.call.Op() == plan.OpCast && keepsValues(t.args[0].typ, t.typ) {
+		t = t.args[0]
+	}
+	return t
+}
+
+// keepsValues adds date to timestamp to the widening casts: it can overflow, but never changes a value.
+func keepsValues(from, to arrow.DataType) bool {
+	ts, ok := to.(*arrow.TimestampType)
+	return plan.Widens(from, to) || ok && ts.TimeZone == "" && from.ID() == arrow.DATE32
+}
+
+// uncast is core for an expression.
+func uncast(e plan.Expr) plan.Expr {
+	for {
+		c, ok := e.(*plan.Call)
+		if !ok || c.Op() != plan.OpCast || !keepsValues(c.Args()[0].Type(), c.Type()) {
+			return e
+		}
+		e = c.Args()[0]
+	}
+}
+
+// hasTwins reports whether equal values of a type can be told apart: 0.0 and -0.0, or maps in different orders.
+func hasTwins(t arrow.DataType) bool {
+	if nested, ok := t.(arrow.NestedType); ok && t.ID() != arrow.MAP {
+		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasTwins(f.Type) })
+	}
+	return t.ID() == arrow.MAP || arrow.IsFloating(t.ID())
+}
+
+// fixedBy reports whether rows that agree on the given cores also agree on t.
+func (t *term) fixedBy(cores []*term) bool {
+	t = t.core()
+	if t.literal != nil || slices.Contains(cores, t) {
+		return true
+	}
+	return t.isOpen() && t.call.Function() == nil &&
+		!slices.ContainsFunc(t.args, func(arg *term) bool { return hasTwins(arg.typ) && arg.literal == nil || !arg.fixedBy(cores) })
+}
+
+// nullWhenPadded reports whether t is null in a row whose leaves are all null.
+func (t *term) nullWhenPadded() bool {
+	switch {
+	case t.literal != nil:
+		return t.literal.Value().IsNull()
+	case t.is(plan.OpCoalesce):
+		return all(t.args, (*term).nullWhenPadded)
+	case t.isOpen():
+		return t.call.Op().IsStrict() && slices.ContainsFunc(t.args, (*term).nullWhenPadded)
+	}
+	return t.isLeaf()
+}
+
+// mayContain errs toward true.
+func (t *term) mayContain(part *term) bool {
+	return t == part || t.call != nil && (!t.isOpen() || slices.ContainsFunc(t.args, func(arg *term) bool { return arg.mayContain(part) }))
+}
+
+func all[S ~[]E, E comparable](items S, holds func(E) bool) bool {
+	return !slices.ContainsFunc(items, func(item E) bool { return !holds(item) })
+}
