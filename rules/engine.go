@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -23,16 +24,25 @@ type batch struct {
 type run struct {
 	ctx   context.Context
 	trace func(Step)
-	// readsPartitionID says that the plan can see which partition a row is in.
-	readsPartitionID bool
-	estimates        map[plan.Node]float64
 	// patience bounds both the firings at one place and the depth of the plan. Rules that end stay far below it.
 	patience int
 
 	batch   batch
-	settled map[plan.Node]plan.Node // what the batch made of each node that it has finished
+	settled map[plan.Node]plan.Node            // what the batch made of each node that it has finished
+	earlier map[string]map[plan.Node]plan.Node // settled, by batch, so that a second run visits only what changed
 	path    []ancestor
 	fired   []string
+
+	// readsPartitionID says that the plan can see which partition a row is in.
+	readsPartitionID bool
+	added            exprSet // the conditions that have been inferred
+
+	// Nodes and expressions are immutable, so what is learnt of one holds for the whole run.
+	seed      maphash.Seed
+	known     map[*plan.Call]traits
+	stable    map[string]map[*plan.Call]bool // by rule
+	bounds    map[keyAt][]plan.Expr
+	estimates map[plan.Node]float64
 }
 
 // ancestor is a node above the one being rewritten, with its inputs as they stand.
@@ -43,7 +53,11 @@ type ancestor struct {
 }
 
 func newRun(ctx context.Context, root plan.Node, trace func(Step)) (*run, error) {
-	r := &run{ctx: ctx, trace: trace, estimates: map[plan.Node]float64{}}
+	r := &run{
+		ctx: ctx, trace: trace, earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
+		known: map[*plan.Call]traits{}, stable: map[string]map[*plan.Call]bool{},
+		bounds: map[keyAt][]plan.Expr{}, estimates: map[plan.Node]float64{},
+	}
 	seen := map[plan.Node]bool{}
 	for pending := []plan.Node{root}; len(pending) > 0; {
 		n := pending[len(pending)-1]
@@ -60,14 +74,7 @@ func newRun(ctx context.Context, root plan.Node, trace func(Step)) (*run, error)
 }
 
 func readsPartitionID(n plan.Node) bool {
-	var exprs []plan.Expr
-	switch n := n.(type) {
-	case *plan.Filter:
-		exprs = []plan.Expr{n.Condition()}
-	case *plan.Project:
-		exprs = n.Exprs()
-	}
-	return slices.ContainsFunc(exprs, func(e plan.Expr) bool { return plan.IsVolatile(e) && calls(e, plan.OpPartitionID) })
+	return slices.ContainsFunc(exprsOf(n), func(e plan.Expr) bool { return plan.IsVolatile(e) && calls(e, plan.OpPartitionID) })
 }
 
 // rows estimates the rows of a node.
@@ -85,10 +92,10 @@ func (r *run) rows(n plan.Node) float64 {
 }
 
 func (r *run) runBatch(b batch, root plan.Node) (_ plan.Node, err error) {
-	r.batch, r.settled, r.fired = b, map[plan.Node]plan.Node{}, nil
-	if len(b.rules) == 0 {
-		return root, nil
+	if r.earlier[b.name] == nil {
+		r.earlier[b.name] = map[plan.Node]plan.Node{}
 	}
+	r.batch, r.settled, r.fired = b, r.earlier[b.name], nil
 	if !b.atRoot {
 		return r.settle(root)
 	}

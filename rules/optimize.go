@@ -48,11 +48,27 @@ func named(name string) func(Rule) bool {
 }
 
 func logicalBatches(own []Rule) []batch {
-	return []batch{{name: "Simplify", rules: slices.Clone(own)}}
+	simplify := batch{name: "Simplify", rules: slices.Concat(own, []Rule{
+		foldConstants, simplifyBooleans, unwrapCasts, factorOrs, orToIn,
+		propagateEmpty, dropTrueFilter, mergeFilters, outerToInner,
+		pushFilterThroughProject, pushFilterThroughSort, pushFilterThroughRepartition, pushFilterThroughUnion,
+		pushFilterThroughAggregate, pushFilterThroughWindow, pushFilterThroughJoin,
+		extractJoinKeys, pushJoinCondition, deriveFiltersFromOrs, inferFilters,
+		dropIdentityProject, mergeProjects, flattenUnions,
+		mergeLimits, pushLimitThroughProject, topK, dropUnseenSort,
+	})}
+	return []batch{
+		simplify,
+		{name: "OrderJoins", rules: []Rule{orderJoins}, atRoot: true},
+		simplify,
+		{name: "PlaceJoins", rules: []Rule{extractComputedKeys, pushSemiJoin}},
+		{name: "Prune", rules: []Rule{pruneColumns}, atRoot: true},
+		simplify,
+	}
 }
 
 func lowering() []batch {
-	return []batch{{name: "Lower", rules: []Rule{lowerNode, chooseBuildSide}}}
+	return []batch{{name: "Lower", rules: []Rule{limitInputs, lowerNode, chooseBuildSide}}}
 }
 
 func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan.Node, error) {
@@ -65,7 +81,7 @@ func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan
 	}
 	for _, b := range batches {
 		for _, name := range o.Disabled {
-			b.rules = slices.DeleteFunc(b.rules, named(name))
+			b.rules = slices.DeleteFunc(slices.Clone(b.rules), named(name))
 		}
 		if root, err = r.runBatch(b, root); err != nil {
 			return nil, err

@@ -1,0 +1,158 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// simplifyBooleans uses only identities that hold with null as a third value: "x or not x" is not one.
+// Operands keep their order, so that each still guards those after it.
+var simplifyBooleans = exprRule("SimplifyBooleans", "flattens and, or and not, and drops constant and repeated operands", func(r *run, c *plan.Call) (plan.Expr, error) {
+	switch c.Op() {
+	case plan.OpAnd, plan.OpOr:
+		return r.simplifyConnective(c)
+	case plan.OpNot:
+		return simplifyNot(c)
+	case plan.OpIn:
+		if len(c.Args()) == 2 {
+			return plan.NewCall(plan.OpEqual, c.Args()...)
+		}
+	case plan.OpEqual, plan.OpNotEqual:
+		op, subject, others := oriented(c)
+		if isBool(others[0], op == plan.OpEqual) {
+			return subject, nil
+		}
+		if isBool(others[0], op != plan.OpEqual) {
+			return plan.NewCall(plan.OpNot, subject)
+		}
+	}
+	return c, nil
+})
+
+func (r *run) simplifyConnective(c *plan.Call) (plan.Expr, error) {
+	decisive := c.Op() == plan.OpOr
+	kept, seen := make([]plan.Expr, 0, len(c.Args())), exprSet{}
+	for _, operand := range operands(c, c.Op()) {
+		if isBool(operand, decisive) {
+			return operand, nil
+		}
+		if !isBool(operand, !decisive) && (plan.IsVolatile(operand) || r.insert(seen, operand)) {
+			kept = append(kept, operand)
+		}
+	}
+	if slices.Equal(kept, c.Args()) {
+		return c, nil
+	}
+	return connect(c.Op(), kept)
+}
+
+// operands splits e at its ands, or at its ors.
+func operands(e plan.Expr, op plan.Op) []plan.Expr { return appendOperands(nil, e, op) }
+
+func appendOperands(all []plan.Expr, e plan.Expr, op plan.Op) []plan.Expr {
+	c, ok := asCall(e, op)
+	if !ok {
+		return append(all, e)
+	}
+	for _, arg := range c.Args() {
+		all = appendOperands(all, arg, op)
+	}
+	return all
+}
+
+// opposite holds for floats too, because NaN has its place in their order.
+var opposite = map[plan.Op]plan.Op{
+	plan.OpEqual: plan.OpNotEqual, plan.OpNotEqual: plan.OpEqual,
+	plan.OpLess: plan.OpGreaterEqual, plan.OpGreaterEqual: plan.OpLess,
+	plan.OpGreater: plan.OpLessEqual, plan.OpLessEqual: plan.OpGreater,
+}
+
+func simplifyNot(not *plan.Call) (_ plan.Expr, err error) {
+	inner, ok := not.Args()[0].(*plan.Call)
+	switch {
+	case !ok:
+	case inner.Op() == plan.OpNot:
+		return inner.Args()[0], nil
+	case opposite[inner.Op()] != "":
+		return plan.NewCall(opposite[inner.Op()], inner.Args()...)
+	case inner.Op() == plan.OpOr:
+		// Conjuncts can be pushed down one by one.
+		negated := make([]plan.Expr, len(inner.Args()))
+		for i, arg := range inner.Args() {
+			if negated[i], err = plan.NewCall(plan.OpNot, arg); err != nil {
+				return nil, err
+			}
+		}
+		return connect(plan.OpAnd, negated)
+	}
+	return not, nil
+}
+
+// factorOrs rests on the distributive law, which holds with nulls. A factor is evaluated sooner than it was,
+// so one that can fail stays in its branches.
+var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an or shares out of it", func(r *run, c *plan.Call) (plan.Expr, error) {
+	if c.Op() != plan.OpOr || r.traits(c).impure {
+		return c, nil
+	}
+	common := slices.DeleteFunc(operands(c.Args()[0], plan.OpAnd), func(e plan.Expr) bool { return !r.harmless(e) })
+	for _, branch := range c.Args()[1:] {
+		if len(common) == 0 {
+			break
+		}
+		has := r.setOf(operands(branch, plan.OpAnd))
+		common = slices.DeleteFunc(common, func(e plan.Expr) bool { return !r.contains(has, e) })
+	}
+	if len(common) == 0 {
+		return c, nil
+	}
+	shared, branches := r.setOf(common), make([]plan.Expr, len(c.Args()))
+	for i, branch := range c.Args() {
+		var err error
+		rest := slices.DeleteFunc(operands(branch, plan.OpAnd), func(e plan.Expr) bool { return r.contains(shared, e) })
+		if branches[i], err = connect(plan.OpAnd, rest); err != nil {
+			return nil, err
+		}
+	}
+	rest, err := connect(plan.OpOr, branches)
+	if err != nil {
+		return nil, err
+	}
+	return connect(plan.OpAnd, append(common, rest))
+})
+
+func (r *run) setOf(exprs []plan.Expr) exprSet {
+	set := exprSet{}
+	for _, e := range exprs {
+		r.insert(set, e)
+	}
+	return set
+}
+
+// orToIn only writes an or as what "in" is defined to be. A list is tested by one look-up, however long it is.
+var orToIn = exprRule("OrToIn", "writes equalities of one expression with constants as an in list", func(_ *run, c *plan.Call) (plan.Expr, error) {
+	if c.Op() != plan.OpOr || plan.IsVolatile(c) {
+		return c, nil
+	}
+	var list []plan.Expr
+	for _, branch := range c.Args() {
+		test, ok := branch.(*plan.Call)
+		if !ok || test.Op() != plan.OpEqual && test.Op() != plan.OpIn {
+			return c, nil
+		}
+		_, subject, options := oriented(test)
+		if list == nil {
+			list = []plan.Expr{subject}
+		}
+		alike := func(option plan.Expr) bool {
+			return isLiteral(option) && arrow.TypeEqual(option.Type(), subject.Type())
+		}
+		if !plan.Equal(subject, list[0]) || !every(options, alike) {
+			return c, nil
+		}
+		list = append(list, options...)
+	}
+	return plan.NewCall(plan.OpIn, list...)
+})

@@ -1,0 +1,210 @@
+package rules
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// traits is what the rules ask of an expression again and again.
+type traits struct {
+	hash uint64
+	// weight counts calls and columns. Literals are free, so that a long "in" list is light.
+	weight int
+	// varies is false for an expression that reads no column and is not volatile.
+	varies  bool
+	canFail bool
+	// impure marks a planner's volatile function. Unlike partition_id(), it may notice which rows it is called on.
+	impure bool
+}
+
+func (r *run) traits(e plan.Expr) traits {
+	switch e := e.(type) {
+	case *plan.Column:
+		return traits{hash: maphash.Comparable(r.seed, e), weight: 1, varies: true}
+	case *plan.Literal:
+		return traits{hash: maphash.Comparable(r.seed, e.Value())}
+	case *plan.Call:
+		t, ok := r.known[e]
+		if ok {
+			return t
+		}
+		t = traits{hash: maphash.String(r.seed, string(e.Op())), weight: 1, varies: plan.IsVolatile(e), canFail: canFail(e)}
+		t.impure = e.Function() != nil && e.Function().Volatile
+		for _, arg := range e.Args() {
+			a := r.traits(arg)
+			t = traits{t.hash*31 + a.hash, t.weight + a.weight, t.varies || a.varies, t.canFail || a.canFail, t.impure || a.impure}
+		}
+		t.hash = maphash.Comparable(r.seed, t.hash)
+		r.known[e] = t
+		return t
+	}
+	return traits{}
+}
+
+// harmless reports whether e may be evaluated on any rows, any number of times.
+func (r *run) harmless(e plan.Expr) bool { return !plan.IsVolatile(e) && !r.traits(e).canFail }
+
+// exprSet holds expressions by their form.
+type exprSet map[uint64][]plan.Expr
+
+func (r *run) contains(set exprSet, e plan.Expr) bool {
+	return slices.ContainsFunc(set[r.traits(e).hash], func(other plan.Expr) bool { return plan.Equal(e, other) })
+}
+
+// insert reports whether e was new.
+func (r *run) insert(set exprSet, e plan.Expr) bool {
+	if r.contains(set, e) {
+		return false
+	}
+	hash := r.traits(e).hash
+	set[hash] = append(set[hash], e)
+	return true
+}
+
+func asCall(e plan.Expr, op plan.Op) (*plan.Call, bool) {
+	c, ok := e.(*plan.Call)
+	return c, ok && c.Op() == op
+}
+
+func calls(e plan.Expr, op plan.Op) bool {
+	for part := range plan.WalkExpr(e) {
+		if _, ok := asCall(part, op); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// mirrored gives, for each comparison, the one that holds with its operands swapped.
+var mirrored = map[plan.Op]plan.Op{
+	plan.OpEqual: plan.OpEqual, plan.OpNotEqual: plan.OpNotEqual, plan.OpNotDistinct: plan.OpNotDistinct,
+	plan.OpLess: plan.OpGreater, plan.OpLessEqual: plan.OpGreaterEqual,
+	plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
+}
+
+// compares reports whether op looks only at where its operands stand in the order of their type.
+func compares(op plan.Op) bool { return mirrored[op] != "" || op == plan.OpIn }
+
+func isLiteral(e plan.Expr) bool {
+	_, ok := e.(*plan.Literal)
+	return ok
+}
+
+func isNull(e plan.Expr) bool {
+	l, ok := e.(*plan.Literal)
+	return ok && l.Value().IsNull()
+}
+
+func isBool(e plan.Expr, value bool) bool {
+	l, ok := e.(*plan.Literal)
+	return ok && l.Value() == layout.Bool(value)
+}
+
+func boolLiteral(value bool) plan.Expr { return plan.LiteralOf(layout.Bool(value)) }
+
+func nullOf(t arrow.DataType) (plan.Expr, error) { return plan.NewLiteral(layout.Null(), t) }
+
+func every[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// readsOnly reports whether every column that e reads is one of these.
+func readsOnly(e plan.Expr, columns []*plan.Column) bool {
+	switch e := e.(type) {
+	case *plan.Column:
+		return slices.Contains(columns, e)
+	case *plan.Call:
+		return every(e.Args(), func(arg plan.Expr) bool { return readsOnly(arg, columns) })
+	}
+	return true
+}
+
+// unwidened strips the casts that change no value.
+func unwidened(e plan.Expr) plan.Expr {
+	for {
+		c, ok := asCall(e, plan.OpCast)
+		if !ok || !plan.Widens(c.Args()[0].Type(), c.Type()) {
+			return e
+		}
+		e = c.Args()[0]
+	}
+}
+
+// strictArgs returns the arguments that make a call null by being null.
+func strictArgs(c *plan.Call) []plan.Expr {
+	switch {
+	case c.Op() == plan.OpLike:
+		return c.Args()[:2] // a null escape means none
+	case c.Op() == plan.OpIn:
+		return c.Args()[:1]
+	case c.Op().IsStrict():
+		return c.Args()
+	}
+	return nil
+}
+
+// connect joins conditions by "and" or "or". With none it gives the operator's neutral literal.
+func connect(op plan.Op, conditions []plan.Expr) (plan.Expr, error) {
+	switch len(conditions) {
+	case 0:
+		return boolLiteral(op == plan.OpAnd), nil
+	case 1:
+		return conditions[0], nil
+	}
+	return plan.NewCall(op, conditions...)
+}
+
+// retyped returns literals as type t, or false unless each is a literal that t holds exactly.
+func retyped(literals []plan.Expr, t arrow.DataType) ([]plan.Expr, bool) {
+	out := make([]plan.Expr, len(literals))
+	for i, e := range literals {
+		l, ok := e.(*plan.Literal)
+		if !ok {
+			return nil, false
+		}
+		var err error
+		if out[i], err = plan.NewLiteral(l.Value(), t); err != nil {
+			return nil, false
+		}
+	}
+	return out, true
+}
+
+// definitions maps each column that the projections compute or rename to its expression.
+func definitions(projections []plan.Projection) map[*plan.Column]plan.Expr {
+	defined := map[*plan.Column]plan.Expr{}
+	for _, p := range projections {
+		if p.Expr != plan.Expr(p.Column) {
+			defined[p.Column] = p.Expr
+		}
+	}
+	return defined
+}
+
+// inline puts definitions in place of their columns. It refuses to move a volatile one, and to let an expression
+// grow large, which over a chain of projections would take exponential time.
+func (r *run) inline(e plan.Expr, defined map[*plan.Column]plan.Expr) (_ plan.Expr, ok bool, err error) {
+	const heaviest = 48
+	growth, touched := 0, false
+	for part := range plan.WalkExpr(e) {
+		if c, ok := part.(*plan.Column); ok && defined[c] != nil {
+			if plan.IsVolatile(defined[c]) {
+				return nil, false, nil
+			}
+			growth, touched = growth+r.traits(defined[c]).weight-1, true
+		}
+	}
+	if !touched {
+		return e, true, nil
+	}
+	if growth > 0 && r.traits(e).weight+growth > heaviest {
+		return nil, false, nil
+	}
+	e, err = plan.Substitute(e, defined)
+	return e, err == nil, err
+}

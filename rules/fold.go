@@ -1,0 +1,168 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// exprRule returns a rule that applies step to each call of a node, arguments first.
+// step gives an expression of the same type and value, or the call itself.
+func exprRule(name, summary string, step func(*run, *plan.Call) (plan.Expr, error)) Rule {
+	return define(name, summary, func(r *run, n plan.Node) (plan.Node, error) {
+		exprs := exprsOf(n)
+		if !slices.ContainsFunc(exprs, isCall) {
+			return n, nil
+		}
+		if r.stable[name] == nil {
+			r.stable[name] = map[*plan.Call]bool{}
+		}
+		w := exprWalk{r, r.stable[name], step}
+		next, changed, err := w.all(exprs)
+		if err != nil || !changed {
+			return n, err
+		}
+		return withExprs(n, next)
+	})
+}
+
+func isCall(e plan.Expr) bool {
+	_, ok := e.(*plan.Call)
+	return ok
+}
+
+type exprWalk struct {
+	run    *run
+	stable map[*plan.Call]bool // calls in which step has nothing to do
+	step   func(*run, *plan.Call) (plan.Expr, error)
+}
+
+func (w exprWalk) all(exprs []plan.Expr) (_ []plan.Expr, changed bool, _ error) {
+	for i, e := range exprs {
+		next, err := w.one(e)
+		if err != nil {
+			return nil, false, err
+		}
+		if next != e {
+			if !changed {
+				exprs, changed = slices.Clone(exprs), true
+			}
+			exprs[i] = next
+		}
+	}
+	return exprs, changed, nil
+}
+
+func (w exprWalk) one(e plan.Expr) (plan.Expr, error) {
+	for {
+		c, ok := e.(*plan.Call)
+		if !ok || w.stable[c] {
+			return e, nil
+		}
+		args, changed, err := w.all(c.Args())
+		switch {
+		case err != nil:
+		case changed:
+			e, err = c.WithArgs(args...)
+		default:
+			e, err = w.step(w.run, c)
+			w.stable[c] = e == plan.Expr(c)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// foldConstants uses the evaluator that runs the query, so the value is the same. A constant that fails is left
+// as it is: it may stand in a branch that no row takes, or over no rows at all.
+var foldConstants = exprRule("FoldConstants", "computes what does not depend on the row", func(r *run, c *plan.Call) (plan.Expr, error) {
+	const longestText = 1 << 16
+	if slices.ContainsFunc(strictArgs(c), isNull) {
+		return nullOf(c.Type())
+	}
+	// A scalar argument that is still a call has failed already.
+	folded := func(arg plan.Expr) bool { return isLiteral(arg) || arrow.IsNested(arg.Type().ID()) }
+	if every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits(c).varies {
+		if v, err := eval.Constant(c); err == nil && len(v.Text()) <= longestText {
+			return plan.NewLiteral(v, c.Type())
+		}
+	}
+	switch c.Op() {
+	case plan.OpCase:
+		return foldCase(c)
+	case plan.OpCoalesce:
+		return foldCoalesce(c)
+	}
+	return c, nil
+})
+
+// foldCase drops the branches that no row can take.
+func foldCase(c *plan.Call) (plan.Expr, error) {
+	args := c.Args()
+	var kept []plan.Expr
+	otherwise := args[len(args)-1]
+	for branch := range slices.Chunk(args[:len(args)-1], 2) {
+		if isBool(branch[0], true) {
+			otherwise = branch[1]
+			break
+		}
+		if !isLiteral(branch[0]) {
+			kept = append(kept, branch...)
+		}
+	}
+	switch len(kept) {
+	case 0:
+		return otherwise, nil
+	case len(args) - 1:
+		return c, nil
+	}
+	return plan.NewCall(plan.OpCase, append(kept, otherwise)...)
+}
+
+// foldCoalesce drops nulls, and whatever follows a literal.
+func foldCoalesce(c *plan.Call) (plan.Expr, error) {
+	kept := slices.DeleteFunc(slices.Clone(c.Args()), isNull)
+	if i := slices.IndexFunc(kept, isLiteral); i >= 0 {
+		kept = kept[:i+1]
+	}
+	switch len(kept) {
+	case 0:
+		return nullOf(c.Type())
+	case 1:
+		return kept[0], nil
+	case len(c.Args()):
+		return c, nil
+	}
+	return plan.NewCall(plan.OpCoalesce, kept...)
+}
+
+// unwrapCasts leaves a column bare, so that it can prune partitions. A widening cast keeps every value, and so its
+// order against any constant that the narrower type holds exactly. Other casts round, and stay.
+var unwrapCasts = exprRule("UnwrapCasts", "compares a widened column with a constant in the column's own type", func(_ *run, c *plan.Call) (plan.Expr, error) {
+	if !compares(c.Op()) {
+		return c, nil
+	}
+	op, subject, constants := oriented(c)
+	narrow := unwidened(subject)
+	if narrow == subject {
+		return c, nil
+	}
+	constants, ok := retyped(constants, narrow.Type())
+	if !ok {
+		return c, nil
+	}
+	return plan.NewCall(op, append([]plan.Expr{narrow}, constants...)...)
+})
+
+// oriented splits a call into its first argument and the rest, after turning a comparison that opens with a literal.
+func oriented(c *plan.Call) (op plan.Op, subject plan.Expr, others []plan.Expr) {
+	args := c.Args()
+	if isLiteral(args[0]) && mirrored[c.Op()] != "" {
+		return mirrored[c.Op()], args[1], args[:1]
+	}
+	return c.Op(), args[0], args[1:]
+}

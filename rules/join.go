@@ -1,0 +1,203 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/estimate"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// The inputs of a join, by position.
+const (
+	left = iota
+	right
+)
+
+// keepsUnmatched reports whether a row of this side that matches nothing is in the join's output.
+func keepsUnmatched(kind plan.JoinKind, side int) bool {
+	if side == left {
+		return kind == plan.Left || kind == plan.Full || kind == plan.Anti
+	}
+	return kind == plan.Right || kind == plan.Full
+}
+
+// pads reports whether the join fills this side's columns with nulls for the other side's unmatched rows.
+func pads(kind plan.JoinKind, side int) bool {
+	return kind != plan.Anti && keepsUnmatched(kind, 1-side)
+}
+
+// readsSide reports whether a condition over a join's inputs reads that side alone. It searches only the right
+// input's columns, which are the few in a long chain of joins.
+func readsSide(j *plan.Join, side int, e plan.Expr) bool {
+	switch e := e.(type) {
+	case *plan.Column:
+		return slices.Contains(j.Right().Columns(), e) == (side == right)
+	case *plan.Call:
+		return every(e.Args(), func(arg plan.Expr) bool { return readsSide(j, side, arg) })
+	}
+	return true
+}
+
+func keyOf(j *plan.Join, condition plan.Expr) (plan.JoinKey, bool) {
+	return estimate.KeyOf(condition, j.Left().Columns(), j.Right().Columns())
+}
+
+func hasKey(j *plan.Join) bool { return indexOfKey(j, plan.Conjuncts(j.Condition())) >= 0 }
+
+func indexOfKey(j *plan.Join, conditions []plan.Expr) int {
+	return slices.IndexFunc(conditions, func(e plan.Expr) bool {
+		_, ok := keyOf(j, e)
+		return ok
+	})
+}
+
+// withFilteredInputs returns j over its filtered inputs, or j itself if there is nothing to filter by.
+func withFilteredInputs(j *plan.Join, conditions [2][]plan.Expr) (plan.Node, error) {
+	inputs, err := filteredInputs(j, conditions[:]...)
+	if err != nil {
+		return nil, err
+	}
+	return withInputs(j, inputs...)
+}
+
+// pushFilterThroughJoin moves a condition on one side into that side, unless the side is padded: there, dropping
+// a row would turn its matches into padded rows. Only the kept side of an outer join shows the filter all of its
+// rows, so elsewhere a condition that can fail stays above the join that guards it.
+var pushFilterThroughJoin = filterOver("PushFilterThroughJoin", "filters one input of a join before joining", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
+	return r.pushFilter(f, j.Kind() == plan.Left || j.Kind() == plan.Right, func(condition plan.Expr) ([]plan.Expr, error) {
+		for side := range 2 {
+			if !pads(j.Kind(), side) && readsSide(j, side, condition) {
+				below := make([]plan.Expr, 2)
+				below[side] = condition
+				return below, nil
+			}
+		}
+		return nil, nil
+	})
+})
+
+// extractJoinKeys is sound because an inner join is a filter over all pairs. An outer join is not: its condition
+// decides what is padded.
+var extractJoinKeys = filterOver("ExtractJoinKeys", "makes a filter on both inputs of an inner or cross join its condition", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
+	if j.Kind() != plan.Inner || r.impure(f) || r.impure(j) {
+		return f, nil
+	}
+	var moved, stay []plan.Expr
+	for _, condition := range plan.Conjuncts(f.Condition()) {
+		if r.harmless(condition) && !readsSide(j, left, condition) && !readsSide(j, right, condition) {
+			moved = append(moved, condition)
+		} else {
+			stay = append(stay, condition)
+		}
+	}
+	return withConditionsMoved(f, j, moved, stay)
+})
+
+// extractComputedKeys saves a join from comparing every pair when its only equality can fail, as a.k + 1 = b.k can.
+// The conditions before the equality come along, in order, for lowering to guard the key with.
+var extractComputedKeys = filterOver("ExtractComputedKeys", "gives a join with no key an equality that can fail", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
+	if j.Kind() != plan.Inner || r.impure(f) || r.impure(j) || hasKey(j) {
+		return f, nil
+	}
+	conditions := plan.Conjuncts(f.Condition())
+	end := indexOfKey(j, conditions) + 1
+	return withConditionsMoved(f, j, conditions[:end], conditions[end:])
+})
+
+func withConditionsMoved(f *plan.Filter, j *plan.Join, moved, stay []plan.Expr) (plan.Node, error) {
+	if len(moved) == 0 {
+		return f, nil
+	}
+	next, err := joined(plan.Inner, j.Left(), j.Right(), append(plan.Conjuncts(j.Condition()), moved...))
+	if err != nil {
+		return nil, err
+	}
+	return filtered(next, stay)
+}
+
+// pushJoinCondition moves a part of the condition that reads one side into that side. A row that fails it matches
+// nothing, so it can be dropped unless the join keeps such rows.
+var pushJoinCondition = define("PushJoinCondition", "applies a join's condition on one input before joining", func(r *run, j *plan.Join) (plan.Node, error) {
+	if r.impure(j) {
+		return j, nil
+	}
+	var pushed [2][]plan.Expr
+	stay := slices.DeleteFunc(plan.Conjuncts(j.Condition()), func(condition plan.Expr) bool {
+		for side := range 2 {
+			if !keepsUnmatched(j.Kind(), side) && readsSide(j, side, condition) && r.harmless(condition) {
+				pushed[side] = append(pushed[side], condition)
+				return true
+			}
+		}
+		return false
+	})
+	if pushed[left] == nil && pushed[right] == nil {
+		return j, nil
+	}
+	inputs, err := filteredInputs(j, pushed[:]...)
+	if err != nil {
+		return nil, err
+	}
+	return joined(j.Kind(), inputs[left], inputs[right], stay)
+})
+
+// pushSemiJoin treats a semi join as the filter on its left input that it is. It passes an inner join only where it
+// shares that join's key, so that it asks for no other layout, and only where it will not meet more rows than now.
+var pushSemiJoin = define("PushSemiJoin", "runs a selective semi join before an inner join on the same key", func(r *run, semi *plan.Join) (plan.Node, error) {
+	if semi.Kind() != plan.Semi || semi.Condition() == nil || !r.harmless(semi.Condition()) {
+		return semi, nil
+	}
+	next, err := r.sinkSemiJoin(semi.Left(), semi.Right(), semi.Condition())
+	if next == nil && err == nil {
+		return semi, nil
+	}
+	return next, err
+})
+
+// sinkSemiJoin returns node with the semi join below its topmost inner join, or nil.
+func (r *run) sinkSemiJoin(node, wanted plan.Node, condition plan.Expr) (plan.Node, error) {
+	if r.impure(node) {
+		return nil, nil
+	}
+	switch n := node.(type) {
+	case *plan.Project:
+		inlined, ok, err := r.inline(condition, definitions(n.Projections()))
+		if !ok || !r.harmless(inlined) {
+			return nil, err
+		}
+		input, err := r.sinkSemiJoin(n.Input(), wanted, inlined)
+		if input == nil {
+			return nil, err
+		}
+		return n.WithInputs(input)
+	case *plan.Join:
+		shared := slices.ContainsFunc(wanted.Columns(), func(c *plan.Column) bool { return slices.Contains(n.Columns(), c) })
+		if n.Kind() != plan.Inner || shared {
+			break
+		}
+		for side, input := range n.Inputs() {
+			if !readsOnly(condition, slices.Concat(input.Columns(), wanted.Columns())) || !sharesKey(n, input, wanted, condition) ||
+				r.rows(wanted) >= r.rows(input) || r.rows(input) > r.rows(n) {
+				continue
+			}
+			inputs := slices.Clone(n.Inputs())
+			var err error
+			if inputs[side], err = plan.NewJoin(plan.Semi, input, wanted, condition); err != nil {
+				return nil, err
+			}
+			return n.WithInputs(inputs...)
+		}
+	}
+	return nil, nil
+}
+
+// sharesKey reports whether a condition between input and other has a key on which j joins input too.
+func sharesKey(j *plan.Join, input, other plan.Node, condition plan.Expr) bool {
+	return slices.ContainsFunc(plan.Conjuncts(condition), func(e plan.Expr) bool {
+		key, ok := estimate.KeyOf(e, input.Columns(), other.Columns())
+		return ok && slices.ContainsFunc(plan.Conjuncts(j.Condition()), func(e plan.Expr) bool {
+			own, ok := keyOf(j, e)
+			return ok && (plan.Equal(own.Left, key.Left) || plan.Equal(own.Right, key.Left))
+		})
+	})
+}

@@ -1,0 +1,87 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// outerToInner stops an outer join from making padded rows that the node above it drops anyway:
+// a filter, or a join that does not keep the rows which fail its condition.
+var outerToInner = define("OuterToInner", "makes an outer join inner under a condition that rejects its nulls", func(r *run, node plan.Node) (plan.Node, error) {
+	var condition plan.Expr
+	kind := plan.Inner
+	switch n := node.(type) {
+	case *plan.Filter:
+		condition = n.Condition()
+	case *plan.Join:
+		condition, kind = n.Condition(), n.Kind()
+	}
+	if condition == nil || r.impure(node) {
+		return node, nil
+	}
+	for side, input := range node.Inputs() {
+		j, ok := input.(*plan.Join)
+		if !ok || keepsUnmatched(kind, side) || r.impure(j) {
+			continue
+		}
+		if tighter := withoutRejectedPadding(j, condition); tighter != j.Kind() {
+			inputs := slices.Clone(node.Inputs())
+			var err error
+			if inputs[side], err = plan.NewJoin(tighter, j.Left(), j.Right(), j.Condition()); err != nil {
+				return nil, err
+			}
+			return node.WithInputs(inputs...)
+		}
+	}
+	return node, nil
+})
+
+func withoutRejectedPadding(j *plan.Join, condition plan.Expr) plan.JoinKind {
+	padded := func(side int) bool { return pads(j.Kind(), side) && !neverTrue(condition, j.Inputs()[side].Columns()) }
+	switch l, r := padded(left), padded(right); {
+	case j.Kind() == plan.Semi || j.Kind() == plan.Anti || l && r:
+		return j.Kind()
+	case l:
+		return plan.Right
+	case r:
+		return plan.Left
+	}
+	return plan.Inner
+}
+
+// neverTrue reports whether a condition is false or null whenever all of these columns are null.
+func neverTrue(condition plan.Expr, nulls []*plan.Column) bool {
+	if c, ok := condition.(*plan.Call); ok {
+		rejects := func(e plan.Expr) bool { return neverTrue(e, nulls) }
+		switch c.Op() {
+		case plan.OpAnd:
+			return slices.ContainsFunc(c.Args(), rejects)
+		case plan.OpOr:
+			return every(c.Args(), rejects)
+		case plan.OpNot:
+			if test, ok := asCall(c.Args()[0], plan.OpIsNull); ok {
+				return alwaysNull(test.Args()[0], nulls)
+			}
+		case plan.OpNotDistinct:
+			_, subject, others := oriented(c)
+			return isLiteral(others[0]) && !isNull(others[0]) && alwaysNull(subject, nulls)
+		}
+	}
+	return alwaysNull(condition, nulls)
+}
+
+// alwaysNull reports whether e is null whenever all of these columns are.
+func alwaysNull(e plan.Expr, nulls []*plan.Column) bool {
+	null := func(e plan.Expr) bool { return alwaysNull(e, nulls) }
+	switch e := e.(type) {
+	case *plan.Column:
+		return slices.Contains(nulls, e)
+	case *plan.Call:
+		if op := e.Op(); op == plan.OpAnd || op == plan.OpOr || op == plan.OpCoalesce {
+			return every(e.Args(), null)
+		}
+		return slices.ContainsFunc(strictArgs(e), null)
+	}
+	return false
+}
