@@ -95,8 +95,8 @@ func New(p plan.Partitioning, order []plan.SortKey, names map[*plan.Column]strin
 	return r
 }
 
-// IsHash reports whether the record claims a hash layout.
-func (r *Record) IsHash() bool { return r.Kind == kindHash }
+// IsSampled reports whether the record is of a range whose split points are not known.
+func (r *Record) IsSampled() bool { return r.Kind == kindSampled }
 
 // Read returns the record in a folder, or nil if it has none.
 func Read(folder string) (*Record, error) {

@@ -56,10 +56,10 @@ func (e *evidence) add(cell string, line int) {
 	}
 	doubtful := false
 	if e.forms&anyNumber != 0 {
-		doubtful = e.addNumber(cell)
+		doubtful = e.addNumber(cell) && e.forms&anyNumber != 0
 	}
 	if e.forms&anyDate != 0 {
-		doubtful = e.addMoment(cell) || doubtful
+		doubtful = e.addMoment(cell) && e.forms&anyDate != 0 || doubtful
 	}
 	if doubtful && (e.doubtLine == 0 || line < e.doubtLine) {
 		e.doubt, e.doubtLine = strings.Clone(cell), line

@@ -52,7 +52,7 @@ func newValues(column *schema.Column, t arrow.DataType) values {
 		}
 	case parquet.Types.ByteArray:
 		if id == arrow.STRING || id == arrow.BINARY {
-			return new(text)
+			return &text{isString: id == arrow.STRING}
 		}
 	}
 	return nil

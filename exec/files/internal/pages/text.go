@@ -4,16 +4,21 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-var errTooLong = errors.New("a batch of its values takes more than 2 GB")
+var (
+	errTooLong = errors.New("a batch of its values takes more than 2 GB")
+	errNotUTF8 = errors.New("a string is not UTF-8")
+)
 
 // text decodes strings and binary values.
 type text struct {
+	isString   bool
 	entries    []entry
 	dictionary []byte // the dictionary page, with padding
 
@@ -39,6 +44,9 @@ func (t *text) setDictionary(data []byte, n int) error {
 		size, ok := valueSize(data, at)
 		if !ok {
 			return errShortPage
+		}
+		if t.isString && !utf8.Valid(data[at+4:at+4+size]) {
+			return errNotUTF8
 		}
 		t.entries[i] = entry{uint32(at + 4), uint32(size)}
 		at += 4 + size
@@ -79,7 +87,7 @@ func (t *text) room(size int64) ([]byte, error) {
 
 func (t *text) plain(data []byte, n int) ([]byte, error) {
 	ends, end := t.extend(n)
-	out, at := t.dataBuffer.Bytes(), 0
+	out, start, at := t.dataBuffer.Bytes(), end, 0
 	for i := range ends {
 		size, ok := valueSize(data, at)
 		if !ok {
@@ -100,6 +108,9 @@ func (t *text) plain(data []byte, n int) ([]byte, error) {
 		}
 		at, end = at+size, end+size
 		ends[i] = int32(end)
+	}
+	if t.isString && !utf8.Valid(out[start:end]) {
+		return nil, errNotUTF8
 	}
 	return data[at:], nil
 }

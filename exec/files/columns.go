@@ -1,0 +1,213 @@
+package files
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
+	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// binding is where a file keeps one of the table's columns.
+type binding struct {
+	index          int
+	stored, wanted arrow.DataType // both canonical
+}
+
+// names finds a column exactly, or else ignoring case where that leaves one.
+type names struct{ exact, folded map[string][]int }
+
+func namesOf(schema *arrow.Schema) names {
+	n := names{map[string][]int{}, map[string][]int{}}
+	for i, field := range schema.Fields() {
+		lower := strings.ToLower(field.Name)
+		n.exact[field.Name], n.folded[lower] = append(n.exact[field.Name], i), append(n.folded[lower], i)
+	}
+	return n
+}
+
+func (n names) find(name string) []int {
+	if exact := n.exact[name]; exact != nil {
+		return exact
+	}
+	return n.folded[strings.ToLower(name)]
+}
+
+func canonicalSchema(declared *arrow.Schema) (*arrow.Schema, error) {
+	if declared == nil {
+		return nil, nil
+	}
+	table, err := plan.NewTable("declaration", declared)
+	if err != nil {
+		return nil, err
+	}
+	return table.Schema(), nil
+}
+
+func settleCSV(files []*file, declared *arrow.Schema) error {
+	if files[0].format != CSV {
+		return nil
+	}
+	surveys := make([]*csvfile.File, len(files))
+	for i, f := range files {
+		surveys[i] = f.data.(*csvfile.File)
+	}
+	if declared == nil {
+		return csvfile.Settle(surveys, nil)
+	}
+	declaredNames := namesOf(declared)
+	return csvfile.Settle(surveys, func(name string) arrow.DataType {
+		if found := declaredNames.find(name); len(found) == 1 {
+			return declared.Field(found[0]).Type
+		}
+		return nil
+	})
+}
+
+// commonSchema returns the columns that all the files have, in the order of the first.
+func commonSchema(files []*file) (*arrow.Schema, error) {
+	first := files[0].data.Schema()
+	fields, firstNames := first.Fields(), namesOf(first)
+	typedBy := make([]*file, len(fields))
+	for i := range fields {
+		fields[i].Type, fields[i].Nullable = arrow.Null, false
+	}
+	for _, f := range files {
+		seen := make([]bool, len(fields))
+		for _, field := range f.data.Schema().Fields() {
+			found := firstNames.find(field.Name)
+			switch {
+			case len(found) == 0:
+				return nil, fmt.Errorf("%s has a column %q, which %s does not; declare the columns to read", f.path, field.Name, files[0].path)
+			case len(found) > 1 || seen[found[0]]:
+				return nil, fmt.Errorf("%s: two columns are named %q", f.path, field.Name)
+			}
+			t, err := plan.CanonicalType(field.Type)
+			if err != nil {
+				return nil, fmt.Errorf("%s: column %q: %w; declare the other columns to read those alone", f.path, field.Name, err)
+			}
+			i := found[0]
+			// Only Parquet's encoding makes a null impossible. Elsewhere "not null" is a label.
+			seen[i], fields[i].Nullable = true, fields[i].Nullable || field.Nullable || f.format != Parquet
+			if fields[i].Type.ID() == arrow.NULL {
+				fields[i].Type, typedBy[i] = t, f
+			} else if t.ID() != arrow.NULL && !arrow.TypeEqual(t, fields[i].Type) {
+				return nil, fmt.Errorf("%s: column %q is %s, but in %s it is %s; declare the columns to convert them",
+					f.path, field.Name, plan.TypeName(t), typedBy[i].path, plan.TypeName(fields[i].Type))
+			}
+		}
+		for i, ok := range seen {
+			if !ok {
+				return nil, fmt.Errorf("%s has no column %q, which %s does; declare the columns to read", f.path, fields[i].Name, files[0].path)
+			}
+		}
+	}
+	return arrow.NewSchema(fields, nil), nil
+}
+
+// bind finds the table's columns in the file.
+func (f *file) bind(table *plan.Table) error {
+	schema := f.data.Schema()
+	own := namesOf(schema)
+	for _, c := range table.Columns() {
+		found := own.find(c.Name())
+		if len(found) == 0 {
+			return fmt.Errorf("it has no column %q; its columns are %s", c.Name(), listNames(schema))
+		}
+		if len(found) > 1 {
+			return fmt.Errorf("%d of its columns could be %q", len(found), c.Name())
+		}
+		stored, err := plan.CanonicalType(schema.Field(found[0]).Type)
+		if err != nil {
+			return fmt.Errorf("column %q: %w", c.Name(), err)
+		}
+		if _, err := plan.NewCast(plan.NewColumn("", c.Name(), stored), c.Type()); err != nil || !sameFieldNames(stored, c.Type()) {
+			return fmt.Errorf("column %q is %s, which cannot be read as %s", c.Name(), plan.TypeName(stored), plan.TypeName(c.Type()))
+		}
+		f.columns = append(f.columns, binding{found[0], stored, c.Type()})
+	}
+	return nil
+}
+
+// sameFieldNames guards against a cast, which pairs the fields of structs by position whatever they are called.
+func sameFieldNames(a, b arrow.DataType) bool {
+	x, aNested := a.(arrow.NestedType)
+	y, bNested := b.(arrow.NestedType)
+	return !aNested || !bNested || slices.EqualFunc(x.Fields(), y.Fields(), func(f, g arrow.Field) bool {
+		return strings.EqualFold(f.Name, g.Name) && sameFieldNames(f.Type, g.Type)
+	})
+}
+
+func listNames(schema *arrow.Schema) string {
+	const shown = 20
+	var list []string
+	for _, field := range schema.Fields()[:min(shown, schema.NumFields())] {
+		list = append(list, fmt.Sprintf("%.60q", field.Name))
+	}
+	if more := schema.NumFields() - shown; more > 0 {
+		list = append(list, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(list, ", ")
+}
+
+// convert returns a file's column in the table's type.
+func (b binding) convert(mem memory.Allocator, read arrow.Array) (arrow.Array, error) {
+	stored, err := column.Convert(mem, read, b.stored)
+	if err != nil || arrow.TypeEqual(b.stored, b.wanted) {
+		return stored, err
+	}
+	defer stored.Release()
+	cast, err := eval.Cast(mem, stored, b.wanted)
+	if err != nil || !mayRound(b.stored, b.wanted) {
+		return cast, err
+	}
+	if err := checkLossless(mem, stored, cast); err != nil {
+		cast.Release()
+		return nil, err
+	}
+	return cast, nil
+}
+
+// mayRound reports whether a cast can quietly drop part of a value. A float is allowed to: it never promises to be exact.
+func mayRound(from, to arrow.DataType) bool {
+	if fromNested, ok := from.(arrow.NestedType); ok {
+		toNested, ok := to.(arrow.NestedType)
+		if !ok || toNested.NumFields() != fromNested.NumFields() {
+			return false
+		}
+		toFields := toNested.Fields()
+		for i, field := range fromNested.Fields() {
+			if mayRound(field.Type, toFields[i].Type) {
+				return true
+			}
+		}
+		return false
+	}
+	exact := arrow.IsInteger(to.ID()) || to.ID() == arrow.DECIMAL128 || to.ID() == arrow.DATE32 || to.ID() == arrow.BOOL
+	return exact && !arrow.IsBaseBinary(from.ID()) && from.ID() != arrow.NULL && !arrow.TypeEqual(from, to) && !plan.Widens(from, to)
+}
+
+func checkLossless(mem memory.Allocator, stored, cast arrow.Array) error {
+	back, err := eval.Cast(mem, cast, stored.DataType())
+	if err != nil {
+		return err
+	}
+	defer back.Release()
+	compare, err := keys.NewColumnComparator(stored, back, keys.Order{})
+	if err != nil {
+		return err
+	}
+	for row := range stored.Len() {
+		if compare(row, row) != 0 {
+			return fmt.Errorf("%s does not fit the declared type %s", eval.Text(stored, row), plan.TypeName(cast.DataType()))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package files
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/unshuffle-go/unshuffle/internal/manifest"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// recall fills l from the folder's record, and returns the files of each partition, or nil if there is no record.
+func (d *Dataset) recall(l *Layout) ([][]*file, error) {
+	record, err := manifest.Read(d.folder)
+	if err != nil || record == nil {
+		return nil, err
+	}
+	groups, err := d.recorded(record)
+	if err != nil {
+		return nil, fmt.Errorf("%w; to read the files as they are, name them with a glob or remove %s", err, manifest.Name)
+	}
+	first, stored := d.files[0], map[string]*plan.Column{}
+	for i, c := range d.Columns() {
+		stored[first.data.Schema().Field(first.columns[i].index).Name] = c
+	}
+	partitioning, order, err := record.Bind(func(name string) *plan.Column { return stored[name] })
+	if err != nil {
+		return nil, fmt.Errorf("%s is corrupt: %w", filepath.Join(d.folder, manifest.Name), err)
+	}
+	if l.Partitioning = partitioning; len(l.Order) == 0 {
+		l.Order = order
+	}
+	return groups, nil
+}
+
+// recorded matches the folder's files to those of its record, one for one.
+func (d *Dataset) recorded(record *manifest.Record) ([][]*file, error) {
+	unlisted := make(map[string]*file, len(d.files))
+	for _, f := range d.files {
+		unlisted[f.path] = f
+	}
+	groups := make([][]*file, len(record.Partitions))
+	for p, listed := range record.Partitions {
+		for _, want := range listed {
+			path := filepath.Join(d.folder, want.Name)
+			switch f := unlisted[path]; {
+			case f == nil:
+				return nil, fmt.Errorf("%s: it was written with the folder, and is missing", path)
+			case f.info.Size() != want.Bytes:
+				return nil, fmt.Errorf("%s: it has changed since the folder was written", path)
+			default:
+				groups[p] = append(groups[p], f)
+			}
+			delete(unlisted, path)
+		}
+	}
+	for _, f := range d.files {
+		if unlisted[f.path] != nil {
+			return nil, fmt.Errorf("%s: it was added after the folder was written", f.path)
+		}
+	}
+	return groups, nil
+}

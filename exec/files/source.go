@@ -1,0 +1,76 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/stream"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Source is the source of a table that [Dataset.Table] returned. It is an [exec.LayoutChecker].
+type Source struct {
+	dataset    *Dataset
+	partitions [][]span
+	checked    atomic.Pointer[plan.Table] // the last table whose claims were found true
+}
+
+// Format returns the format of the files.
+func (s *Source) Format() Format { return s.dataset.files[0].format }
+
+// StoredSchema returns the columns of the first file as it stores them, before they are matched to the table's and converted.
+func (s *Source) StoredSchema() *arrow.Schema { return s.dataset.files[0].data.Schema() }
+
+// Files returns the paths of a partition's files, in the order in which they are read.
+func (s *Source) Files(partition int) []string {
+	var paths []string
+	for _, at := range s.partitions[partition] {
+		paths = append(paths, at.file.path)
+	}
+	return paths
+}
+
+// Shares reports whether a partition holds only part of one of its files. That happens under a round robin alone.
+func (s *Source) Shares(partition int) bool {
+	return slices.ContainsFunc(s.partitions[partition], func(at span) bool { return at != at.file.whole() })
+}
+
+// Open implements [plan.Source]. It leaves out the Parquet row groups whose statistics rule out the request's filter.
+func (s *Source) Open(ctx context.Context, request plan.ScanRequest) (array.RecordReader, error) {
+	table := s.dataset.base
+	if err := s.serves(request.Table); err != nil {
+		return nil, err
+	}
+	if request.Partition < 0 || request.Partition >= len(s.partitions) {
+		return nil, fmt.Errorf("there is no partition %d among %d", request.Partition, len(s.partitions))
+	}
+	if i := slices.IndexFunc(request.Columns, func(c int) bool { return c < 0 || c >= len(table.Columns()) }); i >= 0 {
+		return nil, fmt.Errorf("there is no column %d among %d", request.Columns[i], len(table.Columns()))
+	}
+	if request.Allocator == nil {
+		request.Allocator = memory.DefaultAllocator
+	}
+	spans := s.partitions[request.Partition]
+	if request.Filter != nil && s.Format() == Parquet {
+		spans = skipBlocks(table, spans, request.Filter)
+	}
+	rows := newScan(table, spans, request.Columns, request.Allocator)
+	return stream.ToReader(ctx, rows.schema, rows), nil
+}
+
+// serves refuses a table that this source was moved to, or that was given another number of partitions: rows would be lost.
+func (s *Source) serves(table *plan.Table) error {
+	if table == nil {
+		return nil
+	}
+	if table.Schema() != s.dataset.base.Schema() || table.Partitioning().Layout.Partitions() != len(s.partitions) {
+		return fmt.Errorf("table %s has other columns or partitions than its files were opened with; get it from Dataset.Table", table.Name())
+	}
+	return nil
+}
