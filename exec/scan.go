@@ -1,0 +1,95 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/check"
+	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/stream"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func (s *stage) wireScan(scan *plan.Scan) error {
+	q, table, schema := s.query, scan.Table(), plan.Schema(scan)
+	if table.Source() == nil {
+		return fmt.Errorf("table %s has no data: a plan over it can be explained, but not run", table.Name())
+	}
+	if !slices.Contains(q.tables, table) {
+		q.tables = append(q.tables, table)
+	}
+	s.open = func(ctx context.Context, p int) (stream.Stream, error) {
+		if !scan.Reads(p) {
+			return stream.Of(), nil
+		}
+		return q.read(ctx, plan.ScanRequest{Table: table, Partition: p, Columns: scan.Ordinals(), Filter: scan.Filter()}, schema)
+	}
+	return nil
+}
+
+// read opens one partition of a table, in the types of schema.
+func (q *query) read(ctx context.Context, request plan.ScanRequest, schema *arrow.Schema) (stream.Stream, error) {
+	request.Allocator = q.Allocator
+	reader, err := request.Table.Source().Open(ctx, request)
+	if err != nil {
+		return nil, inTable(request.Table, err)
+	}
+	return stream.Map(stream.FromReader(reader), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+		converted, err := column.ConvertBatch(q.Allocator, batch, schema)
+		return converted, inTable(request.Table, err)
+	}), nil
+}
+
+func inTable(table *plan.Table, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %s: %w", table.Name(), err)
+}
+
+// checkTables checks each scanned table whole. The plan trusts its layout to prune partitions and to
+// leave out exchanges, so a misplaced row matters even where, and in columns that, no scan reads.
+func (q *query) checkTables() error {
+	if q.CheckLayouts == CheckOff {
+		return nil
+	}
+	for _, table := range q.tables {
+		var err error
+		switch source := table.Source().(type) {
+		case LayoutChecker:
+			err = inTable(table, source.CheckLayout(q.ctx, table))
+		case *memorySource:
+			if !source.holds(table) {
+				err = q.checkByReading(table)
+			}
+		default:
+			err = q.checkByReading(table)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *query) checkByReading(table *plan.Table) error {
+	checker, err := check.Table(table)
+	if err != nil || checker.Trivial() {
+		return inTable(table, err)
+	}
+	return q.eachPartition("Scan", table.Partitioning().Layout.Partitions(), func(ctx context.Context, p int) error {
+		claims, err := checker.Partition(q.Allocator, p)
+		if err != nil {
+			return inTable(table, err)
+		}
+		rows, err := q.read(ctx, plan.ScanRequest{Table: table, Partition: p, Columns: checker.Columns()}, checker.Schema())
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return stream.Each(ctx, rows, func(batch arrow.RecordBatch) error { return inTable(table, claims.Check(batch)) })
+	})
+}
