@@ -108,9 +108,9 @@ func Hint(word string, candidates []string) string {
 	return "; expected " + Or(names)
 }
 
-// secret matches a connection string's parameter that holds a credential, also
-// where the string is malformed or its quotes are missing.
-var secret = regexp.MustCompile(`(?i)[;/?&]\s*[\w-]*(?:token|authorization|password|secret)\s*=((?:[^;'\n]|'')+)`)
+// secret matches the parameters of a Spark connection string, any of which may be a
+// credential, and a token wherever a mistyped string leaves it.
+var secret = regexp.MustCompile(`(?i)(?:sc://[^;'\s]*;|[;/?&] ?token=)((?:[^'\s]|'')+)`)
 
 // Redact masks the credentials of connection strings in s. Every byte keeps its offset.
 func Redact(s string) string {

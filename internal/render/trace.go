@@ -1,0 +1,88 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Step is one change that the optimizer made.
+type Step struct {
+	Rule string   `json:"rule"`
+	Diff []string `json:"diff"`
+}
+
+// NewStep compares two plans line by line. Indentation is left out of the
+// comparison, or moving one node would seem to change everything below it.
+func NewStep(rule string, before, after plan.Node) Step {
+	old, oldKey := planLines(before)
+	now, nowKey := planLines(after)
+	step := Step{Rule: rule, Diff: []string{}}
+	// The edits come from these very texts, so they always apply.
+	diff, _ := udiff.ToUnifiedDiff("", "", oldKey, udiff.Lines(oldKey, nowKey), 2)
+	added := 0
+	for h, hunk := range diff.Hunks {
+		if h > 0 {
+			step.Diff = append(step.Diff, "  …")
+		}
+		i := hunk.FromLine - 1
+		for _, line := range hunk.Lines {
+			switch line.Kind {
+			case udiff.Delete:
+				step.Diff, i, added = append(step.Diff, "- "+old[i]), i+1, added-1
+			case udiff.Insert:
+				step.Diff, added = append(step.Diff, "+ "+now[i+added]), added+1
+			default:
+				step.Diff, i = append(step.Diff, "  "+now[i+added]), i+1
+			}
+		}
+	}
+	return step
+}
+
+func planLines(root plan.Node) (lines []string, unindented string) {
+	var key strings.Builder
+	var visit func(n plan.Node, indent string)
+	visit = func(n plan.Node, indent string) {
+		line := text.Escape(n.String())
+		key.WriteString(line + "\n")
+		lines = append(lines, indent+text.Shorten(line, lineLength))
+		for _, input := range n.Inputs() {
+			visit(input, indent+"  ")
+		}
+	}
+	visit(root, "")
+	return lines, key.String()
+}
+
+// Trace writes the steps that led to a plan, with a count of those left out, and then the plan.
+func (p Printer) Trace(steps []Step, omitted int, e Explanation) error {
+	if p.Format == JSON {
+		return writeJSON(p.Out, struct {
+			nodeJSON
+			Steps   []Step `json:"steps"`
+			Omitted int    `json:"steps_omitted"`
+		}{e.json(e.Root), append([]Step{}, steps...), omitted})
+	}
+	err := p.AsComments(func(p Printer) error {
+		var lines []string
+		for i, step := range steps {
+			lines = append(lines, p.Paint(Bold, fmt.Sprintf("%d. %s", i+1, text.Escape(step.Rule))))
+			for _, line := range step.Diff {
+				lines = append(lines, p.Paint(map[byte]Style{'-': Red, '+': Green}[line[0]], line))
+			}
+		}
+		if omitted > 0 {
+			lines = append(lines, "… and "+text.Count(omitted, "more step"))
+		}
+		return p.Lines(append(lines, p.Paint(Bold, "Physical plan"))...)
+	})
+	if err != nil {
+		return err
+	}
+	return p.Explain(e)
+}

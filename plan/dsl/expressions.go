@@ -1,0 +1,193 @@
+package dsl
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func (s *scope) exprs(syntax []*expr) ([]plan.Expr, error) {
+	bound := make([]plan.Expr, len(syntax))
+	for i, e := range syntax {
+		var err error
+		if bound[i], err = s.expr(e); err != nil {
+			return nil, err
+		}
+	}
+	return bound, nil
+}
+
+func (s *scope) expr(e *expr) (plan.Expr, error) {
+	if err := s.grow(e.at, 0, 1); err != nil {
+		return nil, err
+	}
+	bound, err := s.exprByKind(e)
+	if err != nil {
+		return nil, locate(e.at, err)
+	}
+	return bound, nil
+}
+
+func (s *scope) exprByKind(e *expr) (plan.Expr, error) {
+	switch e.kind {
+	case nameExpr:
+		return s.column(e.name())
+	case fieldExpr:
+		return s.field(e)
+	case operatorExpr:
+		return s.operator(e)
+	case callExpr:
+		return s.call(e)
+	case castExpr:
+		operand, err := s.expr(e.args[0])
+		if err != nil {
+			return nil, err
+		}
+		return plan.NewCast(operand, e.dataType)
+	case caseExpr:
+		return s.apply(plan.OpCase, e.args...)
+	case listExpr:
+		return s.apply(plan.OpList, e.args...)
+	case bracesExpr:
+		return s.braces(e)
+	case starExpr:
+		return nil, errors.New("unexpected *; it stands alone in project, or in count(*)")
+	case tupleExpr:
+		return nil, errors.New("expected one expression in the parentheses; a struct is written {a: 1, b: 2}")
+	}
+	return literalOf(e)
+}
+
+func (s *scope) apply(op plan.Op, syntax ...*expr) (plan.Expr, error) {
+	args, err := s.exprs(syntax)
+	if err != nil {
+		return nil, err
+	}
+	return plan.NewCall(op, args...)
+}
+
+// field binds a.k, which is an alias's column before it is a struct's field.
+func (s *scope) field(e *expr) (plan.Expr, error) {
+	if base := e.args[0]; base.kind == nameExpr {
+		if found := s.qualified(base.name(), e.name()); len(found) > 0 {
+			return only(e.name(), found)
+		}
+		if s.named(base.name()) == nil {
+			return nil, s.unknownQualified(base.name(), e.name())
+		}
+	}
+	base, err := s.expr(e.args[0])
+	if err != nil {
+		return nil, err
+	}
+	field := e.text
+	if t, ok := base.Type().(*arrow.StructType); ok {
+		if field, err = fieldNamed(t, e.name()); err != nil {
+			return nil, err
+		}
+	}
+	return plan.NewCall(plan.OpField, base, plan.LiteralOf(layout.String(field)))
+}
+
+// fieldNamed returns the exact name of the field that n names.
+func fieldNamed(t *arrow.StructType, n name) (string, error) {
+	names := namesOf(t.Fields(), func(f arrow.Field) string { return f.Name })
+	switch found := matching(n, names, func(name string) string { return name }); len(found) {
+	case 0:
+		return "", errorAt(n.at, "unknown field %s%s", text.Quote(n.text), text.Hint(n.text, names))
+	case 1:
+		return found[0], nil
+	default:
+		return "", errorAt(n.at, "field %s is ambiguous; expected %s", text.Quote(n.text), text.Or(found[:2]))
+	}
+}
+
+// negations are the operators that plans spell as "not" of another.
+var negations = map[string]string{
+	"is not null": "is null", "is not true": "is true", "is not false": "is false", "is distinct from": "is not distinct from",
+}
+
+func (s *scope) operator(e *expr) (plan.Expr, error) {
+	restate := func(symbol string, args ...*expr) *expr {
+		return &expr{kind: operatorExpr, at: e.at, text: symbol, args: args}
+	}
+	if positive, ok := negations[e.text]; ok {
+		return s.apply(plan.OpNot, restate(positive, e.args...))
+	}
+	switch e.text {
+	case "between":
+		return s.apply(plan.OpAnd, restate(">=", e.args[0], e.args[1]), restate("<=", e.args[0], e.args[2]))
+	case "is true", "is false":
+		return s.apply(plan.OpNotDistinct, e.args[0], &expr{kind: boolExpr, at: e.at, text: strings.TrimPrefix(e.text, "is ")})
+	case "!=":
+		return s.apply(plan.OpNotEqual, e.args...)
+	case "||":
+		return s.apply(plan.OpConcat, e.args...)
+	}
+	return s.apply(plan.Op(e.text), e.args...)
+}
+
+var builtIns = plan.Functions()
+
+func (s *scope) call(e *expr) (plan.Expr, error) {
+	if isMeasure(e) {
+		return s.measure(e, e.text)
+	}
+	own := slices.IndexFunc(s.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, e.text) })
+	op := plan.Op(e.text)
+	switch {
+	case own < 0 && !slices.Contains(builtIns, op):
+		if best, ok := text.Closest(e.text, s.catalog.FunctionNames()); ok {
+			return nil, errorAt(e.at, "unknown function %s; did you mean %s?", text.Quote(e.text), text.Quote(best))
+		}
+		return nil, errorAt(e.at, "unknown function %s", text.Quote(e.text))
+	case e.distinct:
+		return nil, errorAt(e.at, "distinct needs an aggregate, and %s is not one", e.text)
+	case own >= 0:
+		args, err := s.exprs(e.args)
+		if err != nil {
+			return nil, err
+		}
+		return s.catalog.Functions[own].Call(args...)
+	}
+	call, err := s.apply(op, e.args...)
+	if err != nil || op != plan.OpPartitionID || !s.hoistsPartitionID {
+		return call, err
+	}
+	if s.partitionID == nil {
+		s.partitionID = plan.NewColumn("", string(op), call.Type())
+	}
+	return s.partitionID, nil
+}
+
+// FunctionNames lists, in order, every function that a script can call: scalar, aggregate and window.
+func (c Catalog) FunctionNames() []string {
+	names := slices.Concat(
+		namesOf(builtIns, func(op plan.Op) string { return string(op) }),
+		namesOf(measureFuncs, func(f plan.MeasureFunc) string { return string(f) }),
+		namesOf(c.Functions, func(f *plan.Function) string { return f.Name }),
+		[]string{"cast"})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// braces binds a struct, whose keys are names, or a map, whose keys are other expressions.
+func (s *scope) braces(e *expr) (plan.Expr, error) {
+	if len(e.args) == 0 || e.args[0].kind != nameExpr {
+		return s.apply(plan.OpMap, e.args...)
+	}
+	args := slices.Clone(e.args)
+	for i := 0; i < len(args); i += 2 {
+		if args[i].kind != nameExpr {
+			return nil, errorAt(args[i].start(), "expected a field name, as the struct's first key is one")
+		}
+		args[i] = keyAsString(args[i])
+	}
+	return s.apply(plan.OpStruct, args...)
+}

@@ -1,0 +1,273 @@
+package dsl
+
+import (
+	"strings"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/token"
+)
+
+type exprKind uint8
+
+const (
+	nullExpr     exprKind = iota
+	boolExpr              // text
+	numberExpr            // text, with its sign
+	stringExpr            // text
+	typedExpr             // text, as a value of dataType
+	nameExpr              // text, quoted
+	fieldExpr             // args[0].text
+	starExpr              // * or args[0].*
+	operatorExpr          // text, args
+	callExpr              // text(distinct args)
+	castExpr              // args[0] as dataType
+	caseExpr              // args are conditions and results in turn, then the default if there is one
+	listExpr              // [args]
+	bracesExpr            // {args}, keys and values in turn
+	tupleExpr             // (args)
+)
+
+// expr is an expression's syntax. It is parsed by precedence climbing, which
+// costs one call for a literal where a production for each level costs ten.
+type expr struct {
+	kind     exprKind
+	quoted   bool
+	distinct bool
+	height   int32
+	at       int
+	text     string
+	dataType arrow.DataType
+	args     []*expr
+}
+
+func (e *expr) name() name { return name{e.at, e.text, e.quoted} }
+
+// start is the offset of the expression's first token, where at is that of its operator.
+func (e *expr) start() int {
+	if len(e.args) > 0 {
+		return min(e.at, e.args[0].start())
+	}
+	return e.at
+}
+
+func (e *expr) Parse(tokens *lexer.PeekingLexer) error {
+	if !startsExpr(tokens.Peek()) {
+		return participle.NextMatch
+	}
+	parsed, err := (&exprParser{cursor: cursor{tokens}}).expr(anyLevel)
+	if err == nil {
+		*e = *parsed
+	}
+	return err
+}
+
+func startsExpr(t *lexer.Token) bool {
+	switch strings.ToLower(t.Value) {
+	case "(", "[", "{", "-", "+", "*", "not", "null", "true", "false", "case":
+		return true
+	}
+	return t.Type == numberToken || t.Type == stringToken || t.Type == quotedToken ||
+		t.Type == wordToken && !token.IsReserved(t.Value)
+}
+
+// Precedence, from the loosest.
+const (
+	anyLevel = iota
+	orLevel
+	andLevel
+	notLevel
+	isLevel
+	comparisonLevel
+	concatLevel
+	sumLevel
+	productLevel
+	signLevel
+)
+
+func levelOf(operator string) int {
+	switch operator {
+	case "or":
+		return orLevel
+	case "and":
+		return andLevel
+	case "is":
+		return isLevel
+	case "=", "<>", "!=", "<", "<=", ">", ">=", "in", "between", "like", "not":
+		return comparisonLevel
+	case "||":
+		return concatLevel
+	case "+", "-":
+		return sumLevel
+	case "*", "/", "%":
+		return productLevel
+	}
+	return anyLevel
+}
+
+type exprParser struct {
+	cursor
+	depth int
+}
+
+func tooDeep(at int) error {
+	return errorAt(at, "the expression nests deeper than the limit of %d", maxNesting)
+}
+
+// finish checks the height of a new node, which a chain such as 1 + 1 + … raises without recursion.
+func finish(e *expr) (*expr, error) {
+	for _, arg := range e.args {
+		e.height = max(e.height, arg.height+1)
+	}
+	if e.height > maxNesting {
+		return nil, tooDeep(e.at)
+	}
+	return e, nil
+}
+
+func operator(at int, symbol string, args ...*expr) (*expr, error) {
+	return finish(&expr{kind: operatorExpr, at: at, text: symbol, args: args})
+}
+
+// expr parses an expression whose operators all bind tighter than level.
+func (p *exprParser) expr(level int) (*expr, error) {
+	if p.depth > maxNesting {
+		return nil, tooDeep(p.offset())
+	}
+	p.depth++
+	left, err := p.prefixed()
+	for err == nil {
+		symbol := strings.ToLower(p.Peek().Value)
+		if levelOf(symbol) <= level {
+			break
+		}
+		left, err = p.infix(left, symbol, p.Next().Pos.Offset)
+	}
+	p.depth--
+	return left, err
+}
+
+func (p *exprParser) prefixed() (*expr, error) {
+	at := p.offset()
+	symbol, level := "", signLevel
+	switch {
+	case p.accept("not"):
+		symbol, level = "not", notLevel
+	case p.accept("+"):
+		return p.expr(signLevel)
+	case p.accept("-"):
+		// The sign belongs to the literal, so that the least int64 is an int64.
+		if p.Peek().Type == numberToken {
+			return &expr{kind: numberExpr, at: at, text: "-" + p.Next().Value}, nil
+		}
+		symbol = "negate"
+	default:
+		return p.selection()
+	}
+	operand, err := p.expr(level)
+	if err != nil {
+		return nil, err
+	}
+	return operator(at, symbol, operand)
+}
+
+// infix parses what follows an operator's first token.
+func (p *exprParser) infix(left *expr, symbol string, at int) (*expr, error) {
+	switch symbol {
+	case "is":
+		return p.is(left, at)
+	case "not":
+		if !p.at("in") && !p.at("between") && !p.at("like") {
+			return nil, unexpected(p.Peek(), expectation{`"in", "between" or "like"`, []string{"in", "between", "like"}})
+		}
+		test, err := p.infix(left, strings.ToLower(p.Next().Value), at)
+		if err != nil {
+			return nil, err
+		}
+		return operator(at, "not", test)
+	case "in":
+		if err := p.expect("("); err != nil {
+			return nil, err
+		}
+		if p.at(")") {
+			return nil, unexpected(p.Peek(), productions["expr"])
+		}
+		options, err := p.listUntil(")")
+		if err != nil {
+			return nil, err
+		}
+		return operator(at, symbol, append([]*expr{left}, options...)...)
+	}
+	args := []*expr{left}
+	for more := true; more; {
+		right, err := p.expr(levelOf(symbol))
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, right)
+		if more = symbol == "between" && len(args) == 2; more {
+			if err := p.expect("and"); err != nil {
+				return nil, err
+			}
+		} else if symbol == "and" || symbol == "or" { // these stay flat however many terms they have
+			more = p.accept(symbol)
+		} else if symbol == "like" && len(args) == 2 {
+			more = p.accept("escape")
+		}
+	}
+	return operator(at, symbol, args...)
+}
+
+func (p *exprParser) is(left *expr, at int) (*expr, error) {
+	symbol := "is "
+	if p.accept("not") {
+		symbol += "not "
+	}
+	if p.at("null") || p.at("true") || p.at("false") {
+		return operator(at, symbol+strings.ToLower(p.Next().Value), left)
+	}
+	if !p.accept("distinct") {
+		return nil, unexpected(p.Peek(), expectation{`"null", "true", "false" or "distinct from"`, []string{"null", "distinct"}})
+	}
+	if err := p.expect("from"); err != nil {
+		return nil, err
+	}
+	right, err := p.expr(isLevel)
+	if err != nil {
+		return nil, err
+	}
+	return operator(at, symbol+"distinct from", left, right)
+}
+
+func (p *exprParser) list() ([]*expr, error) {
+	var items []*expr
+	for more := true; more; more = p.accept(",") {
+		item, err := p.expr(anyLevel)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
+}
+
+// listUntil parses a list that may be empty, and its closing bracket.
+func (p *exprParser) listUntil(closer string) ([]*expr, error) {
+	if p.accept(closer) {
+		return nil, nil
+	}
+	items, err := p.list()
+	if err != nil {
+		return nil, err
+	}
+	return items, p.closeList(closer)
+}
+
+func (p *exprParser) closeList(closer string) error {
+	if p.accept(closer) {
+		return nil
+	}
+	return unexpected(p.Peek(), expectation{what: `"," or "` + closer + `"`})
+}

@@ -1,0 +1,143 @@
+package dsl
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/internal/token"
+)
+
+// parseStatement parses the statement that starts at an offset, and returns the offset after it.
+func (s *source) parseStatement(offset int) (*statementSyntax, int, error) {
+	end, err := checkStatement(s.text, offset)
+	if err != nil {
+		return nil, 0, s.reword(offset, err)
+	}
+	tokens, err := lexer.Upgrade(lexStatement(s.text, offset))
+	if err != nil {
+		return nil, 0, s.reword(offset, err)
+	}
+	statement, err := grammar().ParseFromLexer(tokens, participle.AllowTrailing(true))
+	if err != nil {
+		return nil, 0, s.reword(offset, err)
+	}
+	if next := tokens.Peek(); !next.EOF() {
+		return nil, 0, s.reword(offset, unexpected(next, statement.continuation()))
+	}
+	return statement, end, nil
+}
+
+// expectation is what the grammar wanted at some place, in the user's terms.
+type expectation struct {
+	what     string
+	keywords []string // of which the unexpected word may be a misspelling
+}
+
+func oneOf(what string, keywords []string) expectation {
+	return expectation{what + " (" + text.Or(keywords) + ")", keywords}
+}
+
+var (
+	aStatement = oneOf("a statement", token.Statements)
+	aClause    = expectation{`a clause (from, values, partitioned by, sorted by, rows or with) or ";"`, token.Clauses}
+
+	// productions is keyed by the names that participle derives from the grammar's types, in lower case.
+	productions = map[string]expectation{
+		"pipelinesyntax": {"a pipeline, which starts with scan or substrait", []string{"scan", "substrait", "logical", "analyze", "trace"}},
+		"stagesyntax":    {"a stage (filter, project, join, aggregate, distinct, window, union, sort, limit, repartition or write)", token.Stages},
+		"layoutsyntax":   oneOf("a layout", token.Layouts),
+		"inputsyntax":    {what: "a pipeline in parentheses, such as (scan t)"},
+		"tablesyntax":    {what: "a name for the table"},
+		"letsyntax":      {what: "a name for the pipeline"},
+		"setsyntax":      {what: "NAME = VALUE"},
+		"columnsyntax":   {what: "a column's name and type"},
+		"name":           {what: "a name"},
+		"typesyntax":     {what: "a type"},
+		"relatesyntax":   {what: "a table or a layout"},
+		"sidesyntax":     {what: "a table or a layout"},
+		"exportsyntax":   {`"substrait"`, []string{"substrait"}},
+		"rangesyntax":    {what: "keys in parentheses"},
+		"hashsyntax":     {what: "keys in parentheses"},
+		"pathssyntax":    {what: "a path in single quotes"},
+		"path":           {what: "a path in single quotes"},
+		"writesyntax":    {what: "a folder in single quotes"},
+		"count":          {what: "a whole number"},
+		"limitsyntax":    {what: "a whole number"},
+		"settingvalue":   {what: "a number, a word or a string"},
+		"windowsyntax":   {what: "a window function"},
+		"keysyntax":      {what: "an expression"},
+		"itemsyntax":     {what: "an expression"},
+		"exprlist":       {what: "an expression"},
+		"expr":           {what: "an expression"},
+	}
+)
+
+// continuation says what may follow a statement that is complete as it stands.
+func (s *statementSyntax) continuation() expectation {
+	switch {
+	case s.Table != nil:
+		return aClause
+	case s.Set != nil, s.Relate != nil:
+		return expectation{`";"`, []string{"splits", "into"}}
+	}
+	return expectation{`"|" before another stage, or ";"`, token.Connectives}
+}
+
+func unexpected(found *lexer.Token, want expectation) error {
+	description, hint := text.Quote(found.Value), ""
+	switch found.Type {
+	case lexer.EOF:
+		description = "end of statement"
+	case stringToken:
+		description = "string" // it may hold a credential
+	case quotedToken:
+		description = "name " + text.Quote(token.Unquote(found.Value))
+	case wordToken:
+		if best, ok := text.Closest(found.Value, want.keywords); ok && !strings.EqualFold(best, found.Value) {
+			hint = "; did you mean " + text.Quote(best) + "?"
+		} else if token.IsReserved(found.Value) && strings.Contains(want.what, "name") {
+			hint = "; a reserved word needs double quotes to be a name"
+		}
+	}
+	return errorAt(found.Pos.Offset, "unexpected %s; expected %s%s", description, want.what, hint)
+}
+
+// reword turns a parser's error into one with a position, in the user's terms.
+func (s *source) reword(statementStart int, err error) error {
+	if e, ok := errors.AsType[*participle.UnexpectedTokenError](err); ok {
+		want := aStatement
+		if e.Unexpected.Pos.Offset != statementStart {
+			_, rest, _ := strings.Cut(strings.TrimPrefix(e.Message(), "unexpected token "+strconv.Quote(e.Unexpected.String())), "(expected ")
+			want = firstOf(rest)
+		}
+		err = unexpected(&e.Unexpected, want)
+	}
+	return s.wrap(statementStart, err)
+}
+
+// firstOf reads the first element of the EBNF in which participle states what it expected:
+// a production, a quoted keyword, or a choice of keywords in parentheses.
+func firstOf(ebnf string) expectation {
+	first := token.At(ebnf, 0)
+	switch first.Kind {
+	case token.Word:
+		return productions[strings.ToLower(first.Text)]
+	case token.End: // a failed lookahead states nothing, and the grammar has only this one
+		return productions["sidesyntax"]
+	}
+	var quoted, keywords []string
+	for t := first; t.Kind != token.End && t.Text != ")"; t = token.After(ebnf, t) {
+		if t.Kind == token.QuotedName {
+			quoted, keywords = append(quoted, t.Text), append(keywords, token.Unquote(t.Text))
+		}
+		if first.Text != "(" {
+			break
+		}
+	}
+	return expectation{text.Or(quoted), keywords}
+}

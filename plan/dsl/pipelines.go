@@ -1,0 +1,179 @@
+package dsl
+
+import (
+	"errors"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// binder turns the syntax of one statement into plans.
+type binder struct {
+	catalog Catalog
+	renamed map[*plan.Column]*plan.Column // from a column under a new alias to the one that it was
+
+	stages, terms, depth, cells int // so far, to hold against the limits
+}
+
+func newBinder(catalog Catalog) *binder {
+	return &binder{catalog: catalog, renamed: map[*plan.Column]*plan.Column{}}
+}
+
+// grow counts towards the limits on a plan's size.
+func (b *binder) grow(at, stages, terms int) error {
+	b.stages, b.terms = b.stages+stages, b.terms+terms
+	switch {
+	case b.stages > maxPlanStages:
+		return errorAt(at, "the plan is too large: with every let expanded, it passes the limit of %d stages", maxPlanStages)
+	case b.terms > maxPlanTerms:
+		return errorAt(at, "the plan is too large: with every let expanded, it passes the limit of %d columns and expression terms", maxPlanTerms)
+	case b.depth > maxNesting:
+		return errorAt(at, "pipelines nest deeper than the limit of %d", maxNesting)
+	}
+	return nil
+}
+
+// rootPipeline binds the one pipeline of a statement that may end in a write.
+func (b *binder) rootPipeline(p *pipelineSyntax) (plan.Node, error) {
+	last := len(p.Stages) - 1
+	if last < 0 || p.Stages[last].Write == nil {
+		return b.pipeline(p, nil)
+	}
+	rows, write := *p, p.Stages[last]
+	rows.Stages = p.Stages[:last]
+	input, err := b.pipeline(&rows, nil)
+	if err != nil {
+		return nil, err
+	}
+	node, err := plan.NewWrite(input, b.catalog.resolve(write.Write.Folder), write.Write.Overwrite)
+	return node, locate(write.Pos.Offset, err)
+}
+
+// pipeline binds a pipeline, and qualifies its output by alias unless that is nil.
+func (b *binder) pipeline(p *pipelineSyntax, alias *name) (plan.Node, error) {
+	b.depth++
+	defer func() { b.depth-- }()
+	if err := b.grow(p.Pos.Offset, 1, 0); err != nil {
+		return nil, err
+	}
+	startAlias := p.Alias
+	if startAlias == nil && len(p.Stages) == 0 {
+		startAlias, alias = alias, nil
+	}
+	node, err := b.start(p, startAlias)
+	if err != nil {
+		return nil, locate(p.Pos.Offset, err)
+	}
+	if err := b.grow(p.Pos.Offset, 0, len(node.Columns())); err != nil {
+		return nil, err
+	}
+	for _, stage := range p.Stages {
+		if node, err = b.stage(node, stage); err != nil {
+			return nil, locate(stage.Pos.Offset, err)
+		}
+		if err := b.grow(stage.Pos.Offset, 1, len(node.Columns())); err != nil {
+			return nil, err
+		}
+	}
+	if alias == nil {
+		return node, nil
+	}
+	return b.qualify(node, alias.text, false)
+}
+
+func (b *binder) start(p *pipelineSyntax, alias *name) (node plan.Node, err error) {
+	if p.Scan != nil && p.table == nil && p.let == nil {
+		if p.table, p.let, err = b.lookUp(*p.Scan); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case p.table != nil && alias != nil:
+		return plan.NewScan(p.table, alias.text), nil
+	case p.table != nil:
+		return plan.NewScan(p.table, ""), nil
+	case p.let != nil:
+		node, err = b.expand(p.let, p.Scan.at)
+	case b.catalog.ImportSubstrait == nil:
+		err = errors.New("this program does not import Substrait plans")
+	default:
+		node, err = b.importPlan(*p.Substrait)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case alias != nil:
+		return b.qualify(node, alias.text, false)
+	case p.let != nil:
+		return b.qualify(node, p.let.Name, true)
+	}
+	return node, nil
+}
+
+func (b *binder) importPlan(file path) (plan.Node, error) {
+	node, err := b.catalog.ImportSubstrait(b.catalog.resolve(file))
+	if err != nil {
+		return nil, locate(file.at, err)
+	}
+	for n := range plan.Walk(node) {
+		if err := b.grow(file.at, 1, len(n.Columns())); err != nil {
+			return nil, err
+		}
+	}
+	return node, nil
+}
+
+// lookUp returns either a table or a let.
+func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
+	names := append(namesOf(b.catalog.Tables, (*plan.Table).Name), namesOf(b.catalog.Lets, func(l *Let) string { return l.Name })...)
+	positions := make([]int, len(names))
+	for i := range positions {
+		positions[i] = i
+	}
+	nameAt := func(i int) string { return names[i] }
+	switch found := matching(n, positions, nameAt); {
+	case len(names) == 0:
+		return nil, nil, errorAt(n.at, "unknown table %s; no table is declared", text.Quote(n.text))
+	case len(found) == 0:
+		return nil, nil, errorAt(n.at, "unknown table %s%s", text.Quote(n.text), text.Hint(n.text, names))
+	case len(found) > 1:
+		return nil, nil, errorAt(n.at, "table %s is ambiguous; expected %s", text.Quote(n.text), text.Or(namesOf(found[:2], nameAt)))
+	case found[0] < len(b.catalog.Tables):
+		return b.catalog.Tables[found[0]], nil, nil
+	default:
+		return nil, b.catalog.Lets[found[0]-len(b.catalog.Tables)], nil
+	}
+}
+
+// expand binds a let's pipeline afresh, so that two uses share no column.
+func (b *binder) expand(let *Let, at int) (plan.Node, error) {
+	if let.pipeline == nil {
+		return nil, errorAt(at, "let %s did not come from a script", text.Quote(let.Name))
+	}
+	outer := b.catalog
+	b.catalog = let.catalog
+	node, err := b.pipeline(let.pipeline, nil)
+	b.catalog = outer
+	if e, ok := errors.AsType[*offsetError](err); ok {
+		e.at = at // its own offset is in another statement, perhaps of another script
+	}
+	return node, err
+}
+
+// qualify gives a node's columns an alias. Those that share a name stay apart: they are
+// left as they are with keepShared, and otherwise take their qualified spelling as their name.
+func (b *binder) qualify(node plan.Node, alias string, keepShared bool) (plan.Node, error) {
+	projections, schema, changed := plan.Keep(node.Columns()...), plan.Schema(node), false
+	for i, c := range node.Columns() {
+		name := schema.Field(i).Name
+		if c.Qualifier() == alias || keepShared && name != c.Name() {
+			continue
+		}
+		renamed := plan.NewColumn(alias, name, c.Type())
+		projections[i].Column, b.renamed[renamed], changed = renamed, c, true
+	}
+	if !changed {
+		return node, nil
+	}
+	return plan.NewProject(node, projections...)
+}
