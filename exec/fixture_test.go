@@ -108,7 +108,9 @@ func points(at ...int64) []layout.Point {
 type placer func(key plan.Expr) plan.Partitioning
 
 func byRange(at ...int64) placer {
-	return func(k plan.Expr) plan.Partitioning { return must(plan.ByRange([]plan.SortKey{{Expr: k}}, points(at...)...)) }
+	return func(k plan.Expr) plan.Partitioning {
+		return must(plan.ByRange([]plan.SortKey{{Expr: k}}, points(at...)...))
+	}
 }
 
 func byHash(n int) placer {

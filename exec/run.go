@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/exchange"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
@@ -62,7 +63,7 @@ func Run(ctx context.Context, root plan.Node, opts Options) (_ *Result, err erro
 	}()
 	defer stream.Recover(&err, "the plan")
 
-	q.derive = sync.OnceValues(func() (map[plan.Node]plan.Properties, error) { return derive(root) })
+	q.derive = sync.OnceValues(func() (map[plan.Node]plan.Properties, error) { return distribution.Derive(root) })
 	var rows stream.Stream
 	if w, ok := root.(*plan.Write); ok {
 		rows, err = stream.Of(), q.write(w)
