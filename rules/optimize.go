@@ -7,17 +7,29 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // Options says how to optimize. The zero Options runs every built-in rule.
 type Options struct {
+	// Distribution says how exchanges are chosen.
+	Distribution distribution.Options
 	// Rules are a planner's own. They see logical nodes, and are tried on each before the built-in rules.
 	Rules []Rule
 	// Disabled names rules that must not run. An unknown name is an error.
 	Disabled []string
 	// Trace, if set, is called each time a rule fires.
 	Trace func(Step)
+}
+
+// Optimize turns a logical plan into a verified physical plan with the same columns.
+func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
+	lowered, err := Lower(ctx, logical, options)
+	if err != nil {
+		return nil, err
+	}
+	return distribution.Enforce(ctx, lowered, options.Distribution)
 }
 
 // Rewrite applies the logical rules alone, and returns a logical plan with the same columns.
