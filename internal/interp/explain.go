@@ -1,0 +1,81 @@
+package interp
+
+import (
+	"context"
+
+	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/internal/token"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/dsl"
+	"github.com/unshuffle-go/unshuffle/rules"
+)
+
+// maxTraceSteps bounds a trace, each step of which prints the whole plan twice to compare.
+const maxTraceSteps = 500
+
+func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.Printer) error {
+	options := s.optimizerOptions()
+	var steps []render.Step
+	omitted := 0
+	switch statement.Mode {
+	case "logical":
+		rewritten, err := rules.Rewrite(ctx, statement.Plan, options)
+		if err != nil {
+			return err
+		}
+		return p.Explain(render.Explanation{Root: rewritten, Logical: true})
+	case "analyze":
+		if err := requireData(statement.Plan); err != nil {
+			return err
+		}
+	case "trace":
+		options.Trace = func(step rules.Step) {
+			if len(steps) < maxTraceSteps {
+				steps = append(steps, render.NewStep(step.Rule, step.Before, step.After))
+			} else {
+				omitted++
+			}
+		}
+	}
+	physical, err := s.optimize(ctx, statement.Plan, options)
+	if err != nil {
+		return err
+	}
+	e := render.Explanation{Root: physical, RowsOnly: s.options.Reproducible}
+	if !options.Distribution.DisableRelationships && p.Format != render.JSON {
+		options.Trace, options.Distribution.DisableRelationships = nil, true
+		// The baseline is only for comparison: where it cannot be planned, it is left out.
+		if baseline, err := s.optimize(ctx, statement.Plan, options); err == nil {
+			e.Baseline = baseline
+		}
+	}
+	switch statement.Mode {
+	case "trace":
+		return p.Trace(steps, omitted, e)
+	case "analyze":
+		result, err := s.start(ctx, physical)
+		if err != nil {
+			return err
+		}
+		defer result.Release()
+		if err := drain(result); err != nil {
+			return err
+		}
+		e.Stats = result.Stats
+	}
+	return p.Explain(e)
+}
+
+func relate(statement *dsl.Relate, p render.Printer) error {
+	side := func(table string, partitioning plan.Partitioning) render.Side {
+		title := layoutText(partitioning)
+		if table != "" {
+			title = token.Name(table) + ": " + title
+		}
+		return render.Side{Title: text.Shorten(title, 200), Layout: partitioning.Layout}
+	}
+	source, target := side(statement.SourceTable, statement.Source), side(statement.TargetTable, statement.Target)
+	return p.Relationship(source, target, layout.Relate(source.Layout, target.Layout))
+}

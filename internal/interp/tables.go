@@ -1,0 +1,125 @@
+package interp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/exec/files"
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/dsl"
+)
+
+// forget frees a name for a new table or let.
+func (s *Session) forget(name string) {
+	s.catalog.Tables = slices.DeleteFunc(s.catalog.Tables, func(t *plan.Table) bool { return t.Name() == name })
+	s.catalog.Lets = slices.DeleteFunc(s.catalog.Lets, func(l *dsl.Let) bool { return l.Name == name })
+}
+
+// add declares a table. A row estimate that is not negative replaces its own.
+func (s *Session) add(table *plan.Table, rows int64) {
+	if rows >= 0 {
+		table = table.WithRows(rows)
+	}
+	s.forget(table.Name())
+	s.catalog.Tables = append(s.catalog.Tables, table)
+}
+
+func (s *Session) declareInline(statement *dsl.InlineTable) (err error) {
+	table := statement.Table
+	rows, declared := table.Rows()
+	if !declared {
+		rows = -1
+	}
+	if statement.Values != nil {
+		if table, err = exec.MemoryTable(table, statement.Values); err != nil {
+			return err
+		}
+	}
+	s.add(table, rows)
+	return nil
+}
+
+func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (err error) {
+	options := files.Options{Schema: statement.Schema}
+	for _, option := range statement.Options {
+		if err := setCSVOption(&options.CSV, strings.ToLower(option.Name), option.Value); err != nil {
+			return option.Wrap(err)
+		}
+	}
+	var dataset *files.Dataset
+	if statement.PerPartition {
+		dataset, err = files.OpenPartitions(ctx, statement.Paths, options)
+	} else {
+		dataset, err = files.Open(ctx, statement.Paths[0], options)
+	}
+	if err != nil {
+		return err
+	}
+	declared, err := statement.Arrange(dataset.Columns())
+	if err != nil {
+		return err
+	}
+	table, err := dataset.Table(ctx, statement.Name, files.Layout{
+		Partitioning:  declared.Partitioning,
+		DeriveRange:   declared.DeriveRange,
+		Order:         declared.Order,
+		MaxPartitions: int(s.settings.targetPartitions),
+	})
+	if err != nil {
+		return err
+	}
+	s.add(table, statement.Rows)
+	return nil
+}
+
+var csvOptions = []string{"delimiter", "header", "skip", "footer", "null", "decimal", "date_order"}
+
+func setCSVOption(options *files.CSVOptions, name, value string) error {
+	refuse := func(expected string) error {
+		return fmt.Errorf("%s is %s; expected %s", name, text.Quote(value), expected)
+	}
+	switch name {
+	case "delimiter", "decimal":
+		if value == `\t` || strings.EqualFold(value, "tab") {
+			value = "\t"
+		}
+		character, size := utf8.DecodeRuneInString(value)
+		if size == 0 || size != len(value) {
+			return refuse("one character")
+		}
+		if name == "delimiter" {
+			options.Delimiter = character
+		} else {
+			options.Decimal = character
+		}
+	case "header":
+		header, ok := map[string]bool{"true": true, "on": true, "false": false, "off": false}[strings.ToLower(value)]
+		if !ok {
+			return refuse("true or false")
+		}
+		options.Header = &header
+	case "skip", "footer":
+		lines, err := strconv.Atoi(value)
+		if err != nil || lines < 0 {
+			return refuse("a number of lines")
+		}
+		if name == "skip" {
+			options.Skip = &lines
+		} else {
+			options.Footer = &lines
+		}
+	case "null":
+		options.Null = &value
+	case "date_order":
+		options.DateOrder = strings.ToLower(value)
+	default:
+		return fmt.Errorf("unknown option %s%s", text.Quote(name), text.Hint(name, csvOptions))
+	}
+	return nil
+}
