@@ -18,3 +18,14 @@ update:
 # Speed targets, as ratios within one run. Run it on an idle machine.
 bench:
 	go test -p 1 -run '^$$' -bench Ratios -benchtime 1x ./...
+
+# Ratios against DataFusion and DuckDB. SECTIONS picks files of internal/peers/sections by name.
+# PEERS names an environment that already has both; otherwise micromamba installs one.
+PEERS ?= .cache/peers
+
+.PHONY: bench-peers
+bench-peers: | $(PEERS)/bin/python
+	$(PEERS)/bin/python internal/peers/main.py $(SECTIONS)
+
+.cache/peers/bin/python:
+	micromamba create -y -p $(CURDIR)/.cache/peers -c conda-forge python=3.12 datafusion=44 python-duckdb pyarrow
