@@ -34,6 +34,7 @@ var commands = []struct{ name, argument, meaning string }{
 	{"settings", "", "list the settings"},
 	{"rules", "", "list the rewrite rules"},
 	{"load", "FILE", "run a script in this session"},
+	{"echo", "[TEXT]", "print a heading"},
 	{"timing", "[on|off]", "show how long each statement takes"},
 	{"quit", "", "leave"},
 }
@@ -85,6 +86,8 @@ func (s *Session) command(ctx context.Context, line, dir string, p render.Printe
 		return s.listRules(p)
 	case "load":
 		return s.load(ctx, unquoted(argument), dir, p)
+	case "echo":
+		return p.Heading(strings.TrimSpace(line[first.Offset+len(first.Text):]))
 	case "timing":
 		return s.setTiming(strings.ToLower(argument))
 	case "quit", "q", "exit":

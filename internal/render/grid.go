@@ -105,3 +105,11 @@ func (p Printer) Prose(prose string) error {
 	}
 	return p.AsComments(func(p Printer) error { return p.Lines(prose) })
 }
+
+// Heading writes a line above what follows. CSV and JSON, which are for programs, have none.
+func (p Printer) Heading(heading string) error {
+	if p.Format == CSV || p.Format == JSON {
+		return nil
+	}
+	return p.AsComments(func(p Printer) error { return p.Lines("", p.Paint(Bold, text.Escape(heading))) })
+}

@@ -146,7 +146,7 @@ func interval(r *layout.Range, i int) string {
 	description := from + ", " + to
 	if r.Bounds() == nil {
 		if r.Keys() == 1 && r.Locate(layout.Point{layout.Null()}) == i {
-			description += " null"
+			description += " or null"
 		}
 		return description
 	}

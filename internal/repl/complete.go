@@ -77,7 +77,7 @@ func candidates(session *interp.Session, before []token.Token) []string {
 	for i, t := range before[1:] {
 		if before[i].Is("scan") {
 			columns = append(columns, session.ColumnNames(identifier(t))...)
-		} else if before[i].Is("as") {
+		} else if before[i].Is("as") && (i < 2 || !before[i-2].Is("scan")) {
 			columns = append(columns, identifier(t))
 		}
 	}

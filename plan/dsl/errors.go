@@ -67,12 +67,16 @@ func (s *source) wrap(at int, err error) error {
 	}
 }
 
-// excerpt shows the part of a line around a byte offset, with a caret below.
+// excerpt shows a line, or of a long one the part around a byte offset, with a caret below.
 func excerpt(line string, at int) string {
 	const (
-		reach             = 60 // characters on each side
+		wholeLine         = 160 // bytes
 		longestCredential = 64 << 10
 	)
+	reach := 60 // characters on each side
+	if len(line) <= wholeLine {
+		reach = wholeLine
+	}
 	// Masking comes before the close cut, which could separate a credential from its name.
 	skipped := max(0, at-longestCredential)
 	line, at = text.Redact(line[skipped:min(len(line), at+(reach+1)*utf8.UTFMax)]), at-skipped
@@ -87,7 +91,7 @@ func excerpt(line string, at int) string {
 		before = "…" + before
 	}
 	after := visible(text.Shorten(strings.TrimSuffix(line[at:], "\r"), reach))
-	return "  " + before + after + "\n  " + strings.Repeat(" ", uniseg.StringWidth(before)) + "^"
+	return before + after + "\n" + strings.Repeat(" ", uniseg.StringWidth(before)) + "^"
 }
 
 // offsetError is raised where only the offset is known; [source.wrap] adds the rest.

@@ -124,7 +124,7 @@ func errorOf(t *testing.T, script string) *dsl.Error {
 
 func TestCaretCountsWhatTheTerminalShows(t *testing.T) {
 	got := errorOf(t, "scan a\r\n|\tproject '日本\x1b', nope\r\n").Excerpt
-	want := `  | project '日本\x1b', nope` + "\n" + strings.Repeat(" ", 24) + "^"
+	want := `| project '日本\x1b', nope` + "\n" + strings.Repeat(" ", 22) + "^"
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

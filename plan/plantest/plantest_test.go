@@ -70,7 +70,7 @@ func TestUsesAPlannersOwnParts(t *testing.T) {
 		},
 	}
 	after, _ := golden(t, script+"explain scan t", true, options)
-	if want := "----\nScan t\nerror: case.plan:4:1: 1 rule, 4 partitions\n  explain scan t\n  ^\n"; !strings.HasSuffix(after, want) {
+	if want := "----\nScan t\nerror: case.plan:4:1: 1 rule, 4 partitions\nexplain scan t\n^\n"; !strings.HasSuffix(after, want) {
 		t.Errorf("got\n%s", after)
 	}
 }
