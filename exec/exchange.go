@@ -161,7 +161,7 @@ func (s ExchangeSpec) routing(q *query, schema *arrow.Schema, inputs int) (excha
 	})
 }
 
-// keyType returns the type in which a key is routed. The hash kernel reads every type as it is.
+// keyType returns the type in which a key is routed. A key of the very type that a layout hashes is hashed as it is.
 func (s ExchangeSpec) keyType(key int, found arrow.DataType) (arrow.DataType, error) {
 	h, hashed := s.To.(*layout.Hash)
 	if !hashed {
@@ -176,7 +176,7 @@ func (s ExchangeSpec) keyType(key int, found arrow.DataType) (arrow.DataType, er
 	if errA != nil || errB != nil || !layout.HashAlike(a, b) {
 		return nil, fmt.Errorf("it is %s, but the layout hashes %s", found, want)
 	}
-	return found, nil
+	return a, nil
 }
 
 // streams is partitions that are already open.

@@ -25,6 +25,8 @@ func (n opaque) WithInputs(in ...plan.Node) (plan.Node, error) { return opaque{i
 // reverse reverses each partition, and takes no notice of its input's errors.
 type reverse struct{ opaque }
 
+func (reverse) Requirements() []plan.Requirement { return []plan.Requirement{{AnyPartitioning: true}} }
+
 func (reverse) Run(ctx context.Context, r exec.RunRequest) (array.RecordReader, error) {
 	keys, _ := readKeys(r.Inputs[0])
 	if slices.Contains(keys, 13) {

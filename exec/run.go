@@ -44,7 +44,7 @@ func (r *Result) Stats(node plan.Node) Stats {
 	return total
 }
 
-// Run checks the tables that a physical plan scans, and starts the plan. It runs until ctx ends.
+// Run verifies a physical plan, checks the tables that it scans, and starts it. It runs until ctx ends.
 // The caller releases the result. A [plan.Write] is complete when Run returns, and gives no rows.
 //
 // A panic in a source, a sink or a node is returned as an error.
@@ -115,10 +115,13 @@ func newQuery(ctx context.Context, opts Options) (*query, error) {
 	return q, nil
 }
 
-// prepare builds the stages of a plan, and checks its tables.
+// prepare builds the stages of a plan, verifies it, and checks its tables.
 func (q *query) prepare(root plan.Node) (*stage, error) {
 	s, err := q.build(root, nil)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := q.derive(); err != nil {
 		return nil, err
 	}
 	return s, q.checkTables()

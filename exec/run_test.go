@@ -84,7 +84,7 @@ func TestASortOverASampledExchangeSpillsAndLeavesNoFile(t *testing.T) {
 func TestMergeByAnExpression(t *testing.T) {
 	input := scan(anyhow(3), fixed([]int64{-1, 4, -7}, nil, []int64{2, -3, 8}))
 	order := plan.SortKey{Expr: must(plan.NewCall(plan.OpAbs, key(input)))}
-	if got, _ := mustRun(t, shuffle(input, plan.ExchangeMerge, anyhow(1), order), exec.Options{}); !slices.Equal(got, []int64{-1, 2, -3, 4, -7, 8}) {
+	if got, _ := mustRun(t, shuffle(must(plan.NewPartitionSort(input, -1, order)), plan.ExchangeMerge, anyhow(1), order), exec.Options{}); !slices.Equal(got, []int64{-1, 2, -3, 4, -7, 8}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -118,8 +118,10 @@ func TestExchangesToOneSampledLayoutShareItsPoints(t *testing.T) {
 	place := bySample(4)
 	left := shuffle(scan(anyhow(1), fixed(sequence(0, 100))), plan.ExchangeRange, place)
 	right := shuffle(scan(anyhow(1), fixed(sequence(50, 1000))), plan.ExchangeRange, place)
-	if got, _ := mustRun(t, innerJoin(left, right, false), exec.Options{CheckLayouts: exec.CheckAll}); len(got) != 50 {
-		t.Errorf("%d rows of 50 met", len(got))
+	union := must(plan.NewUnion(left, right)).Interleave()
+	got, _ := mustRun(t, sorted(union), exec.Options{CheckLayouts: exec.CheckAll})
+	if len(got) != 1050 || !slices.IsSorted(got) {
+		t.Errorf("the %d rows are not in one set of ranges", len(got))
 	}
 }
 
@@ -204,6 +206,7 @@ func TestPlansThatCannotRun(t *testing.T) {
 		"Sort is a logical":     must(plan.NewSort(input, plan.SortKey{Expr: key(input)})),
 		"Limit is a logical":    must(plan.NewLimit(input, 1, 0)),
 		"but its input 2 has 1": innerJoin(input, scan(anyhow(1), fixed(nil)), false),
+		"needs rows with equal": innerJoin(input, scan(anyhow(2), fixed(nil, nil)), false),
 		"give no sink":          must(plan.NewWrite(input, "out", false)),
 		"is not an exec.Runner": opaque{input},
 	} {

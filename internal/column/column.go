@@ -7,6 +7,7 @@ package column
 
 import (
 	"errors"
+	"runtime"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -35,8 +36,20 @@ func cast[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(v)))
 }
 
-// ptr returns the address of b[i].
-func ptr(b []byte, i int) unsafe.Pointer { return unsafe.Pointer(&b[i]) }
+// warm reads values from memory in order, which is quicker than a gather's first touch of each line.
+func warm[T any](values []T) {
+	const line, cache = 64, 1 << 20
+	var v T
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(v)))
+	if len(bytes) > cache {
+		return
+	}
+	var sum byte
+	for i := 0; i < len(bytes); i += line {
+		sum += bytes[i]
+	}
+	runtime.KeepAlive(sum)
+}
 
 // raw returns buffer i of d, whole. An empty array may lack any buffer.
 func raw(d arrow.ArrayData, i int) []byte {

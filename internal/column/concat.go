@@ -213,8 +213,13 @@ func concatOffsets[O offset](p *parts, pieces []piece, rows int) (covered []piec
 
 func shiftOffsets[O offset](dst, src []O, shift O) {
 	dst = dst[:len(src)]
-	for i, v := range src {
-		dst[i] = v + shift
+	i := 0
+	for ; i+4 <= len(src); i += 4 {
+		d, s := (*[4]O)(dst[i:i+4]), (*[4]O)(src[i:i+4])
+		d[0], d[1], d[2], d[3] = s[0]+shift, s[1]+shift, s[2]+shift, s[3]+shift
+	}
+	for ; i < len(src); i++ {
+		dst[i] = src[i] + shift
 	}
 }
 

@@ -155,7 +155,7 @@ func convertFields(p *parts, d arrow.ArrayData, to *arrow.StructType) error {
 	// What lies under a null struct is arbitrary, and must not fail the conversion.
 	var visible selection
 	if p.nulls > 0 {
-		visible = selection{selectRange(0, d.Len()).rows, true}
+		visible = selection{rows: selectRange(0, d.Len()).rows, padded: true}
 		for i, v := 0, validityOf(d); i < d.Len(); i++ {
 			if !v.valid(i) {
 				visible.rows[i] = -1

@@ -27,8 +27,16 @@ func TakeBatch(mem memory.Allocator, batch arrow.RecordBatch, indices []int32) a
 
 // TryTakeBatch applies TryTake to every column.
 func TryTakeBatch(mem memory.Allocator, batch arrow.RecordBatch, indices []int32) (arrow.RecordBatch, error) {
-	rows := selectRows(indices)
-	return buildBatch(batch.Schema(), len(indices), func(i int) (arrow.Array, error) {
+	return takeBatch(mem, batch, selectRows(indices))
+}
+
+// Permute is TakeBatch for an order that names each of the batch's rows once, which saves a pass.
+func Permute(mem memory.Allocator, batch arrow.RecordBatch, order []int32) (arrow.RecordBatch, error) {
+	return takeBatch(mem, batch, selection{rows: order, each: true})
+}
+
+func takeBatch(mem memory.Allocator, batch arrow.RecordBatch, rows selection) (arrow.RecordBatch, error) {
+	return buildBatch(batch.Schema(), len(rows.rows), func(i int) (arrow.Array, error) {
 		return wrap(taker{mem: mem}.take(batch.Column(i).Data(), rows))
 	})
 }
@@ -49,6 +57,7 @@ func must[T any](v T, err error) T {
 type selection struct {
 	rows   []int32
 	padded bool
+	each   bool // the rows are those of the array, each once
 }
 
 func selectRows(rows []int32) selection {
@@ -60,7 +69,7 @@ func selectRows(rows []int32) selection {
 	for _, r := range rest {
 		signs |= r
 	}
-	return selection{rows, signs < 0}
+	return selection{rows: rows, padded: signs < 0}
 }
 
 func selectRange(from, to int) selection {
@@ -172,10 +181,11 @@ func takeFixed(p *parts, d arrow.ArrayData, width int, sel selection) {
 
 func takeValues[T any](p *parts, d arrow.ArrayData, sel selection) {
 	dst, src := add[T](p, len(sel.rows))[:len(sel.rows)], values[T](d, 1)
+	if sel.each {
+		warm(src)
+	}
 	if !sel.padded {
-		for i, row := range sel.rows {
-			dst[i] = src[row]
-		}
+		gather(dst, src, sel.rows)
 		return
 	}
 	for i, row := range sel.rows {
@@ -187,51 +197,18 @@ func takeValues[T any](p *parts, d arrow.ArrayData, sel selection) {
 	}
 }
 
-func takeBytes[O offset](p *parts, d arrow.ArrayData, sel selection) error {
-	from, to := offsets[O](d), add[O](p, len(sel.rows)+1)
-	total := sumLengths(to, from, sel.rows)
-	if !fits[O](total) {
-		return ErrTooLarge
+func gather[T any](dst, src []T, rows []int32) {
+	dst = dst[:len(rows)]
+	i := 0
+	for ; i+4 <= len(rows); i += 4 {
+		d, r := (*[4]T)(dst[i:i+4]), (*[4]int32)(rows[i:i+4])
+		d[0] = src[r[0]]
+		d[1] = src[r[1]]
+		d[2] = src[r[2]]
+		d[3] = src[r[3]]
 	}
-	gatherBytes(add[byte](p, int(total)), to, raw(d, 2), from, sel.rows)
-	return nil
-}
-
-// sumLengths writes the offsets of the taken rows, and returns the last without wrapping.
-func sumLengths[O offset](to, from []O, rows []int32) int64 {
-	var total int64
-	to[0] = 0
-	to = to[1:][:len(rows)]
-	for i, row := range rows {
-		if row >= 0 {
-			total += int64(from[int(row)+1] - from[row])
-		}
-		to[i] = O(total)
-	}
-	return total
-}
-
-// shortString is the length up to which one fixed-size move beats a call to copy.
-const shortString = 32
-
-func gatherBytes[O offset](dst []byte, to []O, src []byte, from []O, rows []int32) {
-	at := 0
-	to = to[1:][:len(rows)]
-	for i, row := range rows {
-		end := int(to[i])
-		if end == at {
-			continue
-		}
-		start := int(from[row])
-		if end-at <= shortString && at+shortString <= len(dst) && start+shortString <= len(src) {
-			// This writes past the value's end; the values that follow overwrite the excess.
-			d, s := (*[2][16]byte)(ptr(dst, at)), (*[2][16]byte)(ptr(src, start))
-			d[0] = s[0]
-			d[1] = s[1]
-		} else {
-			copy(dst[at:end], src[start:])
-		}
-		at = end
+	for ; i < len(rows); i++ {
+		dst[i] = src[rows[i]]
 	}
 }
 

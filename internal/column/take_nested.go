@@ -13,7 +13,7 @@ import (
 func nulls(mem memory.Allocator, dt arrow.DataType, n int) (arrow.ArrayData, error) {
 	d := empty(dt)
 	defer d.Release()
-	return taker{mem: mem}.take(d, selection{slices.Repeat([]int32{-1}, n), n > 0})
+	return taker{mem: mem}.take(d, selection{rows: slices.Repeat([]int32{-1}, n), padded: n > 0})
 }
 
 // empty returns an array with no rows and no buffers, fit only to take from.
@@ -160,7 +160,7 @@ func (t taker) takeFixedLists(p *parts, d arrow.ArrayData, size int, sel selecti
 			}
 		}
 	}
-	return p.child(t.take(d.Children()[0], selection{elements, sel.padded}))
+	return p.child(t.take(d.Children()[0], selection{rows: elements, padded: sel.padded}))
 }
 
 // readInts returns the values of d, whose type is dt, with -1 for null.
@@ -262,7 +262,7 @@ func (t taker) takeRuns(p *parts, d arrow.ArrayData, dt *arrow.RunEndEncodedType
 	defer endParts.release()
 	addIntsOf(&endParts, dt.RunEnds(), ends)
 	p.children = append(p.children, endParts.data(dt.RunEnds(), len(ends)))
-	return p.child(t.take(d.Children()[1], selection{slices.Compact(runs), sel.padded}))
+	return p.child(t.take(d.Children()[1], selection{rows: slices.Compact(runs), padded: sel.padded}))
 }
 
 // takeUnion writes -1 as a null of the first member, since a union has no nulls of its own.

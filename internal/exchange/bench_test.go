@@ -129,14 +129,14 @@ func BenchmarkRatiosRangeRouter(b *testing.B) {
 			for i := range keys {
 				keys[i] = random.Int64N(int64(n+1) * keysPerInput)
 			}
-			locator, cols := NewLocator(ascending, byRange(points...).Points, 0, n), []arrow.Array{int64s(memory.DefaultAllocator, keys)}
+			locator, cols := newLocator(ascending, byRange(points...).Points, 0, n), []arrow.Array{int64s(memory.DefaultAllocator, keys)}
 			want, got := make([]int32, rows), make([]int32, rows)
 			times := race(b, func() {
 				for i, key := range keys {
 					want[i] = int32(sort.Search(n, func(p int) bool { return key < points[p] }))
 				}
 			}, func() {
-				if err := locator.Locate(got, cols); err != nil {
+				if err := locator.locate(got, cols); err != nil {
 					b.Fatal(err)
 				}
 			})

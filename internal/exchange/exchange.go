@@ -58,13 +58,14 @@ type Config struct {
 // An Exchange is the Partitions of its target layout.
 type Exchange struct {
 	Config
-	env     Env
-	ctx     context.Context
-	cancel  context.CancelFunc
-	threads sync.WaitGroup
-	sampler *sampler
-	routed  atomic.Int64
-	busy    atomic.Int64 // nanoseconds
+	env        Env
+	ctx        context.Context
+	cancel     context.CancelFunc
+	threads    sync.WaitGroup
+	sampler    *sampler
+	enoughRows int
+	routed     atomic.Int64
+	busy       atomic.Int64 // nanoseconds
 
 	mu       sync.Mutex
 	err      error // the first failure, which ends every output
@@ -109,7 +110,7 @@ func New(ctx context.Context, env Env, config Config) *Exchange {
 	x := &Exchange{Config: config, env: env, inputs: make([]input, m.Sources()), outputs: make([]output, m.Targets())}
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	x.InOrder = x.InOrder || x.Merge != nil
-	x.env.Capacity = x.capacity()
+	x.env.Capacity, x.enoughRows = x.capacity(), enoughRows(m.Targets())
 	if routing, ok := x.Routing.(*Sampled); ok && m.Targets() > 1 {
 		x.sampler = newSampler(x, routing)
 		x.Inputs = x.sampler

@@ -93,7 +93,7 @@ func (x *Exchange) await(ctx context.Context, o *output, l *lane) error {
 		if err := cmp.Or(x.err, ctx.Err(), x.ctx.Err()); err != nil {
 			return err
 		}
-		if l.ready() || x.ended(o, l) || lingered && l.rows > 0 {
+		if x.ready(l) || x.ended(o, l) || lingered && l.rows > 0 {
 			return nil
 		}
 		if l.rows > 0 && timeout == nil {

@@ -17,6 +17,12 @@ import (
 // batchBytes bounds a coalesced batch of wide rows.
 const batchBytes = 4 << 20
 
+// enoughRows is how many rows an output waits for. With many outputs it is less than a full batch,
+// so that the rows which wait for all of them together stay in the cache.
+func enoughRows(outputs int) int {
+	return min(max(16*stream.BatchRows/max(outputs, 1), 1024), stream.BatchRows)
+}
+
 // A parcel is one routed batch, with the rows of each target side by side.
 type parcel struct {
 	batch    arrow.RecordBatch
@@ -75,8 +81,8 @@ type lane struct {
 	listed  bool // in Exchange.filled
 }
 
-func (l *lane) ready() bool {
-	return len(l.spilled) > 0 || l.whole > 0 || l.rows >= stream.BatchRows || l.bytes >= batchBytes
+func (x *Exchange) ready(l *lane) bool {
+	return len(l.spilled) > 0 || l.whole > 0 || l.rows >= x.enoughRows || l.bytes >= batchBytes
 }
 
 // count adds a piece to the lane's totals, or with sign -1 takes it off.
@@ -101,7 +107,7 @@ func (x *Exchange) push(pc *parcel, r *routes) error {
 		l.count(added, 1)
 		pc.queued++
 		// An output is also woken for its first rows, to start the clock on them.
-		if o.wants == l && (l.ready() || len(l.pieces) == 1) {
+		if o.wants == l && (x.ready(l) || len(l.pieces) == 1) {
 			x.wake(o)
 		}
 		if spills && !l.listed && p.class.targets.count > 1 {
@@ -217,7 +223,7 @@ func (x *Exchange) spill() error {
 	clear(x.filled)
 	x.filled = x.filled[:0]
 	for _, o := range slices.Backward(x.waiting) {
-		if o.wants.ready() {
+		if x.ready(o.wants) {
 			x.wake(o)
 		}
 	}

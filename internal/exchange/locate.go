@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"math/bits"
-	"slices"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,26 +13,26 @@ import (
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-// A Locator finds how many split points lie at or before each row's key. It is safe for concurrent use.
+// A locator finds how many split points lie at or before each row's key. It is safe for concurrent use.
 //
 // It maps the first key to a 64-bit word that never steps back as the key advances, and searches the
 // points' words without a branch. Only a row that shares its word with a point, where words can hide
 // a difference, is then compared in full.
-type Locator struct {
+type locator struct {
 	ordering layout.Ordering
 	points   []arrow.Array
 	first    int      // the first of the points that are searched
 	words    []uint64 // of those points
 	ties     []int32  // for each, the first point with the same word
-	tree     []uint64 // the words in breadth-first order, from index 1, padded to a full tree
-	prefix   []byte   // what all string points start with, and words leave out
-	exact    bool     // equal words are equal keys, unless the row is null
+	tree     tree
+	prefix   []byte // what all string points start with, and words leave out
+	exact    bool   // equal words are equal keys, unless the row is null
 }
 
-// NewLocator searches the rows from..to of points, which hold an array for each key and must outlive it.
-func NewLocator(ordering layout.Ordering, points []arrow.Array, from, to int) *Locator {
+// newLocator searches the rows from..to of points, which hold an array for each key and must outlive it.
+func newLocator(ordering layout.Ordering, points []arrow.Array, from, to int) *locator {
 	n := to - from
-	l := &Locator{ordering: ordering, points: points, first: from, words: make([]uint64, n), ties: make([]int32, n)}
+	l := &locator{ordering: ordering, points: points, first: from, words: make([]uint64, n), ties: make([]int32, n)}
 	l.prefix = commonPrefix(points[0], from, to)
 	l.exact = l.fill(l.words, points[0], from) && len(points) == 1 && !keys.ValidityOf(points[0]).HasNulls()
 	for i := 1; i < n; i++ {
@@ -42,18 +40,12 @@ func NewLocator(ordering layout.Ordering, points []arrow.Array, from, to int) *L
 			l.ties[i] = l.ties[i-1]
 		}
 	}
-	depth := bits.Len(uint(n))
-	l.tree = slices.Repeat([]uint64{math.MaxUint64}, 1<<depth)
-	for i, w := range l.words {
-		// The trailing zeros of a point's rank are its height in the tree.
-		rank := uint(i + 1)
-		l.tree[(1<<depth|rank)>>(bits.TrailingZeros(rank)+1)] = w
-	}
+	l.tree = newTree(l.words)
 	return l
 }
 
-// Locate writes to ids, for each row of the keys, a number from 0 to the count of points searched.
-func (l *Locator) Locate(ids []int32, cols []arrow.Array) error {
+// locate writes to ids, for each row of the keys, a number from 0 to the count of points searched.
+func (l *locator) locate(ids []int32, cols []arrow.Array) error {
 	var compare keys.Comparator
 	if !l.exact || !arrow.TypeEqual(cols[0].DataType(), l.points[0].DataType()) {
 		var err error
@@ -66,7 +58,7 @@ func (l *Locator) Locate(ids []int32, cols []arrow.Array) error {
 		found := ids[at:min(at+len(block), len(ids))]
 		words := block[:len(found)]
 		l.fill(words, cols[0], at)
-		search(found, words, l.tree, int32(len(l.words)))
+		l.tree.search(found, words)
 		if compare != nil {
 			l.breakTies(found, words, at, compare)
 		}
@@ -82,7 +74,7 @@ func (l *Locator) Locate(ids []int32, cols []arrow.Array) error {
 	return nil
 }
 
-func (l *Locator) breakTies(found []int32, words []uint64, at int, compare keys.Comparator) {
+func (l *locator) breakTies(found []int32, words []uint64, at int, compare keys.Comparator) {
 	for i, id := range found {
 		if id > 0 && l.words[id-1] == words[i] {
 			from := int(l.ties[id-1])
@@ -91,37 +83,10 @@ func (l *Locator) breakTies(found []int32, words []uint64, at int, compare keys.
 	}
 }
 
-// searchPortable counts the words of the tree that are at most each of words, up to limit.
-// Four searches advance together, so that each one's loads overlap the others'.
-func searchPortable(ids []int32, words, tree []uint64, limit int32) {
-	size := uint64(len(tree))
-	step := func(k, word uint64) uint64 {
-		_, below := bits.Sub64(word, tree[k], 0)
-		return 2*k + 1 - below
-	}
-	for ; len(words) >= 4 && len(ids) >= 4; words, ids = words[4:], ids[4:] {
-		a, b, c, d := uint64(1), uint64(1), uint64(1), uint64(1)
-		for a < size {
-			a, b, c, d = step(a, words[0]), step(b, words[1]), step(c, words[2]), step(d, words[3])
-		}
-		ids[0], ids[1] = min(int32(a-size), limit), min(int32(b-size), limit)
-		ids[2], ids[3] = min(int32(c-size), limit), min(int32(d-size), limit)
-	}
-	for i, word := range words {
-		k := uint64(1)
-		for k < size {
-			k = step(k, word)
-		}
-		ids[i] = min(int32(k-size), limit)
-	}
-}
-
-func search(ids []int32, words, tree []uint64, limit int32) { searchPortable(ids, words, tree, limit) }
-
 const signBit = 1 << 63
 
 // fill writes the words of col's rows, starting at a row. It reports whether they tell all values apart.
-func (l *Locator) fill(words []uint64, col arrow.Array, at int) (exact bool) {
+func (l *locator) fill(words []uint64, col arrow.Array, at int) (exact bool) {
 	var flip uint64
 	if l.ordering[0].Descending {
 		flip = math.MaxUint64

@@ -20,17 +20,17 @@ type Range struct {
 	Sorted bool
 
 	mu       sync.Mutex
-	locators map[span]*Locator
+	locators map[span]*locator
 }
 
 func (g *Range) router(_ int, targets span) router {
 	if g.Sorted {
 		return routeByKeys(g.Keys, g.cutter(targets))
 	}
-	locator := g.locator(targets)
+	locator := g.locatorFor(targets)
 	return routeByKeys(g.Keys, func(cols []arrow.Array, r *routes) error {
 		ids := sized(&r.targets, cols[0].Len())
-		if err := locator.Locate(ids, cols); err != nil {
+		if err := locator.locate(ids, cols); err != nil {
 			return err
 		}
 		r.group(ids, targets.count)
@@ -38,16 +38,16 @@ func (g *Range) router(_ int, targets span) router {
 	})
 }
 
-// locator returns a search over only the points that lie between an input's targets.
-func (g *Range) locator(targets span) *Locator {
+// locatorFor returns a search over only the points that lie between an input's targets.
+func (g *Range) locatorFor(targets span) *locator {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.locators[targets] == nil {
 		if g.locators == nil {
-			g.locators = map[span]*Locator{}
+			g.locators = map[span]*locator{}
 		}
 		from, to := g.crossing(targets)
-		g.locators[targets] = NewLocator(g.Ordering, g.Points, from, to)
+		g.locators[targets] = newLocator(g.Ordering, g.Points, from, to)
 	}
 	return g.locators[targets]
 }

@@ -3,8 +3,10 @@ package exchange
 import (
 	"context"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"testing"
@@ -253,7 +255,7 @@ func TestLocatorAgreesWithComparison(t *testing.T) {
 		from := random.IntN(n/2 + 1)
 		to := n - random.IntN(n/4+1)
 		got, compare := make([]int32, rows), must(keys.NewComparator(cols, points, ordering))
-		if err := NewLocator(ordering, points, from, to).Locate(got, cols); err != nil {
+		if err := newLocator(ordering, points, from, to).locate(got, cols); err != nil {
 			t.Fatal(err)
 		}
 		for row := range rows {
@@ -263,6 +265,24 @@ func TestLocatorAgreesWithComparison(t *testing.T) {
 			}
 			if int(got[row]) != want-from {
 				t.Fatalf("%v: key %s is after %d of points %d..%d of %v, got %d", ordering, cols[0].ValueStr(row), want-from, from, to, points, got[row])
+			}
+		}
+	}
+}
+
+func TestBothTreeSearchesCountTheWordsAtMostAKey(t *testing.T) {
+	for n := range 70 {
+		words, probes := make([]uint64, n), []uint64{math.MaxUint64}
+		for i := range words {
+			words[i] = uint64(i/2) << 58
+			probes = append(probes, words[i], words[i]-1, words[i]+1)
+		}
+		fast, portable := make([]int32, len(probes)), make([]int32, len(probes))
+		newTree(words).search(fast, probes)
+		newTree(words).searchPortable(portable, probes)
+		for i, probe := range probes {
+			if want := int32(sort.Search(n, func(p int) bool { return probe < words[p] })); fast[i] != want || portable[i] != want {
+				t.Fatalf("%d words, key %#x: got %d and %d, want %d", n, probe, fast[i], portable[i], want)
 			}
 		}
 	}

@@ -126,7 +126,7 @@ func (s *scatter) split(batch arrow.RecordBatch) (*parcel, *routes, error) {
 			mem, pc.handling = recycler{}, mustCopy
 		}
 		var err error
-		if pc.batch, err = column.TryTakeBatch(mem, batch, r.order); err != nil {
+		if pc.batch, err = column.Permute(mem, batch, r.order); err != nil {
 			return nil, nil, err
 		}
 		if pc.handling != mustCopy {
