@@ -77,7 +77,7 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 	fields, firstNames := first.Fields(), namesOf(first)
 	typedBy := make([]*file, len(fields))
 	for i := range fields {
-		fields[i].Type, fields[i].Nullable = arrow.Null, false
+		fields[i].Type, fields[i].Nullable = arrow.Null, true
 	}
 	for _, f := range files {
 		seen := make([]bool, len(fields))
@@ -94,8 +94,7 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 				return nil, fmt.Errorf("%s: column %q: %w; declare the other columns to read those alone", f.path, field.Name, err)
 			}
 			i := found[0]
-			// Only Parquet's encoding makes a null impossible. Elsewhere "not null" is a label.
-			seen[i], fields[i].Nullable = true, fields[i].Nullable || field.Nullable || f.format != Parquet
+seen[i] = true
 			if fields[i].Type.ID() == arrow.NULL {
 				fields[i].Type, typedBy[i] = t, f
 			} else if t.ID() != arrow.NULL && !arrow.TypeEqual(t, fields[i].Type) {

@@ -1,0 +1,73 @@
+package files
+
+import (
+	"context"
+	"os"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/check"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+var _ exec.LayoutChecker = (*Source)(nil)
+
+// CheckLayout implements [exec.LayoutChecker]. It reads only the files whose statistics leave a claim open,
+// and only once: later calls just see that no file has changed. Its error names the file.
+func (s *Source) CheckLayout(ctx context.Context, table *plan.Table) error {
+	if err := s.serves(table); err != nil {
+		return err
+	}
+	for _, f := range s.dataset.files {
+		if err := f.unchanged(os.Stat(f.absolute)); err != nil {
+			return f.blame(err)
+		}
+	}
+	if s.checked.Load() == table {
+		return nil
+	}
+	claims, err := check.Table(table)
+	if err != nil {
+		return err
+	}
+	err = inParallel(ctx, len(s.partitions), func(p int) error {
+		rows, err := claims.Partition(memory.DefaultAllocator, p)
+		for _, at := range s.partitions[p] {
+			if err == nil && !statisticsProve(table, p, at) {
+				err = visitRows(ctx, table, at, claims.Columns(), rows.Check)
+			}
+		}
+		return err
+	})
+	if err == nil {
+		s.checked.Store(table)
+	}
+	return err
+}
+
+// statisticsProve reports whether a span is known to keep every claim without being read.
+// Statistics say nothing of order, or of hashes.
+func statisticsProve(table *plan.Table, partition int, at span) bool {
+	if len(table.Order()) > 0 {
+		return false
+	}
+	for c, field := range table.Schema().Fields() {
+		for block := at.from; block < at.to && !field.Nullable; block++ {
+			if !at.file.stats(block, c).NoNulls {
+				return false
+			}
+		}
+	}
+	switch l := table.Partitioning().Layout.(type) {
+	case *layout.Hash:
+		return l.Partitions() == 1
+	case *layout.Range:
+		k := keyedBy(table, table.Partitioning().SortKeys())
+		extent, _ := k.statedExtent(at)
+		return k.fits(extent, l, partition)
+	}
+	return true
+}
+
