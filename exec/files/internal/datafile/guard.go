@@ -16,7 +16,32 @@ func Recover(err *error) {
 }
 
 // Validate checks that an array's offsets and indices stay inside its buffers, as operators assume.
-func Validate(column arrow.Array) error { return array.ValidateFull(column) }
+func Validate(column arrow.Array) error {
+	data := withNullBuffers(column.Data().(*array.Data))
+	defer data.Release()
+	checked := array.MakeFromData(data)
+	defer checked.Release()
+	return array.ValidateFull(checked)
+}
+
+// withNullBuffers gives arrays of the null type the empty buffer that the validator demands and the IPC reader leaves out.
+func withNullBuffers(d *array.Data) arrow.ArrayData {
+	if d.DataType().ID() == arrow.NULL {
+		return array.NewData(arrow.Null, d.Len(), []*memory.Buffer{nil}, nil, d.Len(), 0)
+	}
+	var children []arrow.ArrayData
+	for _, child := range d.Children() {
+		children = append(children, withNullBuffers(child.(*array.Data)))
+		defer children[len(children)-1].Release()
+	}
+	out := array.NewData(d.DataType(), d.Len(), d.Buffers(), children, d.NullN(), d.Offset())
+	if d.DataType().ID() == arrow.DICTIONARY {
+		dictionary := withNullBuffers(d.Dictionary().(*array.Data))
+		defer dictionary.Release()
+		out.SetDictionary(dictionary)
+	}
+	return out
+}
 
 // Bounded returns an allocator that panics when asked for more than limit bytes at once.
 // Unlike running out of memory, that can be recovered from.
