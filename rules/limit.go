@@ -51,19 +51,20 @@ var topK = New("TopK", "makes a sort under a limit keep only its first rows", fu
 })
 
 // limitInputs is sound because a union or a join promises no order, so any rows will do, and each row of these
-// inputs gives at least one of the output. It limits each partition, which keeps the layout and moves no row.
+// inputs gives at least one of the output. A limit gathers its rows, so one is added only where it cuts most.
 var limitInputs = define("LimitInputs", "limits the inputs of a union, and the kept side of an outer join, under a limit", func(r *run, l *plan.Limit) (_ plan.Node, err error) {
+	const leastCut = 100
 	j, isJoin := l.Input().(*plan.Join)
 	_, isUnion := l.Input().(*plan.Union)
-	if !isJoin && !isUnion || l.End() == math.MaxInt64 || r.impure(l.Input()) {
+	if !isJoin && !isUnion || l.End() == 0 || r.impure(l.Input()) {
 		return l, nil
 	}
 	inputs := slices.Clone(l.Input().Inputs())
 	for side, input := range inputs {
-		if _, done := input.(*plan.PartitionLimit); done || isJoin && j.Kind() != [2]plan.JoinKind{plan.Left, plan.Right}[side] {
+		if r.rows(input) <= leastCut*float64(l.End()) || isJoin && j.Kind() != [2]plan.JoinKind{plan.Left, plan.Right}[side] {
 			continue
 		}
-		if inputs[side], err = plan.NewPartitionLimit(input, l.End()); err != nil {
+		if inputs[side], err = plan.NewLimit(input, l.End(), 0); err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // Options says how to optimize. The zero Options runs every built-in rule.
 type Options struct {
-	// Distribution says how exchanges are chosen.
+	// Distribution says how exchanges are placed.
 	Distribution distribution.Options
 	// Rules are a planner's own. They see logical nodes, and are tried on each before the built-in rules.
 	Rules []Rule
@@ -23,7 +23,7 @@ type Options struct {
 	Trace func(Step)
 }
 
-// Optimize turns a logical plan into a verified physical plan with the same columns.
+// Optimize returns a verified physical plan that gives the rows of a logical one, in the same columns.
 func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
 	lowered, err := Lower(ctx, logical, options)
 	if err != nil {
@@ -37,7 +37,7 @@ func Rewrite(ctx context.Context, logical plan.Node, options Options) (plan.Node
 	return options.run(ctx, logical, logicalBatches(options.Rules))
 }
 
-// Lower rewrites a logical plan and chooses its joins and aggregates. The result is what distribution.Enforce takes.
+// Lower rewrites a logical plan and chooses its joins and aggregates. The result is what [distribution.Enforce] takes.
 func Lower(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
 	return options.run(ctx, logical, append(logicalBatches(options.Rules), lowering()...))
 }
@@ -73,14 +73,14 @@ func logicalBatches(own []Rule) []batch {
 		simplify,
 		{name: "OrderJoins", rules: []Rule{orderJoins}, atRoot: true},
 		simplify,
-		{name: "PlaceJoins", rules: []Rule{extractComputedKeys, pushSemiJoin}},
+		{name: "Refine", rules: []Rule{extractComputedKeys, pushSemiJoin, limitInputs}},
 		{name: "Prune", rules: []Rule{pruneColumns}, atRoot: true},
 		simplify,
 	}
 }
 
 func lowering() []batch {
-	return []batch{{name: "Lower", rules: []Rule{limitInputs, lowerNode, chooseBuildSide}}}
+	return []batch{{name: "Lower", rules: []Rule{lowerNode, chooseBuildSide}}}
 }
 
 func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan.Node, error) {
