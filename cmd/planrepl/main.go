@@ -20,6 +20,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/render"
 	"github.com/unshuffle-go/unshuffle/internal/repl"
 	"github.com/unshuffle-go/unshuffle/internal/text"
@@ -129,7 +130,7 @@ func readScript(path string) (interp.Script, error) {
 }
 
 func newConsole(format render.Format) *repl.Console {
-	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, OnMemoryLimit: tuneCollector}
+	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, OnMemoryLimit: tuneCollector, Allocator: recycle.Allocator{}}
 	console := &repl.Console{Out: os.Stdout, Messages: render.Printer{Out: os.Stderr, Color: wantsColor(os.Stderr)}}
 	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
 		console.Progress = repl.NewProgress(os.Stderr)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -106,9 +107,6 @@ type output struct {
 	measure plan.Measure
 }
 
-// Release has nothing to do for a state kept in Go's own memory.
-func (output) Release() {}
-
 func (o output) overflow() error {
 	return fmt.Errorf("overflow: the %s of %s does not fit %s", o.measure.Func, o.measure.Column, plan.TypeName(o.measure.Column.Type()))
 }
@@ -151,16 +149,6 @@ func copyOf[T arrow.FixedWidthType](o output, values []T, present []bool) (arrow
 	})
 }
 
-// extend returns s with n elements, the new ones zero. It doubles, where append would grow a large slice by a quarter.
-func extend[T any](s []T, n int) []T {
-	if n <= cap(s) {
-		return s[:n]
-	}
-	grown := make([]T, n, max(n, 2*cap(s)))
-	copy(grown, s)
-	return grown
-}
-
 // presence records which groups have had a value. It costs nothing until a group might have had none.
 type presence struct {
 	groups int
@@ -171,7 +159,7 @@ func (p *presence) add(groups int, ids []int32, nulls keys.Validity) {
 	// A group begins with a row, except the only group of an aggregate without keys, and a frame
 	// whose values all came earlier in its window, which carry then makes present.
 	if p.seen == nil && (nulls.HasNulls() || len(ids) == 0 && groups > p.groups) {
-		p.seen = make([]bool, groups)
+		p.seen = recycle.Make[bool](groups)
 		for i := range p.groups {
 			p.seen[i] = true
 		}
@@ -180,10 +168,18 @@ func (p *presence) add(groups int, ids []int32, nulls keys.Validity) {
 	if p.seen == nil {
 		return
 	}
-	p.seen = extend(p.seen, groups)
+	p.seen = recycle.Extend(p.seen, groups)
 	for i, id := range ids {
 		p.seen[id] = p.seen[id] || !nulls.IsNull(i)
 	}
+}
+
+func (p *presence) release() { release(&p.seen) }
+
+// release frees a slice of the state, once.
+func release[T any](s *[]T) {
+	recycle.Free(*s)
+	*s = nil
 }
 
 func (p *presence) slice(from, to int) []bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -24,7 +25,7 @@ type candidates struct {
 }
 
 func (c *candidates) Add(groups int, ids []int32, args []arrow.Array) error {
-	c.best = extend(c.best, groups)
+	c.best = recycle.Extend(c.best, groups)
 	if err := c.keepWinners(args[0], ids); err != nil || c.size < 2*c.settledSize+spareCandidates {
 		return err
 	}
@@ -68,7 +69,7 @@ func (c *candidates) settle() error {
 	}
 	defer all.Release()
 	ids := c.ids
-	c.Release()
+	c.dropValues()
 	err = c.keepWinners(all, ids)
 	c.settledSize = c.size
 	return err
@@ -121,6 +122,11 @@ func (c *candidates) carry(continues []bool) error {
 func (c *candidates) Bytes() int64 { return c.size + 4*int64(cap(c.best)) }
 
 func (c *candidates) Release() {
+	c.dropValues()
+	release(&c.best)
+}
+
+func (c *candidates) dropValues() {
 	for _, values := range c.values {
 		values.Release()
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // count counts rows, or the values of its argument; or it merges counts made earlier.
@@ -14,7 +15,7 @@ type count struct {
 }
 
 func (c *count) Add(groups int, ids []int32, args []arrow.Array) error {
-	c.counts = extend(c.counts, groups)
+	c.counts = recycle.Extend(c.counts, groups)
 	counts := c.counts
 	var nulls keys.Validity
 	if len(args) > 0 {
@@ -44,6 +45,8 @@ func (c *count) Result(from, to int) (arrow.Array, error) {
 }
 
 func (c *count) Bytes() int64 { return 8 * int64(cap(c.counts)) }
+
+func (c *count) Release() { release(&c.counts) }
 
 func (c *count) carry(continues []bool) error {
 	carrySums(c.counts, continues)

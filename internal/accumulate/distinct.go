@@ -1,6 +1,8 @@
 package accumulate
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -36,7 +38,7 @@ func (d *distinct) Add(groups int, ids []int32, args []arrow.Array) error {
 	scopes := array.MakeFromData(data)
 	defer scopes.Release()
 
-	d.buffer = extend(d.buffer, len(ids))
+	d.buffer = slices.Grow(d.buffer[:0], len(ids))[:len(ids)]
 	fresh, err := d.seen.Insert(&d.scratch, []arrow.Array{scopes, args[0]}, d.buffer)
 	if err != nil {
 		return err
@@ -47,6 +49,11 @@ func (d *distinct) Add(groups int, ids []int32, args []arrow.Array) error {
 		d.buffer[i] = ids[row]
 	}
 	return d.Accumulator.Add(groups, d.buffer[:len(fresh)], []arrow.Array{values})
+}
+
+func (d *distinct) Release() {
+	d.Accumulator.Release()
+	d.seen.Release()
 }
 
 func (d *distinct) Bytes() int64 { return d.Accumulator.Bytes() + d.seen.Bytes() }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -23,7 +24,7 @@ type exactSum struct {
 
 func (s *exactSum) Add(groups int, ids []int32, args []arrow.Array) error {
 	arg, nulls := args[0], keys.ValidityOf(args[0])
-	s.small = extend(s.small, groups)
+	s.small = recycle.Extend(s.small, groups)
 	s.present.add(groups, ids, nulls)
 	switch arg.DataType().ID() {
 	case arrow.INT8:
@@ -132,7 +133,7 @@ func (s *exactSum) addSmall(id int32, v int64) {
 }
 
 func (s *exactSum) addExcess(id int32, v int192) {
-	s.excess = extend(s.excess, len(s.small))
+	s.excess = recycle.Extend(s.excess, len(s.small))
 	s.excess[id] = s.excess[id].plus(v)
 }
 
@@ -145,6 +146,12 @@ func (s *exactSum) total(id int) int192 {
 
 func (s *exactSum) Bytes() int64 {
 	return int64(8*cap(s.small) + 24*cap(s.excess) + cap(s.present.seen))
+}
+
+func (s *exactSum) Release() {
+	release(&s.small)
+	release(&s.excess)
+	s.present.release()
 }
 
 func (s *exactSum) carry(continues []bool) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -81,7 +82,7 @@ func foldDecimals(e *extreme[decimal128.Num], ids []int32, values []decimal128.N
 }
 
 func (e *extreme[T]) Add(groups int, ids []int32, args []arrow.Array) error {
-	e.best, e.seen = extend(e.best, groups), extend(e.seen, groups)
+	e.best, e.seen = recycle.Extend(e.best, groups), recycle.Extend(e.seen, groups)
 	e.fold(e, ids, keys.Values[T](args[0]), keys.ValidityOf(args[0]))
 	return nil
 }
@@ -91,6 +92,11 @@ func (e *extreme[T]) Result(from, to int) (arrow.Array, error) {
 }
 
 func (e *extreme[T]) Bytes() int64 { return int64(cap(e.best)) * int64(unsafe.Sizeof(*new(T))+1) }
+
+func (e *extreme[T]) Release() {
+	release(&e.best)
+	release(&e.seen)
+}
 
 func (e *extreme[T]) carry(continues []bool) error {
 	id := make([]int32, 1)

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // A summer is a sum that can also give its average.
@@ -21,7 +22,7 @@ type floatSum struct {
 
 func (s *floatSum) Add(groups int, ids []int32, args []arrow.Array) error {
 	nulls := keys.ValidityOf(args[0])
-	s.sums = extend(s.sums, groups)
+	s.sums = recycle.Extend(s.sums, groups)
 	s.present.add(groups, ids, nulls)
 	if args[0].DataType().ID() == arrow.FLOAT32 {
 		addNumbers(s.sums, ids, keys.Values[float32](args[0]), nulls)
@@ -45,6 +46,11 @@ func (s *floatSum) divided(from int, counts []int64) (arrow.Array, error) {
 }
 
 func (s *floatSum) Bytes() int64 { return int64(8*cap(s.sums) + cap(s.present.seen)) }
+
+func (s *floatSum) Release() {
+	release(&s.sums)
+	s.present.release()
+}
 
 func (s *floatSum) carry(continues []bool) error {
 	carrySums(s.sums, continues)
@@ -71,7 +77,10 @@ func (a *average) Result(from, to int) (arrow.Array, error) {
 
 func (a *average) Bytes() int64 { return a.total.Bytes() + a.count.Bytes() }
 
-func (a *average) Release() { a.total.Release() }
+func (a *average) Release() {
+	a.total.Release()
+	a.count.Release()
+}
 
 func (a *average) carry(continues []bool) error {
 	carrySums(a.count.counts, continues)

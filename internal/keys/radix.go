@@ -3,6 +3,8 @@ package keys
 import (
 	"context"
 	"math/bits"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 const (
@@ -24,13 +26,20 @@ type radixSorter struct {
 func newRadixSorter(ctx context.Context, n int) radixSorter {
 	s := radixSorter{
 		ctx:   ctx,
-		words: make([]uint64, n), spareWords: make([]uint64, n),
-		rows: make([]int32, n), spareRows: make([]int32, n),
+		words: recycle.Dirty[uint64](n), spareWords: recycle.Dirty[uint64](n),
+		rows: make([]int32, n), spareRows: recycle.Dirty[int32](n),
 	}
 	for i := range s.rows {
 		s.rows[i] = int32(i)
 	}
 	return s
+}
+
+// release frees all but the rows.
+func (s *radixSorter) release() {
+	recycle.Free(s.words)
+	recycle.Free(s.spareWords)
+	recycle.Free(s.spareRows)
 }
 
 // cancelled counts rows about to be handled, and reports whether to give up.

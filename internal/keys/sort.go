@@ -18,6 +18,7 @@ const SortBytesPerRow = 24
 // digit or key only among rows that tie.
 func Sort(ctx context.Context, n int, cols []arrow.Array, orders []Order) ([]int32, error) {
 	s := sorter{radixSorter: newRadixSorter(ctx, n), keys: make([]sortKey, len(cols))}
+	defer s.release()
 	for k, col := range cols {
 		var err error
 		if s.keys[k], err = newSortKey(col, orderAt(orders, k)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 const (
@@ -31,7 +32,7 @@ func Build(ctx context.Context, cols []arrow.Array, ids []int32, fits func(bytes
 			return t, fits(t.Bytes())
 		}
 		if err := fits(16 * int64(slotsFor(len(ids)))); err == nil {
-			t.single.slots = make([]wordSlot, slotsFor(len(ids)))
+			t.single.slots = recycle.Make[wordSlot](slotsFor(len(ids)))
 		}
 	}
 	for from := 0; from < len(ids); from += buildRows {

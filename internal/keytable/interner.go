@@ -3,6 +3,8 @@ package keytable
 import (
 	"bytes"
 	"hash/maphash"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 var internSeed = maphash.MakeSeed()
@@ -28,8 +30,8 @@ func (x *interner) add(value []byte) uint64 {
 	if id == Missing {
 		id = int32(len(x.ends))
 		x.slots[at] = taggedSlot(hash, id)
-		x.data = append(reserve(x.data, len(value)), value...)
-		x.ends = append(reserve(x.ends, 1), len(x.data))
+		x.data = append(recycle.Reserve(x.data, len(value)), value...)
+		x.ends = append(recycle.Reserve(x.ends, 1), len(x.data))
 	}
 	return internedTag | uint64(id)
 }

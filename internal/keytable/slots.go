@@ -3,6 +3,8 @@ package keytable
 import (
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // The seed is random so that no input is slow every time. Ids never depend on it.
@@ -32,9 +34,10 @@ func taggedSlot(hash uint64, id int32) uint64 { return hash>>32<<32 | uint64(id+
 
 func slotID(slot uint64) int32 { return int32(slot) - 1 }
 
-// grown returns a copy with room for the given number of keys.
+// grown returns a copy with room for the given number of keys, and frees the original.
 func (old taggedSlots) grown(keys int) taggedSlots {
-	slots := make(taggedSlots, slotsFor(keys))
+	defer recycle.Free(old)
+	slots := taggedSlots(recycle.Make[uint64](slotsFor(keys)))
 	for _, slot := range old {
 		if slot != 0 {
 			slots.place(slot)

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // Missing is the id of a key that a table does not hold.
@@ -50,6 +51,18 @@ func (t *Table) Len() int { return int(t.count) }
 // Bytes returns the memory that the table holds.
 func (t *Table) Bytes() int64 {
 	return t.interned.bytes() + t.single.bytes() + t.compound.bytes() + t.ranked.bytes()
+}
+
+// Release frees the table's memory for reuse, and leaves it empty.
+func (t *Table) Release() {
+	recycle.Free(t.interned.slots)
+	recycle.Free(t.interned.data)
+	recycle.Free(t.interned.ends)
+	recycle.Free(t.single.direct)
+	recycle.Free(t.single.slots)
+	recycle.Free(t.compound.slots)
+	recycle.Free(t.compound.tuples)
+	*t = *New()
 }
 
 // Insert sets ids[i] to the id of row i of cols, adding the keys that are new. It returns one row
@@ -144,12 +157,4 @@ func resize[T any](s []T, n int) []T {
 		return make([]T, n, max(n, 2*cap(s)))
 	}
 	return s[:n]
-}
-
-// reserve makes room for n more elements. It doubles, where append would grow a large slice by a quarter.
-func reserve[T any](s []T, n int) []T {
-	if cap(s)-len(s) >= n {
-		return s
-	}
-	return append(make([]T, 0, max(len(s)+n, 2*cap(s))), s...)
 }

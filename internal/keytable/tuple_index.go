@@ -1,5 +1,7 @@
 package keytable
 
+import "github.com/unshuffle-go/unshuffle/internal/recycle"
+
 // A tupleIndex numbers keys of several words.
 type tupleIndex struct {
 	slots  taggedSlots
@@ -52,12 +54,12 @@ func (x *tupleIndex) reserve(n int) {
 	if keys := x.len() + n; 2*keys > len(x.slots) {
 		x.slots = x.slots.grown(keys)
 	}
-	x.tuples = reserve(x.tuples, n*x.width)
+	x.tuples = recycle.Reserve(x.tuples, n*x.width)
 }
 
 // widen appends zero words to every key, when the first null brings masks.
 func (x *tupleIndex) widen(width int) {
-	tuples := make([]uint64, x.len()*width)
+	tuples := recycle.Make[uint64](x.len() * width)
 	clear(x.slots)
 	for id := range x.len() {
 		tuple := tuples[id*width:][:width]
@@ -68,6 +70,7 @@ func (x *tupleIndex) widen(width int) {
 		}
 		x.slots.place(taggedSlot(hash, int32(id)))
 	}
+	recycle.Free(x.tuples)
 	x.tuples, x.width = tuples, width
 }
 

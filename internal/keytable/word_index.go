@@ -3,6 +3,8 @@ package keytable
 import (
 	"math"
 	"math/bits"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // directSpread is how many entries a direct table may have for each key. It is then no larger than a hash table.
@@ -70,6 +72,8 @@ func (x *wordIndex) reserve(keys int) {
 		return
 	}
 	old := *x
+	defer recycle.Free(old.direct)
+	defer recycle.Free(old.slots)
 	x.direct, x.slots = nil, nil
 	if extent < uint64(directSpread*keys) {
 		// Slack on both sides keeps the cost linear when keys arrive in either order.
@@ -82,9 +86,9 @@ func (x *wordIndex) reserve(keys int) {
 				below = extent
 			}
 		}
-		x.base, x.direct = uint64(x.seen.low)-below, make([]int32, below+extent+1+above)
+		x.base, x.direct = uint64(x.seen.low)-below, recycle.Make[int32](int(below+extent+1+above))
 	} else {
-		x.slots = make([]wordSlot, slotsFor(keys))
+		x.slots = recycle.Make[wordSlot](slotsFor(keys))
 	}
 	for i, id := range old.direct {
 		if id != 0 {

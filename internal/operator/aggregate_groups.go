@@ -80,7 +80,7 @@ func (g *groups) bytes() int64 {
 
 // finish ends the input. Without keys there is a group even if there was no row.
 func (g *groups) finish() error {
-	g.table = nil
+	g.table.Release()
 	if len(g.node.Keys()) > 0 || g.count > 0 {
 		return nil
 	}
@@ -133,6 +133,7 @@ func (g *groups) releaseKeys(chunks int) {
 }
 
 func (g *groups) release() {
+	g.table.Release()
 	g.releaseKeys(len(g.keys))
 	for _, measure := range g.measures {
 		measure.Release()

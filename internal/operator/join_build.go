@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/keytable"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -84,7 +85,8 @@ func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Str
 		t.keyCount, t.starts = 1, []int32{0, int32(t.rows)}
 		return nil
 	}
-	loaded, ids := t.memory.bytes, make([]int32, t.rows)
+	loaded, ids := t.memory.bytes, recycle.Dirty[int32](t.rows)
+	defer recycle.Free(ids)
 	t.keys, err = keytable.Build(ctx, keys, ids, func(bytes int64) error { return t.memory.set(loaded + 4*int64(t.rows) + bytes) })
 	if err != nil {
 		return err
@@ -178,7 +180,7 @@ func tooLarge(node plan.Node, cause error) error {
 func (t *joinTable) groupByKey(ids []int32) {
 	inOrder := slices.IsSorted(ids)
 	if !inOrder {
-		t.byKey = make([]int32, len(ids))
+		t.byKey = recycle.Dirty[int32](len(ids))
 	}
 	if t.keyCount == len(ids) {
 		for row := range t.byKey {
@@ -187,7 +189,7 @@ func (t *joinTable) groupByKey(ids []int32) {
 		return
 	}
 	// Each entry first marks the end of its key's rows, and moves back to their start as they are placed.
-	starts := make([]int32, t.keyCount+1)
+	starts := recycle.Make[int32](t.keyCount + 1)
 	for _, id := range ids {
 		starts[id]++
 	}
@@ -226,6 +228,11 @@ func (t *joinTable) toRows(places []int32) {
 
 func (t *joinTable) release() {
 	releaseArrays(t.columns)
+	if t.keys != nil {
+		t.keys.Release()
+	}
+	recycle.Free(t.starts)
+	recycle.Free(t.byKey)
 	t.memory.release()
 	*t = joinTable{}
 }

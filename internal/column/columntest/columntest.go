@@ -28,6 +28,9 @@ func (d dirty) Allocate(size int) []byte {
 	return b
 }
 
+// Free spoils the memory, so that a use after release shows.
+func (dirty) Free(b []byte) { memory.Set(b, 0x5a) }
+
 // FromJSON returns the array that a JSON list spells. It is released when the test ends.
 func FromJSON(t testing.TB, dt arrow.DataType, text string) arrow.Array {
 	t.Helper()
