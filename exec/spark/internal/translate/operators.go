@@ -1,0 +1,239 @@
+package translate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// mostHashedRows is the largest build side of a branch that is joined by hash. Spark cannot spill a hash table.
+const mostHashedRows = 2e6
+
+// rowWise writes the input of a filter or projection, and then its expressions, which may ask for the partition id.
+func (t *translator) rowWise(input plan.Node, r request, exprs ...plan.Expr) (relation, []string) {
+	below := r
+	below.id = r.id || slices.ContainsFunc(exprs, plan.IsVolatile)
+	rel := t.emit(input, below)
+	t.PartitionID = rel.id
+	texts := make([]string, len(exprs))
+	for i, e := range exprs {
+		texts[i] = t.Expr(e)
+	}
+	if !r.id {
+		rel.id = ""
+	}
+	return rel, texts
+}
+
+func (t *translator) filter(f *plan.Filter, r request) relation {
+	r.limit = 0
+	rel, condition := t.rowWise(f.Input(), r, f.Condition())
+	rel.query = rel.filtered(condition[0])
+	return rel
+}
+
+func (t *translator) project(p *plan.Project, r request) relation {
+	rel, items := t.rowWise(p.Input(), r, p.Exprs()...)
+	for i, c := range p.Columns() {
+		items[i] = named(items[i], t.Column(c))
+	}
+	rel.query = rel.selecting(append(items, rel.hidden()...)...)
+	return rel
+}
+
+func named(sql, name string) string {
+	if sql == name {
+		return name
+	}
+	return sql + " AS " + name
+}
+
+func (t *translator) limit(l *plan.Limit, r request) relation {
+	below := r.rows()
+	below.order, below.limit = true, l.End()
+	if len(r.parts) == 0 && r.cut {
+		below.limit = 0
+	}
+	rel := t.emit(l.Input(), below)
+	if r.cut {
+		rel.query = rel.inOneTask()
+	}
+	if l.End() <= math.MaxInt32 && !r.cut {
+		rel.query = rel.open()
+		rel.tail = words(clause("ORDER BY", rel.orderTerms()), fmt.Sprintf("LIMIT %d", l.Count()))
+		if l.Offset() > 0 {
+			rel.tail += fmt.Sprintf(" OFFSET %d", l.Offset())
+		}
+	} else {
+		// Spark's LIMIT takes 32 bits, and shuffles.
+		rel.query = t.ranked(rel, "", l.Offset(), l.End())
+	}
+	if !r.order {
+		rel.order = nil
+	}
+	return rel
+}
+
+// ranked keeps the rows whose place, among those that share an id, is after from and at most to.
+func (t *translator) ranked(rel relation, id string, from, to int64) query {
+	place, over := t.Fresh("place"), clause("ORDER BY", append(rel.orderTerms(), "0"))
+	if id != "" {
+		over = "PARTITION BY " + id + " " + over
+	}
+	counter := "row_number() OVER (" + over + ")"
+	if to > math.MaxInt32 {
+		counter = "count(*) OVER (" + over + " ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW)"
+	}
+	return rel.adding(counter + " AS " + place).filtered(fmt.Sprintf("%s > %d AND %s <= %d", place, from, place, to))
+}
+
+// firstOfEach keeps the first rows of each partition.
+func (t *translator) firstOfEach(n plan.Node, count int64, r request) relation {
+	input := n.Inputs()[0]
+	sort, sorts := n.(*plan.PartitionSort)
+	if r.limit > 0 && r.limit <= count {
+		// The limit above drops at least these rows, and Spark applies that one to each task by itself.
+		if sorts {
+			r.limit = 0
+		}
+		return t.emit(input, r)
+	}
+	below := r
+	below.order, below.byPartition, below.limit = !sorts, false, 0
+	alone := plan.Partitions(n) == 1
+	below.id = r.id || !alone
+	if !alone && !t.canNumber(input) {
+		t.Refuse("%q over partitions that no key places, other than under a Limit,", n.String())
+		return relation{}
+	}
+	if alone {
+		below.limit = count
+		if sorts && !coversOrder(input, sort.Keys()) {
+			below.limit = 0
+		}
+	}
+	rel := t.emit(input, below)
+	ranking := rel
+	if sorts {
+		for _, key := range sort.Keys() {
+			ranking.order = append(ranking.order, orderColumn{t.Key(key.Expr), dialect.Direction(key.Order)})
+		}
+	}
+	switch {
+	case r.cut:
+		ranking.query = rel.inOneTask()
+		rel.query = t.ranked(ranking, rel.id, 0, count)
+	case alone && count <= math.MaxInt32:
+		rel.query = rel.open()
+		rel.tail = words(clause("ORDER BY", ranking.orderTerms()), fmt.Sprintf("LIMIT %d", count))
+	default:
+		rel.query = t.ranked(ranking, rel.id, 0, count)
+	}
+	if !r.id {
+		rel.id = ""
+	}
+	if !r.order {
+		rel.order = nil
+	}
+	return rel
+}
+
+// coversOrder reports whether a top-k by keys directly gathers the same top-k of each partition.
+func coversOrder(input plan.Node, keys []plan.SortKey) bool {
+	e, ok := input.(*plan.Exchange)
+	if !ok {
+		return false
+	}
+	inner, ok := e.Input().(*plan.PartitionSort)
+	return ok && len(inner.Keys()) == len(keys) && leads(keys, inner.Keys())
+}
+
+func (t *translator) union(u *plan.Union, r request) query {
+	var pieces []query
+	first := 0
+	for _, input := range u.Inputs() {
+		below := r
+		if r.cut && !u.Interleaved() {
+			below.parts = nil
+			for _, p := range r.parts {
+				if p >= first && p < first+plan.Partitions(input) {
+					below.parts = append(below.parts, p-first)
+				}
+			}
+			if first += plan.Partitions(input); len(below.parts) == 0 {
+				continue
+			}
+		}
+		items := t.Columns(input.Columns())
+		for i, c := range u.Columns() {
+			items[i] = named(items[i], t.Column(c))
+		}
+		pieces = append(pieces, t.emit(input, below).selecting(items...))
+	}
+	if len(pieces) == 0 {
+		return t.empty(u.Columns())
+	}
+	return unionAll(pieces)
+}
+
+var joinWords = map[plan.JoinKind]string{
+	plan.Inner: "JOIN", plan.Left: "LEFT JOIN", plan.Right: "RIGHT JOIN", plan.Full: "FULL JOIN",
+	plan.Semi: "LEFT SEMI JOIN", plan.Anti: "LEFT ANTI JOIN",
+}
+
+func (t *translator) join(j *plan.HashJoin, r request) query {
+	if r.cut && len(r.parts) == 0 {
+		return t.empty(j.Columns())
+	}
+	spec := j.Spec()
+	var q query
+	var sides, aliases [2]string
+	for i, input := range j.Inputs() {
+		var side query
+		aliases[i] = t.Fresh("side")
+		switch {
+		case isBroadcast(input):
+			side, q.hint = t.broadcast(input), "BROADCAST("+aliases[i]+")"
+		case needsRowsTogether(j):
+			side = t.together(input, r).query
+		default:
+			side = t.emit(input, r).query
+		}
+		if side = side.open(); side.hint != "" || len(side.where) > 0 {
+			side = side.nested()
+		}
+		sides[i] = side.from + " " + aliases[i]
+	}
+	if r.cut && q.hint == "" && len(spec.Keys) > 0 {
+		build := 1
+		if spec.BuildLeft && spec.Kind != plan.Semi && spec.Kind != plan.Anti {
+			build = 0
+		}
+		q.hint = "SHUFFLE_HASH(" + aliases[build] + ")"
+		if t.factsOf(j.Inputs()[build]).rows*float64(len(r.parts))/float64(max(len(t.live(j)), 1)) > mostHashedRows {
+			q.hint = "MERGE(" + aliases[build] + ")"
+		}
+	}
+
+	var conditions []string
+	for _, key := range spec.Keys {
+		op := " = "
+		if key.NullsMatch {
+			op = " <=> "
+		}
+		conditions = append(conditions, t.Key(key.Left)+op+t.Key(key.Right))
+	}
+	if spec.Residual != nil {
+		conditions = append(conditions, t.Expr(spec.Residual))
+	}
+	if len(conditions) == 0 {
+		conditions = []string{"true"}
+	}
+	q.from = fmt.Sprintf("%s %s %s ON %s", sides[0], joinWords[spec.Kind], sides[1], strings.Join(conditions, " AND "))
+	// Listing the columns drops any extra ones, whose names both sides may have.
+	return q.selecting(t.Columns(j.Columns())...)
+}
