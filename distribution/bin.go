@@ -12,14 +12,15 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// binArgument returns x if t is f(x) for one of the functions listed here. Each never decreases as x grows,
+var binOps = []plan.Op{plan.OpDateTrunc, plan.OpDateBin, plan.OpYear, plan.OpCast}
+
+// binArgument returns x if t is f(x) for one of binOps, with a cast only to date. Each never decreases as x grows,
 // and is null only where x is. In a zone whose clocks go back they are not, so only fixed offsets count.
 func binArgument(t *term) (*term, bool) {
 	if !t.isOpen() {
 		return nil, false
 	}
-	op := t.call.Op()
-	if op != plan.OpDateTrunc && op != plan.OpDateBin && op != plan.OpYear && (op != plan.OpCast || t.typ.ID() != arrow.DATE32) {
+	if op := t.call.Op(); !slices.Contains(binOps, op) || op == plan.OpCast && t.typ.ID() != arrow.DATE32 {
 		return nil, false
 	}
 	x := t.args[len(t.args)-1]
@@ -61,39 +62,45 @@ func binOf(t, x *term, v layout.Value) (layout.Value, bool) {
 
 type binKey struct {
 	layout   *layout.Range
+	position int
 	key, bin *term
 }
 
-// binnedRange has either the layout, or the point that stands in its way.
+// A binnedRange is a range restated with a bin in place of one key. If the points keep the bins whole, the bin is
+// its last key. Otherwise cutBy is the first point that does not, and one more key, of which nothing is known,
+// says where in its bin each point falls.
 type binnedRange struct {
-	layout *layout.Range
+	layout *layout.Range // nil if a bin could not be computed
 	cutBy  layout.Point
 }
 
-// bin restates a range whose last key is key as a range on a bin of that key.
-func (a *analysis) bin(r *layout.Range, key, bin *term) binnedRange {
-	result, ok := a.binned[binKey{r, key, bin}]
+func (a *analysis) bin(r *layout.Range, position int, key, bin *term) binnedRange {
+	result, ok := a.binned[binKey{r, position, key, bin}]
 	if !ok {
-		result = binRange(r, key, bin)
-		a.binned[binKey{r, key, bin}] = result
+		result = binRange(r, position, key, bin)
+		a.binned[binKey{r, position, key, bin}] = result
 	}
 	return result
 }
 
-// binRange checks that the last value before each point and the point itself fall in different bins.
-// Then a key is before the point exactly when its bin is before the point's bin.
-func binRange(r *layout.Range, key, bin *term) binnedRange {
-	last := r.Keys() - 1
-	order, back := r.Ordering()[last], int64(-1)
+// binRange rests on bins never decreasing: to order by a key is to order by its bin and then by the key. When the last
+// value before a point is in an earlier bin, a key is before the point exactly when its bin is before the point's.
+func binRange(r *layout.Range, position int, key, bin *term) binnedRange {
+	order, back := r.Ordering()[position], int64(-1)
 	if order.Descending {
 		back = 1
 	}
-	points := make([]layout.Point, len(r.Points()))
+	var out binnedRange
 	var filled layout.Point // the last real key before the point, if known
+	points := make([]layout.Point, len(r.Points()))
 	for i, p := range r.Points() {
-		v, exact := p[last].As(key.core().typ)
+		v, exact := p[position].As(key.core().typ)
+		opens, computed := binOf(bin, key, v)
+		if !exact || !computed {
+			return binnedRange{}
+		}
 		before, stepped := step(v, back)
-		if bounds := r.Bounds(); bounds != nil && last == 0 {
+		if bounds := r.Bounds(); bounds != nil && r.Keys() == 1 {
 			if !bounds[i].Empty {
 				filled = bounds[i].Last
 			}
@@ -101,18 +108,24 @@ func binRange(r *layout.Range, key, bin *term) binnedRange {
 				before = filled[0]
 			}
 		}
-		opens, ok1 := binOf(bin, key, v)
-		closes, ok2 := binOf(bin, key, before)
-		if !exact || !stepped || !ok1 || !ok2 || order.Compare(closes, opens) >= 0 {
-			return binnedRange{cutBy: p}
+		closes, computed := binOf(bin, key, before)
+		points[i] = append(slices.Clone(p[:position]), opens, layout.Null())
+		repeats := i > 0 && r.Ordering()[:position+1].Compare(points[i-1], points[i]) == 0
+		if position < r.Keys()-1 || !stepped || !computed || repeats || order.Compare(closes, opens) >= 0 {
+			if points[i][position+1] = layout.Int(int64(i)); out.cutBy == nil {
+				out.cutBy = p
+			}
 		}
-		points[i] = append(slices.Clone(p[:last]), opens)
 	}
-	binned, err := layout.NewRange(r.Ordering(), points...)
-	if err != nil {
-		return binnedRange{}
+	ordering := append(slices.Clone(r.Ordering()[:position+1]), layout.Order{NullsFirst: true})
+	if out.cutBy == nil {
+		ordering = ordering[:position+1]
+		for i := range points {
+			points[i] = points[i][:position+1]
+		}
 	}
-	return binnedRange{layout: binned}
+	out.layout, _ = layout.NewRange(ordering, points...) // nil on failure, which proves nothing
+	return out
 }
 
 // step returns the next value up (by 1) or down (by -1) of a type whose values can be counted.

@@ -167,7 +167,7 @@ func (a *analysis) statedProps(node plan.Deriver, out *facts, in []state) *props
 	}
 	for _, c := range stated.Partitionings {
 		if c.Layout != nil && c.Layout.Partitions() == p.partitions && len(c.Keys) == c.Layout.Keys() && !slices.Contains(c.Keys, nil) {
-			p.add(a.claimOf(c, out, "the input"))
+			p.add(a.claimOf(c, out, unnamed))
 		}
 	}
 	return p

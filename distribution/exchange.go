@@ -1,6 +1,8 @@
 package distribution
 
 import (
+	"cmp"
+
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -29,7 +31,7 @@ func (e *enforcer) exchange(who string, m move, t target, order []plan.SortKey) 
 	spec.Kind, spec.Reason = kindOf(spec, m.route), e.reason(who, m, t)
 	alt := e.addExchange(m.from, spec)
 	if alt != nil {
-		alt.cost = m.cost
+		alt.cost, alt.claims[0].owner = m.cost, cmp.Or(t.owner, alt.claims[0].owner)
 	}
 	return alt
 }

@@ -42,6 +42,10 @@ func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
 	if !limited {
 		top = -1
 	}
+	if b := input.bypass; b != nil && (limited || !input.ascendsInTurn(input.orderOf(s.Keys())) && b.partitions >= min(input.partitions, e.TargetPartitions)) {
+		// The rows end in one partition anyway, and the repartition would add no parallelism worth having.
+		input = b
+	}
 	alt := e.sorted(input, top, s.Keys())
 	switch {
 	case alt == nil:

@@ -142,7 +142,7 @@ func (a *analysis) exchangeProps(e *plan.Exchange, in state) *props {
 	reached := spec.Mapping.Reached()
 	p := &props{partitions: plan.Partitions(e), order: in.orderOf(spec.Order), replicated: spec.Kind == plan.ExchangeBroadcast}
 	if p.empty = emptyWhere(p.partitions, func(i int) bool { return !reached[i] }); !p.replicated {
-		c := a.claimOf(spec.Target, in.facts, "the input")
+		c := a.claimOf(spec.Target, in.facts, unnamed)
 		// The target's bounds, if it has any, are not known to hold of these rows.
 		c.layout = a.withoutBounds(c.layout)
 		p.claims = []claim{c}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -55,8 +57,38 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	pruned := emptyWhere(plan.Partitions(s), func(p int) bool { return !s.Reads(p) || reached != nil && !reached[p] })
+	byBins := reachableByBins(s.Table(), hinted.Filter())
+	pruned := emptyWhere(plan.Partitions(s), func(p int) bool {
+		return !s.Reads(p) || reached != nil && !reached[p] || byBins != nil && !byBins[p]
+	})
 	return s.WithFilter(condition, pruned)
+}
+
+// reachableByBins is reachable for a condition on a bin of the first range key, such as year(k) = 2024.
+func reachableByBins(t *plan.Table, condition plan.Expr) []bool {
+	p := t.Partitioning()
+	r, isRange := p.Layout.(*layout.Range)
+	if !isRange || p.StrayNulls || !slices.Contains([]arrow.Type{arrow.DATE32, arrow.TIMESTAMP}, p.Keys[0].Type().ID()) {
+		return nil
+	}
+	f := newAnalysis().terms.fresh(t.Columns())
+	key := f.termOf(p.Keys[0])
+	for part := range plan.WalkExpr(condition) {
+		c, ok := part.(*plan.Call)
+		if !ok || !slices.Contains(binOps, c.Op()) {
+			continue
+		}
+		if bin := f.termOf(c); bin.core() != key.core() && isBinOf(bin, key) {
+			binned := binRange(r, 0, key, bin).layout
+			if binned == nil {
+				return nil
+			}
+			reached := make([]bool, r.Partitions())
+			markDomain(reached, binned, nil, domainOf(condition, c))
+			return reached
+		}
+	}
+	return nil
 }
 
 // reachable marks the partitions that can hold a row for which the condition is true. Nil means all of them.
@@ -137,7 +169,7 @@ func markRange(reached []bool, r *layout.Range, from, to bound) {
 	order, points := r.Ordering(), r.Points()
 	first := sort.Search(len(points), func(i int) bool {
 		c := order.Compare(points[i], from.point)
-		return c > 0 || c == 0 && !from.open && len(from.point) < r.Keys()
+		return c > 0 || c == 0 && !from.open && !opensPrefix(order, points[i], len(from.point))
 	})
 	last := sort.Search(len(points), func(i int) bool {
 		c := order.Compare(points[i], to.point)
@@ -148,6 +180,16 @@ func markRange(reached []bool, r *layout.Range, from, to bound) {
 			reached[p] = true
 		}
 	}
+}
+
+// opensPrefix reports whether no key that shares a point's first n values comes before it.
+func opensPrefix(order layout.Ordering, point layout.Point, n int) bool {
+	for k := n; k < len(point); k++ {
+		if !point[k].IsNull() || !order[k].NullsFirst {
+			return false
+		}
+	}
+	return true
 }
 
 // isPast reports whether every key that begins with p lies after a bound (side 1) or before it (side -1).

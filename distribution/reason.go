@@ -8,16 +8,25 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
+// unnamed owns a layout that is no table's.
+const unnamed = "the input"
+
 // reason says what a node needs and, where rows are routed, what stood in the way of doing less.
 func (e *enforcer) reason(who string, m move, t target) string {
 	var needs string
 	switch {
 	case who == "repartition":
 		needs = "repartition asks for this layout"
+	case t.layout.Partitions() == 1 && len(m.side.exprs) == 0:
+		needs = who + " has no keys to partition by"
+	case t.layout.Partitions() == 1 && e.TargetPartitions == 1:
+		needs = who + " needs equal keys together, and the target is one partition"
 	case t.layout.Partitions() == 1:
-		needs = who + " needs one partition"
-	case t.owner != "" && (m.route.view == nil || t.owner != m.route.view.owner):
+		needs = who + " needs equal keys together, and its other input is in one partition"
+	case t.owner != "" && t.owner != unnamed && (m.route.view == nil || t.owner != m.route.view.owner):
 		needs = fmt.Sprintf("%s needs %s's layout", who, t.owner)
+	case who == "the union":
+		needs = "the union keeps a layout for what is above it"
 	default:
 		needs = who + " needs equal keys together"
 	}
@@ -52,7 +61,7 @@ func (e *enforcer) obstacle(m move, t target) string {
 		}
 	}
 	for _, c := range m.side.claims {
-		if why := e.claimObstacle(m.side.side, c); why != "" {
+		if why := claimObstacle(m.side.side, c); why != "" {
 			return why
 		}
 	}
@@ -67,14 +76,18 @@ func (e *enforcer) obstacle(m move, t target) string {
 
 func viewObstacle(s side, v view, t target) string {
 	shared := s.sharedKeys(&v, t)
-	if shared == 0 {
+	if shared == 0 && len(v.slots) > 1 && len(v.slots) == len(t.slots) && all(v.slots, func(at slot) bool { return slices.Contains(t.slots, at) }) {
+		return v.owner + " has the keys in another order"
+	} else if shared == 0 {
 		return ""
 	}
 	from, fromRange := v.layout.(*layout.Range)
 	to, toRange := t.layout.(*layout.Range)
 	switch {
+	case v.cutBy != nil:
+		return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, s.lastKey(v))
 	case v.isPartial():
-		return fmt.Sprintf("%s's split points cut through the values of %v", v.owner, s.leadingKey(v))
+		return fmt.Sprintf("%s's split points cut through the values of %v", v.owner, s.lastKey(v))
 	case fromRange && toRange:
 		return rangeObstacle(from, to, shared, v.owner)
 	case fromRange:
@@ -87,8 +100,12 @@ func viewObstacle(s side, v view, t target) string {
 	return hashObstacle(v.layout.(*layout.Hash), t.layout.(*layout.Hash), v.owner)
 }
 
-func (s side) leadingKey(v view) plan.Expr {
-	return s.exprs[v.slots[slices.IndexFunc(v.slots, func(at slot) bool { return at.constant == nil })].position]
+func (s side) lastKey(v view) plan.Expr {
+	at := v.slots[len(v.slots)-1]
+	if at.constant != nil {
+		return at.constant.literal
+	}
+	return s.exprs[at.position]
 }
 
 func rangeObstacle(from, to *layout.Range, shared int, owner string) string {
@@ -124,9 +141,9 @@ func hashObstacle(from, to *layout.Hash, owner string) string {
 	return fmt.Sprintf("%s has %d buckets, which is not a multiple of %d", owner, from.Partitions(), to.Partitions())
 }
 
-func (e *enforcer) claimObstacle(s side, c claim) string {
+func claimObstacle(s side, c claim) string {
 	wanted := func(key *term) bool { return slices.Contains(s.cores, key.core()) }
-	r, isRange := c.layout.(*layout.Range)
+	_, isRange := c.layout.(*layout.Range)
 	if _, sampled := c.layout.(*layout.Sampled); sampled && wanted(c.keys[0]) {
 		return "the input's split points are not known until it runs"
 	}
@@ -139,16 +156,9 @@ func (e *enforcer) claimObstacle(s side, c claim) string {
 		}
 		return ""
 	}
-	last := c.keys[len(c.keys)-1]
 	for i, key := range s.cores {
-		if key == last.core() || !key.isOpen() || !key.mayContain(last.core()) {
-			continue
-		}
-		if !isBinOf(key, last) {
+		if first := c.keys[0]; key.isOpen() && key.mayContain(first.core()) && !isBinOf(key, first) {
 			return fmt.Sprintf("%v is not proven to keep the layout of %s", s.exprs[i], c.owner)
-		}
-		if p := e.bin(r, last, key).cutBy; p != nil {
-			return fmt.Sprintf("split point %v cuts a bin of %v", p, s.exprs[i])
 		}
 	}
 	return ""

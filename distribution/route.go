@@ -108,6 +108,9 @@ func (a *analysis) routeBy(s side, v *view, t target) (route, bool) {
 	relationship := a.relate(source, goal, shared)
 	r := routeOf(relationship.Mapping.Without(s.empty))
 	r.kind, r.view, r.stray = relationship.Kind, v, stray
+	if source != v.layout {
+		r.kind = layout.Unproven // the kind is that of the layouts as they were declared
+	}
 	return r, true
 }
 

@@ -89,6 +89,7 @@ func (k keyset) coreAt(s slot) *term {
 type view struct {
 	target
 	stray bool
+	cutBy layout.Point // a split point that cuts the bin in the last slot
 	// If the claim began with constants, fixed holds them, whole is its layout, and layout is what is left without them.
 	fixed layout.Point
 	whole *layout.Range
@@ -139,16 +140,15 @@ func (a *analysis) restate(c claim, wanted keyset) []view {
 	if len(v.slots) > 0 && (isRange || !v.isPartial()) {
 		views = append(views, v)
 	}
-	// A bin of the last key follows the same points, provided that none of them cuts a bin.
-	if last := len(c.keys) - 1; isRange && len(v.slots) >= last {
-		for i, key := range wanted.cores {
-			if key == c.keys[last].core() || !isBinOf(key, c.keys[last]) {
-				continue
-			}
-			if binned := a.bin(r, c.keys[last], key); binned.layout != nil {
-				slots := append(slices.Clone(v.slots[:last]), slot{position: i})
-				views = append(views, view{target: target{layout: binned.layout, slots: slots, owner: c.owner}})
-			}
+	// The first key that is not wanted as it is, or else the last, may be wanted in bins.
+	at := min(len(v.slots), len(c.keys)-1)
+	for i, key := range wanted.cores {
+		if !isRange || key == c.keys[at].core() || !isBinOf(key, c.keys[at]) {
+			continue
+		}
+		if binned := a.bin(r, at, c.keys[at], key); binned.layout != nil {
+			slots := append(slices.Clone(v.slots[:at]), slot{position: i})
+			views = append(views, view{target: target{layout: binned.layout, slots: slots, owner: c.owner}, cutBy: binned.cutBy})
 		}
 	}
 	return views
