@@ -5,6 +5,7 @@ package hash
 import (
 	"math"
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -17,8 +18,8 @@ var fastestMurmur3 = func() *kernels[uint32] {
 		return portableMurmur3
 	}
 	return &kernels[uint32]{
-		width: vectorLanes,
-		ints:  vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
+		width: vectorLanes, minLanes: 6,
+		ints: vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
 		warm: func(_ *leafScratch, b []byte) { prefetch(b) },
 	}
 }()
@@ -97,13 +98,14 @@ func vectorSpans(s *leafScratch, h []uint32, spans []span) {
 		if class > 30 || cap(b) < 1<<class {
 			class = scalar
 		}
-		s.order.add(class, i)
+		s.buckets.add(class, i)
 		classes |= 1 << (class & 63)
 	}
 	for ; classes != 0; classes &= classes - 1 {
 		class := bits.TrailingZeros64(classes)
-		members := s.order.take(class)
-		if class == scalar || len(members) < minLanes {
+		members := s.buckets.take(class, s.members[:0])
+		slices.Reverse(members)
+		if class == scalar || len(members) < vectorLanes/2 {
 			murmurMembers(h, spans, members)
 			continue
 		}

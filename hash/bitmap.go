@@ -30,6 +30,7 @@ func (b bitmap) word(i int) uint64 {
 type bitCache struct {
 	sweep uint64
 	base  int
+	// Each 64 lanes are an 8 by 8 square, transposed, so that eight words shifted together make a mask.
 	ahead [maxLanes]byte
 }
 
@@ -38,11 +39,12 @@ func (c *bitCache) fill(b bitmap, at selection, n int) {
 	first, last := b.offset+at.base, len(b.bytes)-1
 	for lane, p := range at.pos[:n] {
 		p += first
-		if i := p >> 3; i >= 0 && i < last {
-			c.ahead[lane] = byte((uint(b.bytes[i]) | uint(b.bytes[i+1])<<8) >> (p & 7))
-		} else {
-			c.ahead[lane] = b.bytes[last] >> (p & 7)
+		i := p >> 3
+		pair := uint(b.bytes[i])
+		if i < last {
+			pair |= uint(b.bytes[i+1]) << 8
 		}
+		c.ahead[lane&^63|lane&7<<3|lane>>3&7] = byte(pair >> (p & 7))
 	}
 }
 
@@ -57,14 +59,11 @@ func (m *mask) narrow(at selection, n int, valid bitmap, c *bitCache) {
 	if at.sweep == 0 || at.sweep != c.sweep || at.base-c.base >= 8 {
 		c.fill(valid, at, n)
 	}
-	const lowBitOfEachByte, packIntoTopByte = 0x0101010101010101, 0x0102040810204080
+	const lowBitOfEachByte = 0x0101010101010101
 	shift := (at.base - c.base) & 7
 	for i := 0; i < n; i += 64 {
-		var word uint64
-		for j := 0; j < 64 && i+j < n; j += 8 {
-			eight := binary.LittleEndian.Uint64(c.ahead[i+j:]) >> shift & lowBitOfEachByte
-			word |= eight * packIntoTopByte >> 56 << j
-		}
-		m[i>>6] = at.live[i>>6] & word
+		ahead := (*[64]byte)(c.ahead[i:])
+		eighth := func(k int) uint64 { return binary.LittleEndian.Uint64(ahead[8*k:]) >> shift & lowBitOfEachByte << k }
+		m[i>>6] = at.live[i>>6] & (eighth(0) | eighth(1) | eighth(2) | eighth(3) | eighth(4) | eighth(5) | eighth(6) | eighth(7))
 	}
 }

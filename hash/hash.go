@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
 //go:generate go run -C internal/asmgen . -out ../../avx2_gen_amd64.s -stubs ../../avx2_gen_amd64.go -pkg hash
@@ -36,6 +35,8 @@ type state interface{ uint32 | uint64 }
 type kernels[H state] struct {
 	// width is the multiple of lanes at which the kernels are fastest.
 	width int
+	// minLanes is the fewest lanes for which a pass over any elements beats finishing each row alone.
+	minLanes int
 
 	// These fold count consecutive values into each live lane.
 	ints  func(h []H, values []uint32, at selection, count int)
@@ -63,32 +64,6 @@ func (k *kernels[H]) fold(hashes []H, cols []arrow.Array) error {
 	w.reset()
 	k.walkers.Put(w)
 	return err
-}
-
-// foldFlat spares the commonest keys the cost of setting up a walk, which is most of the
-// cost of a tiny batch. It reports whether col was one of them.
-func (k *kernels[H]) foldFlat(hashes []H, col arrow.Array) bool {
-	switch a := col.(type) {
-	case *array.Int32:
-		values := as[uint32](arrow.GetBytes(a.Int32Values()))
-		if len(values) != len(hashes) || a.Data().NullN() != 0 {
-			return false
-		}
-		for row := 0; row < len(hashes); row += maxLanes {
-			k.ints(hashes[row:min(row+maxLanes, len(hashes))], values, dense(row), 1)
-		}
-		return true
-	case *array.Int64:
-		values := as[uint64](arrow.GetBytes(a.Int64Values()))
-		if len(values) != len(hashes) || a.Data().NullN() != 0 {
-			return false
-		}
-		for row := 0; row < len(hashes); row += maxLanes {
-			k.longs(hashes[row:min(row+maxLanes, len(hashes))], values, dense(row), 1)
-		}
-		return true
-	}
-	return false
 }
 
 func (w *walker[H]) foldColumns(hashes []H, cols []arrow.Array) error {

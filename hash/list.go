@@ -4,14 +4,15 @@ const (
 	// passLanes is the most lanes in a pass over list elements. The rows' elements
 	// should stay in the cache from one pass to the next.
 	passLanes = 128
-	// minLanes is the fewest lanes for which a pass beats finishing each row alone.
-	minLanes = 4
+	// minIntegerLanes stands for kernels.minLanes where the elements are integers without nulls.
+	minIntegerLanes = 4
 )
 
 // listScratch is the working memory of one level of lists.
 type listScratch[H state] struct {
-	rows  rows
-	order [maxLanes]uint16 // of rows, from longest to shortest
+	rows    rows
+	order   [maxLanes]uint16 // of rows, from longest to shortest
+	buckets buckets
 
 	// The lanes of a pass over ragged lists.
 	h    [passLanes]H
@@ -30,7 +31,7 @@ func (w *walker[H]) foldLists(n *node, h []H, at selection) {
 		return
 	}
 	// Passes would visit each element of a run, where a row can skip a run of nulls.
-	if len(h) < minLanes || leaf.kind == kindRunEnd {
+	if len(h) < max(w.lanesFor(leaf), w.width) || leaf.kind == kindRunEnd {
 		for lane := range at.live.lanes(len(h)) {
 			p := at.base + at.pos[lane]
 			h[lane] = w.foldValidRow(n, h[lane], p, p+1)
@@ -50,6 +51,19 @@ func (w *walker[H]) foldLists(n *node, h []H, at selection) {
 		w.foldRagged(s, &s.rows, leaf, h, firstRow)
 	}
 	w.lists.pop()
+}
+
+// lanesFor returns the fewest lanes that are worth a pass over leaf.
+func (k *kernels[H]) lanesFor(leaf *node) int {
+	if leaf.isPlainInteger() {
+		return minIntegerLanes
+	}
+	return k.minLanes
+}
+
+// isPlainInteger reports whether a kernel can run along consecutive elements of n by itself.
+func (n *node) isPlainInteger() bool {
+	return (n.kind == kindInt || n.kind == kindLong) && n.valid.bytes == nil
 }
 
 // leaf returns the node whose elements the passes over list n take.
@@ -98,27 +112,31 @@ func (n *node) uniformLists(leaf *node, at selection, lanes int) (start, length 
 		case n.kind == kindFixedList:
 			start, length = start*n.width, length*n.width
 		case n.width == 4:
-			start, length, ok = evenlySpaced(as[int32](n.values)[start:][:lanes*length+1], length, n.child.length)
+			start, length, ok = evenlySpaced(as[int32](n.values)[start:][:lanes*length+1], lanes, length, n.child.length)
 		default:
-			start, length, ok = evenlySpaced(as[int64](n.values)[start:][:lanes*length+1], length, n.child.length)
+			start, length, ok = evenlySpaced(as[int64](n.values)[start:][:lanes*length+1], lanes, length, n.child.length)
 		}
 	}
 	return start, length, ok
 }
 
 // evenlySpaced reports whether every stride-th offset rises by one step, from 0 or more to at most limit.
-func evenlySpaced[O int32 | int64](offsets []O, stride, limit int) (first, step int, ok bool) {
-	want, rise := offsets[0], offsets[stride]-offsets[0]
-	if want < 0 || offsets[stride] < want {
+func evenlySpaced[O int32 | int64](offsets []O, steps, stride, limit int) (first, step int, ok bool) {
+	want, last := offsets[0], offsets[len(offsets)-1]
+	if want < 0 || last < want || int64(last) > int64(limit) {
 		return 0, 0, false
 	}
-	for i := 0; uint(i) < uint(len(offsets)); i += stride {
-		if offsets[i] != want || want < 0 {
-			return 0, 0, false
-		}
+	rise := (last - want) / O(steps)
+	first, rest, wrong := int(want), offsets, O(0)
+	for ; stride == 1 && len(rest) > 4 && wrong == 0; rest = rest[4:] {
+		wrong = (rest[0] ^ want) | (rest[1] ^ (want + rise)) | (rest[2] ^ (want + 2*rise)) | (rest[3] ^ (want + rise + 2*rise))
+		want += 4 * rise
+	}
+	for i := 0; uint(i) < uint(len(rest)) && wrong == 0; i += stride {
+		wrong = rest[i] ^ want
 		want += rise
 	}
-	return int(offsets[0]), int(rise), int64(offsets[len(offsets)-1]) <= int64(limit)
+	return first, int(rise), wrong == 0
 }
 
 // foldUniform needs no sorting and no copy of the hashes: lane i is row i in every pass.
@@ -174,9 +192,9 @@ func (w *walker[H]) warmRange(n *node, from, to int) {
 // passes hashes count consecutive elements into each live lane.
 func (w *walker[H]) passes(leaf *node, h []H, at selection, count int, next *upcoming) {
 	switch {
-	case leaf.kind == kindInt && leaf.valid.bytes == nil:
+	case leaf.isPlainInteger() && leaf.kind == kindInt:
 		w.ints(h, as[uint32](leaf.values), at, count)
-	case leaf.kind == kindLong && leaf.valid.bytes == nil:
+	case leaf.isPlainInteger():
 		w.longs(h, as[uint64](leaf.values), at, count)
 	default:
 		for range count {

@@ -7,8 +7,8 @@ import (
 )
 
 var portableMurmur3 = &kernels[uint32]{
-	width: 1,
-	ints:  murmurInts, longs: murmurLongs, shortStrings: murmurShortStrings, spans: murmurSpans,
+	width: 1, minLanes: worthOrdering,
+	ints: murmurInts, longs: murmurLongs, shortStrings: murmurShortStrings, spans: murmurSpans,
 	warm: touch,
 }
 
@@ -91,7 +91,7 @@ func murmurLongs(h []uint32, values []uint64, at selection, count int) {
 func murmurShortStrings(s *leafScratch, h []uint32, column *node, at selection) {
 	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
 		length := bits.TrailingZeros64(lengths)
-		murmurEqualLengths(h, s.order.take(length), &s.starts, column.data, length)
+		murmurEqualLengths(h, s.buckets.take(length, s.members[:0]), &s.starts, column.data, length)
 	}
 }
 

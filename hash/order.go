@@ -1,45 +1,61 @@
 package hash
 
-// shortString bounds the strings that are hashed together whatever their lengths.
-const shortString = 64
+const (
+	// shortString bounds the strings that scalar code takes in order of length.
+	shortString = 64
+	// worthOrdering is the fewest strings among which enough lengths repeat.
+	worthOrdering = 48
+	bucketCount   = 128
+)
 
-// A lengthOrder holds lanes by the length of their strings. In scalar code a string
-// costs most where its branches are mispredicted, and among equal lengths they are not.
-type lengthOrder struct {
-	counts [shortString]uint16
-	lanes  [shortString][maxLanes + 32]uint16 // padded, so that the rows fall in different cache sets
+// buckets sorts up to maxLanes items by a small key. Each bucket is a linked list, which unlike a
+// counting sort has no chain of dependent stores when keys repeat. Links are an item plus one.
+type buckets struct {
+	head [bucketCount]uint16
+	next [maxLanes]uint16
 }
 
-func (o *lengthOrder) add(length, lane int) {
-	o.lanes[length][o.counts[length]] = uint16(lane)
-	o.counts[length]++
+func (b *buckets) add(key, item int) {
+	head := &b.head[uint(key)%bucketCount]
+	b.next[uint(item)%maxLanes], *head = *head, uint16(item+1)
 }
 
-// take removes and returns the lanes of one length.
-func (o *lengthOrder) take(length int) []uint16 {
-	lanes := o.lanes[length][:o.counts[length]]
-	o.counts[length] = 0
-	return lanes
+// take empties one bucket onto the end of items, last added first.
+func (b *buckets) take(key int, items []uint16) []uint16 {
+	for link := b.head[key]; link != 0; link = b.next[(link-1)%maxLanes] {
+		items = append(items, link-1)
+	}
+	b.head[key] = 0
+	return items
 }
 
-// orderByLength fills s.order and s.starts with the live lanes whose strings are short
-// and well formed, and s.rest with the others. It returns a bit for each length found.
+// orderByLength puts in s.buckets and s.starts the live lanes whose strings are short and well formed,
+// and in s.rest the others. It returns a bit for each length found. In scalar code a short string costs
+// most where its branches are mispredicted, and among equal lengths they are not.
 func (s *leafScratch) orderByLength(n int, column *node, at selection) (lengths uint64) {
-	s.rest = mask{}
 	touch(s, column.upcoming[:min(len(column.upcoming), n*shortString)])
 	column.upcoming = nil
+	if n < worthOrdering || column.meanLength() >= shortString/2 {
+		s.rest = *at.live
+		return 0
+	}
 	offsets, size := as[int32](column.values)[at.base:], len(column.data)
-	for lane := range at.live.lanes(n) {
-		p := at.pos[lane]
-		start, end := int(offsets[p]), int(offsets[p+1])
+	for lane, p := range at.pos[:n] {
+		start, end := offsets[p], offsets[p+1]
 		length := end - start
-		if start|end < 0 || uint(length) >= shortString || end > size {
-			s.rest.set(lane)
-			continue
+		if start|end < 0 || int(end) > size {
+			length = shortString
 		}
-		s.starts[lane] = start
-		s.order.add(length, lane)
-		lengths |= 1 << (length & 63)
+		s.starts[lane], s.lengths[lane] = int(start), length
+	}
+	s.rest = mask{}
+	for lane := range at.live.lanes(n) {
+		if length := uint(s.lengths[lane%maxLanes]); length < shortString {
+			s.buckets.add(int(length), lane)
+			lengths |= 1 << length
+		} else {
+			s.rest.set(lane)
+		}
 	}
 	return lengths
 }

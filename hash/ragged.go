@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// countedLengths bounds the lengths that a counting sort puts in order.
-	countedLengths = 128
 	// A row is postponed when fewer than postponeBelow lanes are left, and it has more than postponeAbove elements to go.
 	postponeBelow = 16
 	postponeAbove = 8
@@ -50,28 +48,22 @@ func (w *walker[H]) findElements(r *rows, n, leaf *node, at selection, lanes int
 	r.count = count
 }
 
-// sortByLength puts the rows in order, from longest to shortest.
-func (r *rows) sortByLength(order []uint16) []uint16 {
-	var next [countedLengths]uint16
+// sortByLength appends the rows to order, from longest to shortest.
+func (r *rows) sortByLength(b *buckets, order []uint16) []uint16 {
+	const lastBucket = bucketCount - 1 // holds every greater length too
 	longest := 0
-	for _, length := range r.length[:r.count] {
-		length = min(length, countedLengths-1)
-		next[length]++
+	for row := r.count - 1; row >= 0; row-- {
+		length := min(r.length[row], lastBucket)
+		b.add(length, row)
 		longest = max(longest, length)
 	}
-	uncounted, place := next[countedLengths-1], uint16(0)
+	if order = b.take(lastBucket, order); len(order) > 1 {
+		slices.SortFunc(order, func(x, y uint16) int { return cmp.Compare(r.length[y], r.length[x]) })
+	}
 	for length := longest; length > 0; length-- {
-		next[length], place = place, place+next[length]
+		order = b.take(length, order)
 	}
-	for row, length := range r.length[:r.count] {
-		length = min(length, countedLengths-1)
-		order[next[length]] = uint16(row)
-		next[length]++
-	}
-	if uncounted > 1 {
-		slices.SortFunc(order[:uncounted], func(a, b uint16) int { return cmp.Compare(r.length[b], r.length[a]) })
-	}
-	return order[:r.count]
+	return order
 }
 
 // foldRagged takes the rows longest first, so that those with elements left are always a prefix
@@ -80,8 +72,9 @@ func (w *walker[H]) foldRagged(s *listScratch[H], r *rows, leaf *node, h []H, fi
 	if r.count == 0 {
 		return
 	}
+	minLanes := w.lanesFor(leaf)
 	next := upcoming{next: r.start[r.count-1] + r.length[r.count-1]}
-	for sorted := r.sortByLength(s.order[:]); len(sorted) > 0; {
+	for sorted := r.sortByLength(&s.buckets, s.order[:0]); len(sorted) > 0; {
 		order := sorted[:min(len(sorted), passLanes)]
 		sorted = sorted[len(order):]
 		for i, row := range order {
@@ -110,7 +103,7 @@ func (w *walker[H]) foldRagged(s *listScratch[H], r *rows, leaf *node, h []H, fi
 		}
 		for i, row := range order[:left] {
 			start, length := r.start[row]+done, r.length[row]-done
-			if p := &w.postponed; length > postponeAbove && firstRow >= 0 {
+			if p := &w.postponed; length > postponeAbove && firstRow >= 0 && p.count < maxLanes {
 				p.hash[p.count], p.start[p.count], p.length[p.count] = firstRow+r.hash[row], start, length
 				p.count++
 			} else {

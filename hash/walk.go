@@ -26,7 +26,8 @@ type leafScratch struct {
 	integers [maxLanes*bigIntegerSize + shortString]byte
 	rest     mask
 	spans    [maxLanes]span
-	order    lengthOrder
+	buckets  buckets
+	members  [maxLanes]uint16
 	touched  byte
 }
 
@@ -114,8 +115,10 @@ func (w *walker[H]) foldValid(n *node, h []H, at selection) {
 		w.longs(h, s.longs[:], dense(0).only(at.live), 1)
 	case kindString:
 		w.shortStrings(s, h, n, at)
-		if s.rest.count(len(h)) > 0 {
+		if rest := s.rest.count(len(h)); w.width > 1 && rest >= w.width {
 			w.foldBytes(n, h, at.only(&s.rest))
+		} else if rest > 0 {
+			w.foldStrings(n, h, at.only(&s.rest))
 		}
 	case kindLargeString, kindStringView, kindFixedBytes, kindBigInteger:
 		w.foldBytes(n, h, at)
@@ -129,6 +132,23 @@ func (w *walker[H]) foldValid(n *node, h []H, at selection) {
 		w.foldDictionary(n, h, at)
 	case kindRunEnd:
 		w.foldRunEnd(n, h, at)
+	}
+}
+
+// foldStrings is the plain loop.
+func (w *walker[H]) foldStrings(n *node, h []H, at selection) {
+	offsets := as[int32](n.values)[at.base:]
+	for lane := range at.live.lanes(len(h)) {
+		p := at.pos[lane]
+		b, ok := between(n.data, int64(offsets[p]), int64(offsets[p+1]))
+		if !ok {
+			w.fail(n, at.base+p, badBytes)
+		}
+		if isMurmur3(h[lane]) {
+			h[lane] = H(murmurBytes(uint32(h[lane]), b))
+		} else {
+			h[lane] = H(xxBytes(uint64(h[lane]), b))
+		}
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 
 // XXH64 has no AVX2 kernels, because AVX2 has no 64-bit multiply or rotate.
 var portableXXH64 = &kernels[uint64]{
-	width: 1,
-	ints:  xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,
+	width: 1, minLanes: worthOrdering,
+	ints: xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,
 	warm: touch,
 }
 
@@ -101,6 +101,12 @@ func xxInts(h []uint64, values []uint32, at selection, count int) {
 }
 
 func xxLongs(h, values []uint64, at selection, count int) {
+	if at.isDense() && at.live == allLive {
+		for lane, v := range values[at.base:][:len(h)] {
+			h[lane] = xxFinish(xxMix8(h[lane]+(prime5+8), v))
+		}
+		return
+	}
 	for pass := range count {
 		from := values[at.base+pass:]
 		if at.live == allLive {
@@ -118,7 +124,7 @@ func xxLongs(h, values []uint64, at selection, count int) {
 func xxShortStrings(s *leafScratch, h []uint64, column *node, at selection) {
 	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
 		length := bits.TrailingZeros64(lengths)
-		xxEqualLengths(h, s.order.take(length), &s.starts, column.data, length)
+		xxEqualLengths(h, s.buckets.take(length, s.members[:0]), &s.starts, column.data, length)
 	}
 }
 
