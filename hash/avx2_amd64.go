@@ -11,14 +11,18 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-const vectorLanes = 8
+const (
+	vectorLanes = 8
+	// lanesAhead is how far the kernels prefetch where lanes follow one another in memory.
+	lanesAhead = 64
+)
 
 var fastestMurmur3 = func() *kernels[uint32] {
 	if !cpu.X86.HasAVX2 {
 		return portableMurmur3
 	}
 	return &kernels[uint32]{
-		width: vectorLanes, minLanes: 6,
+		width: vectorLanes, minLanes: 6, passLanes: 128,
 		ints: vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
 		warm: func(_ *leafScratch, b []byte) { prefetch(b) },
 	}
@@ -37,7 +41,7 @@ func vectorInts(h, values []uint32, at selection, count int) {
 	if at.isDense() && count == 1 {
 		murmurIntsAVX2(&h[0], n, at.liveBits(), &values[at.base])
 	} else {
-		murmurIntRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count)
+		murmurIntRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
 	}
 	for lane := n; lane < len(h); lane++ {
 		if at.live.has(lane) {
@@ -51,7 +55,7 @@ func vectorLongs(h []uint32, values []uint64, at selection, count int) {
 	if at.isDense() && count == 1 {
 		murmurLongsAVX2(&h[0], n, at.liveBits(), &values[at.base])
 	} else {
-		murmurLongRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count)
+		murmurLongRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
 	}
 	for lane := n; lane < len(h); lane++ {
 		if at.live.has(lane) {
@@ -73,7 +77,7 @@ func vectorShortStrings(s *leafScratch, h []uint32, column *node, at selection) 
 	upcoming := column.upcoming
 	if at.isDense() {
 		locateAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base])
-		upcoming = data[s.starts[min(n-1, 32)]:]
+		upcoming = data[s.starts[min(n-1, lanesAhead)]:]
 	} else {
 		locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base], &at.pos[0])
 	}
@@ -118,7 +122,7 @@ func vectorSpans(s *leafScratch, h []uint32, spans []span) {
 		for ; n%vectorLanes != 0; n++ {
 			s.starts[n], s.lengths[n] = s.starts[0], s.lengths[0]
 		}
-		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0], unsafe.SliceData(spans[members[min(32, len(members)-1)]].bytes))
+		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0], unsafe.SliceData(spans[members[min(lanesAhead, len(members)-1)]].bytes))
 		for i, m := range members {
 			h[spans[m].lane] = s.ints[i]
 		}

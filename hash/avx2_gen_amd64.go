@@ -15,14 +15,16 @@ func murmurIntsAVX2(h *uint32, n int, live *uint64, values *uint32)
 func murmurLongsAVX2(h *uint32, n int, live *uint64, values *uint64)
 
 // murmurIntRunsAVX2 folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
+// Along runs of 16 bytes or more, it prefetches as much from upcoming on.
 //
 //go:noescape
-func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int)
+func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
 
 // murmurLongRunsAVX2 folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
+// Along runs of 16 bytes or more, it prefetches as much from upcoming on.
 //
 //go:noescape
-func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int)
+func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
 
 // locateAVX2 finds string i for each of n lanes, a multiple of 8. It marks as skipped the dead lanes,
 // and those whose string is longer than longest or starts outside 0 to lastStart. The latter are set in rest.

@@ -744,348 +744,352 @@ DATA all_8<>+24(SB)/4, $0x00000008
 DATA all_8<>+28(SB)/4, $0x00000008
 GLOBL all_8<>(SB), RODATA|NOPTR, $32
 
-// func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int)
-// Requires: AVX, AVX2
-TEXT ·murmurIntRunsAVX2(SB), $544-48
-	MOVQ h+0(FP), AX
-	MOVQ live+16(FP), CX
-	MOVQ positions+32(FP), DX
-	LEAQ 31(SP), BX
-	ANDQ $-32, BX
-	MOVQ n+8(FP), SI
+// func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
+// Requires: AVX, AVX2, MMX+
+TEXT ·murmurIntRunsAVX2(SB), $544-56
+	MOVQ upcoming+48(FP), AX
+	MOVQ h+0(FP), CX
+	MOVQ live+16(FP), DX
+	MOVQ positions+32(FP), BX
+	LEAQ 31(SP), SI
+	ANDQ $-32, SI
+	MOVQ n+8(FP), DI
 
 lanes32:
-	CMPQ    SI, $0x20
+	CMPQ    DI, $0x20
 	JL      after32
-	VMOVDQU (AX), Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 64(AX), Y2
-	VMOVDQU 96(AX), Y3
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x04
+	VMOVDQU (CX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 64(CX), Y2
+	VMOVDQU 96(CX), Y3
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x04
 	JL      single32
 
 load32:
-	XORL R9, R9
-	SUBQ $0x04, R8
+	XORL R10, R10
+	SUBQ $0x04, R9
 	JGE  stage32
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*4), DI
-	IMUL3Q $0x00000080, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*4), R8
+	IMUL3Q $0x00000080, R9, R10
+	NEGQ   R10
 
 stage32:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y7
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y7, Y7
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y8
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y8, Y8
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y7
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y8
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, (BX)
+	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(BX)
+	VMOVDQU        Y4, 128(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 256(BX)
+	VMOVDQU        Y4, 256(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(BX)
-	MOVQ           64(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           96(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           72(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           104(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	VMOVDQU        Y4, 384(SI)
+	MOVQ           64(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           96(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           72(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           104(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           80(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y7
-	MOVQ           112(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y7, Y7
-	MOVQ           88(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y8
-	MOVQ           120(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y8, Y8
+	MOVQ           80(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y7
+	MOVQ           112(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVQ           88(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y8
+	MOVQ           120(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 32(BX)
+	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(BX)
+	VMOVDQU        Y4, 160(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 288(BX)
+	VMOVDQU        Y4, 288(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(BX)
-	MOVQ           128(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           160(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           136(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           168(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	VMOVDQU        Y4, 416(SI)
+	MOVQ           128(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           160(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           136(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           168(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           144(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y7
-	MOVQ           176(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y7, Y7
-	MOVQ           152(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y8
-	MOVQ           184(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y8, Y8
+	MOVQ           144(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y7
+	MOVQ           176(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVQ           152(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y8
+	MOVQ           184(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 64(BX)
+	VMOVDQU        Y8, 64(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 192(BX)
+	VMOVDQU        Y4, 192(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 320(BX)
+	VMOVDQU        Y4, 320(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 448(BX)
-	MOVQ           192(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           224(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           200(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           232(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	VMOVDQU        Y4, 448(SI)
+	MOVQ           192(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           224(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           200(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           232(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           208(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y7
-	MOVQ           240(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y7, Y7
-	MOVQ           216(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y8
-	MOVQ           248(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y8, Y8
+	MOVQ           208(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y7
+	MOVQ           240(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y7, Y7
+	MOVQ           216(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y8
+	MOVQ           248(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 96(BX)
+	VMOVDQU        Y8, 96(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 224(BX)
+	VMOVDQU        Y4, 224(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 352(BX)
+	VMOVDQU        Y4, 352(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 480(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y4, 480(SI)
+	ADDQ           $0x00000010, R8
 
 value32:
-	VMOVDQU (BX)(R9*1), Y4
-	VMOVDQU 32(BX)(R9*1), Y5
-	VMOVDQU 64(BX)(R9*1), Y6
-	VMOVDQU 96(BX)(R9*1), Y7
-	VMOVDQU all_cc9e2d51<>+0(SB), Y8
-	VPMULLD Y8, Y4, Y4
-	VPMULLD Y8, Y5, Y5
-	VPMULLD Y8, Y6, Y6
-	VPMULLD Y8, Y7, Y7
-	VPSLLD  $0x0f, Y4, Y8
-	VPSRLD  $0x11, Y4, Y4
-	VPOR    Y8, Y4, Y4
-	VPSLLD  $0x0f, Y5, Y8
-	VPSRLD  $0x11, Y5, Y5
-	VPOR    Y8, Y5, Y5
-	VPSLLD  $0x0f, Y6, Y8
-	VPSRLD  $0x11, Y6, Y6
-	VPOR    Y8, Y6, Y6
-	VPSLLD  $0x0f, Y7, Y8
-	VPSRLD  $0x11, Y7, Y7
-	VPOR    Y8, Y7, Y7
-	VMOVDQU all_1b873593<>+0(SB), Y8
-	VPMULLD Y8, Y4, Y4
-	VPMULLD Y8, Y5, Y5
-	VPMULLD Y8, Y6, Y6
-	VPMULLD Y8, Y7, Y7
-	VPXOR   Y0, Y4, Y4
-	VPXOR   Y1, Y5, Y5
-	VPXOR   Y2, Y6, Y6
-	VPXOR   Y3, Y7, Y7
-	VPSLLD  $0x0d, Y4, Y0
-	VPSRLD  $0x13, Y4, Y4
-	VPOR    Y0, Y4, Y4
-	VPSLLD  $0x0d, Y5, Y0
-	VPSRLD  $0x13, Y5, Y5
-	VPOR    Y0, Y5, Y5
-	VPSLLD  $0x0d, Y6, Y0
-	VPSRLD  $0x13, Y6, Y6
-	VPOR    Y0, Y6, Y6
-	VPSLLD  $0x0d, Y7, Y0
-	VPSRLD  $0x13, Y7, Y7
-	VPOR    Y0, Y7, Y7
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y4, Y4
-	VPMULLD Y0, Y5, Y5
-	VPMULLD Y0, Y6, Y6
-	VPMULLD Y0, Y7, Y7
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y4, Y4
-	VPADDD  Y0, Y5, Y5
-	VPADDD  Y0, Y6, Y6
-	VPADDD  Y0, Y7, Y7
-	VMOVDQU all_4<>+0(SB), Y0
-	VPXOR   Y0, Y4, Y4
-	VPXOR   Y0, Y5, Y5
-	VPXOR   Y0, Y6, Y6
-	VPXOR   Y0, Y7, Y7
-	VPSRLD  $0x10, Y4, Y0
-	VPXOR   Y0, Y4, Y4
-	VPSRLD  $0x10, Y5, Y0
-	VPXOR   Y0, Y5, Y5
-	VPSRLD  $0x10, Y6, Y0
-	VPXOR   Y0, Y6, Y6
-	VPSRLD  $0x10, Y7, Y0
-	VPXOR   Y0, Y7, Y7
-	VMOVDQU all_85ebca6b<>+0(SB), Y0
-	VPMULLD Y0, Y4, Y4
-	VPMULLD Y0, Y5, Y5
-	VPMULLD Y0, Y6, Y6
-	VPMULLD Y0, Y7, Y7
-	VPSRLD  $0x0d, Y4, Y0
-	VPXOR   Y0, Y4, Y4
-	VPSRLD  $0x0d, Y5, Y0
-	VPXOR   Y0, Y5, Y5
-	VPSRLD  $0x0d, Y6, Y0
-	VPXOR   Y0, Y6, Y6
-	VPSRLD  $0x0d, Y7, Y0
-	VPXOR   Y0, Y7, Y7
-	VMOVDQU all_c2b2ae35<>+0(SB), Y0
-	VPMULLD Y0, Y4, Y4
-	VPMULLD Y0, Y5, Y5
-	VPMULLD Y0, Y6, Y6
-	VPMULLD Y0, Y7, Y7
-	VPSRLD  $0x10, Y4, Y0
-	VPXOR   Y0, Y4, Y4
-	VPSRLD  $0x10, Y5, Y0
-	VPXOR   Y0, Y5, Y5
-	VPSRLD  $0x10, Y6, Y0
-	VPXOR   Y0, Y6, Y6
-	VPSRLD  $0x10, Y7, Y0
-	VPXOR   Y0, Y7, Y7
-	VMOVDQA Y4, Y0
-	VMOVDQA Y5, Y1
-	VMOVDQA Y6, Y2
-	VMOVDQA Y7, Y3
-	ADDQ    $0x00000080, R9
-	CMPQ    R9, $0x00000200
-	JL      value32
-	TESTQ   R8, R8
-	JG      load32
-	JMP     done32
+	VMOVDQU    (SI)(R10*1), Y4
+	VMOVDQU    32(SI)(R10*1), Y5
+	VMOVDQU    64(SI)(R10*1), Y6
+	VMOVDQU    96(SI)(R10*1), Y7
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y8
+	VPMULLD    Y8, Y4, Y4
+	VPMULLD    Y8, Y5, Y5
+	VPMULLD    Y8, Y6, Y6
+	VPMULLD    Y8, Y7, Y7
+	VPSLLD     $0x0f, Y4, Y8
+	VPSRLD     $0x11, Y4, Y4
+	VPOR       Y8, Y4, Y4
+	VPSLLD     $0x0f, Y5, Y8
+	VPSRLD     $0x11, Y5, Y5
+	VPOR       Y8, Y5, Y5
+	VPSLLD     $0x0f, Y6, Y8
+	VPSRLD     $0x11, Y6, Y6
+	VPOR       Y8, Y6, Y6
+	VPSLLD     $0x0f, Y7, Y8
+	VPSRLD     $0x11, Y7, Y7
+	VPOR       Y8, Y7, Y7
+	VMOVDQU    all_1b873593<>+0(SB), Y8
+	VPMULLD    Y8, Y4, Y4
+	VPMULLD    Y8, Y5, Y5
+	VPMULLD    Y8, Y6, Y6
+	VPMULLD    Y8, Y7, Y7
+	VPXOR      Y0, Y4, Y4
+	VPXOR      Y1, Y5, Y5
+	VPXOR      Y2, Y6, Y6
+	VPXOR      Y3, Y7, Y7
+	VPSLLD     $0x0d, Y4, Y0
+	VPSRLD     $0x13, Y4, Y4
+	VPOR       Y0, Y4, Y4
+	VPSLLD     $0x0d, Y5, Y0
+	VPSRLD     $0x13, Y5, Y5
+	VPOR       Y0, Y5, Y5
+	VPSLLD     $0x0d, Y6, Y0
+	VPSRLD     $0x13, Y6, Y6
+	VPOR       Y0, Y6, Y6
+	VPSLLD     $0x0d, Y7, Y0
+	VPSRLD     $0x13, Y7, Y7
+	VPOR       Y0, Y7, Y7
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y4, Y4
+	VPMULLD    Y0, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPMULLD    Y0, Y7, Y7
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y4, Y4
+	VPADDD     Y0, Y5, Y5
+	VPADDD     Y0, Y6, Y6
+	VPADDD     Y0, Y7, Y7
+	VMOVDQU    all_4<>+0(SB), Y0
+	VPXOR      Y0, Y4, Y4
+	VPXOR      Y0, Y5, Y5
+	VPXOR      Y0, Y6, Y6
+	VPXOR      Y0, Y7, Y7
+	VPSRLD     $0x10, Y4, Y0
+	VPXOR      Y0, Y4, Y4
+	VPSRLD     $0x10, Y5, Y0
+	VPXOR      Y0, Y5, Y5
+	VPSRLD     $0x10, Y6, Y0
+	VPXOR      Y0, Y6, Y6
+	VPSRLD     $0x10, Y7, Y0
+	VPXOR      Y0, Y7, Y7
+	VMOVDQU    all_85ebca6b<>+0(SB), Y0
+	VPMULLD    Y0, Y4, Y4
+	VPMULLD    Y0, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPMULLD    Y0, Y7, Y7
+	VPSRLD     $0x0d, Y4, Y0
+	VPXOR      Y0, Y4, Y4
+	VPSRLD     $0x0d, Y5, Y0
+	VPXOR      Y0, Y5, Y5
+	VPSRLD     $0x0d, Y6, Y0
+	VPXOR      Y0, Y6, Y6
+	VPSRLD     $0x0d, Y7, Y0
+	VPXOR      Y0, Y7, Y7
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y0
+	VPMULLD    Y0, Y4, Y4
+	VPMULLD    Y0, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPMULLD    Y0, Y7, Y7
+	VPSRLD     $0x10, Y4, Y0
+	VPXOR      Y0, Y4, Y4
+	VPSRLD     $0x10, Y5, Y0
+	VPXOR      Y0, Y5, Y5
+	VPSRLD     $0x10, Y6, Y0
+	VPXOR      Y0, Y6, Y6
+	VPSRLD     $0x10, Y7, Y0
+	VPXOR      Y0, Y7, Y7
+	VMOVDQA    Y4, Y0
+	VMOVDQA    Y5, Y1
+	VMOVDQA    Y6, Y2
+	VMOVDQA    Y7, Y3
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         value32
+	TESTQ      R9, R9
+	JG         load32
+	JMP        done32
 
 single32:
-	MOVQ         (DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
-	MOVQ         8(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         (BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	MOVQ         8(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x02, Y5, Y4, Y4
-	MOVQ         16(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         16(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x04, Y5, Y4, Y4
-	MOVQ         24(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         24(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x08, Y5, Y4, Y4
-	MOVQ         32(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         32(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x10, Y5, Y4, Y4
-	MOVQ         40(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         40(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x20, Y5, Y4, Y4
-	MOVQ         48(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         48(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x40, Y5, Y4, Y4
-	MOVQ         56(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
+	MOVQ         56(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
 	VPBLENDD     $0x80, Y5, Y4, Y4
-	MOVQ         64(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y5
-	MOVQ         72(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         64(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	MOVQ         72(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x02, Y6, Y5, Y5
-	MOVQ         80(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         80(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x04, Y6, Y5, Y5
-	MOVQ         88(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         88(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x08, Y6, Y5, Y5
-	MOVQ         96(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         96(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x10, Y6, Y5, Y5
-	MOVQ         104(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         104(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x20, Y6, Y5, Y5
-	MOVQ         112(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         112(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x40, Y6, Y5, Y5
-	MOVQ         120(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
+	MOVQ         120(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
 	VPBLENDD     $0x80, Y6, Y5, Y5
-	MOVQ         128(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y6
-	MOVQ         136(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         128(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	MOVQ         136(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x02, Y7, Y6, Y6
-	MOVQ         144(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         144(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x04, Y7, Y6, Y6
-	MOVQ         152(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         152(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x08, Y7, Y6, Y6
-	MOVQ         160(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         160(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x10, Y7, Y6, Y6
-	MOVQ         168(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         168(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x20, Y7, Y6, Y6
-	MOVQ         176(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         176(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x40, Y7, Y6, Y6
-	MOVQ         184(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
+	MOVQ         184(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
 	VPBLENDD     $0x80, Y7, Y6, Y6
-	MOVQ         192(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y7
-	MOVQ         200(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         192(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	MOVQ         200(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x02, Y8, Y7, Y7
-	MOVQ         208(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         208(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x04, Y8, Y7, Y7
-	MOVQ         216(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         216(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x08, Y8, Y7, Y7
-	MOVQ         224(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         224(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x10, Y8, Y7, Y7
-	MOVQ         232(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         232(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x20, Y8, Y7, Y7
-	MOVQ         240(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         240(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x40, Y8, Y7, Y7
-	MOVQ         248(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y8
+	MOVQ         248(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
 	VPBLENDD     $0x80, Y8, Y7, Y7
 	VMOVDQU      all_cc9e2d51<>+0(SB), Y8
 	VPMULLD      Y8, Y4, Y4
@@ -1178,226 +1182,228 @@ single32:
 	VMOVDQA      Y5, Y1
 	VMOVDQA      Y6, Y2
 	VMOVDQA      Y7, Y3
-	ADDQ         $0x00000004, DI
-	DECQ         R8
+	ADDQ         $0x00000004, R8
+	DECQ         R9
 	JG           single32
 
 done32:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store32
-	VMOVDQU      (AX), Y4
-	VPBROADCASTB (CX), Y5
+	VMOVDQU      (CX), Y4
+	VPBROADCASTB (DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVDQU      32(AX), Y4
-	VPBROADCASTB 1(CX), Y5
+	VMOVDQU      32(CX), Y4
+	VPBROADCASTB 1(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVDQU      64(AX), Y4
-	VPBROADCASTB 2(CX), Y5
+	VMOVDQU      64(CX), Y4
+	VPBROADCASTB 2(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y2, Y4, Y2
-	VMOVDQU      96(AX), Y4
-	VPBROADCASTB 3(CX), Y5
+	VMOVDQU      96(CX), Y4
+	VPBROADCASTB 3(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000004, DX
 
 store32:
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 32(AX)
-	VMOVDQU Y2, 64(AX)
-	VMOVDQU Y3, 96(AX)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000100, DX
-	SUBQ    $0x20, SI
+	VMOVDQU Y0, (CX)
+	VMOVDQU Y1, 32(CX)
+	VMOVDQU Y2, 64(CX)
+	VMOVDQU Y3, 96(CX)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000100, BX
+	SUBQ    $0x20, DI
 	JMP     lanes32
 
 after32:
 lanes16:
-	CMPQ    SI, $0x10
+	CMPQ    DI, $0x10
 	JL      after16
-	VMOVDQU (AX), Y0
-	VMOVDQU 32(AX), Y1
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x04
+	VMOVDQU (CX), Y0
+	VMOVDQU 32(CX), Y1
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x04
 	JL      single16
 
 load16:
-	XORL R9, R9
-	SUBQ $0x04, R8
+	XORL R10, R10
+	SUBQ $0x04, R9
 	JGE  stage16
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*4), DI
-	IMUL3Q $0x00000080, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*4), R8
+	IMUL3Q $0x00000080, R9, R10
+	NEGQ   R10
 
 stage16:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y3
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y3, Y3
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y4
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y4, Y4
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y3
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y4
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
-	VMOVDQU        Y6, (BX)
+	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(BX)
+	VMOVDQU        Y2, 128(SI)
 	VPUNPCKLQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 256(BX)
+	VMOVDQU        Y2, 256(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(BX)
-	MOVQ           64(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y3
-	MOVQ           96(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y3, Y3
-	MOVQ           72(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y4
-	MOVQ           104(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y4, Y4
+	VMOVDQU        Y2, 384(SI)
+	MOVQ           64(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y3
+	MOVQ           96(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y3, Y3
+	MOVQ           72(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y4
+	MOVQ           104(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           80(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           112(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
-	MOVQ           88(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y6
-	MOVQ           120(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y6, Y6
+	MOVQ           80(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           112(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
+	MOVQ           88(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y6
+	MOVQ           120(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
-	VMOVDQU        Y6, 32(BX)
+	VMOVDQU        Y6, 32(SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 160(BX)
+	VMOVDQU        Y2, 160(SI)
 	VPUNPCKLQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 288(BX)
+	VMOVDQU        Y2, 288(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 416(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y2, 416(SI)
+	ADDQ           $0x00000010, R8
 
 value16:
-	VMOVDQU (BX)(R9*1), Y2
-	VMOVDQU 32(BX)(R9*1), Y3
-	VMOVDQU all_cc9e2d51<>+0(SB), Y4
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPSLLD  $0x0f, Y2, Y4
-	VPSRLD  $0x11, Y2, Y2
-	VPOR    Y4, Y2, Y2
-	VPSLLD  $0x0f, Y3, Y4
-	VPSRLD  $0x11, Y3, Y3
-	VPOR    Y4, Y3, Y3
-	VMOVDQU all_1b873593<>+0(SB), Y4
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPXOR   Y0, Y2, Y2
-	VPXOR   Y1, Y3, Y3
-	VPSLLD  $0x0d, Y2, Y0
-	VPSRLD  $0x13, Y2, Y2
-	VPOR    Y0, Y2, Y2
-	VPSLLD  $0x0d, Y3, Y0
-	VPSRLD  $0x13, Y3, Y3
-	VPOR    Y0, Y3, Y3
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y2, Y2
-	VPMULLD Y0, Y3, Y3
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y2, Y2
-	VPADDD  Y0, Y3, Y3
-	VMOVDQU all_4<>+0(SB), Y0
-	VPXOR   Y0, Y2, Y2
-	VPXOR   Y0, Y3, Y3
-	VPSRLD  $0x10, Y2, Y0
-	VPXOR   Y0, Y2, Y2
-	VPSRLD  $0x10, Y3, Y0
-	VPXOR   Y0, Y3, Y3
-	VMOVDQU all_85ebca6b<>+0(SB), Y0
-	VPMULLD Y0, Y2, Y2
-	VPMULLD Y0, Y3, Y3
-	VPSRLD  $0x0d, Y2, Y0
-	VPXOR   Y0, Y2, Y2
-	VPSRLD  $0x0d, Y3, Y0
-	VPXOR   Y0, Y3, Y3
-	VMOVDQU all_c2b2ae35<>+0(SB), Y0
-	VPMULLD Y0, Y2, Y2
-	VPMULLD Y0, Y3, Y3
-	VPSRLD  $0x10, Y2, Y0
-	VPXOR   Y0, Y2, Y2
-	VPSRLD  $0x10, Y3, Y0
-	VPXOR   Y0, Y3, Y3
-	VMOVDQA Y2, Y0
-	VMOVDQA Y3, Y1
-	ADDQ    $0x00000080, R9
-	CMPQ    R9, $0x00000200
-	JL      value16
-	TESTQ   R8, R8
-	JG      load16
-	JMP     done16
+	VMOVDQU    (SI)(R10*1), Y2
+	VMOVDQU    32(SI)(R10*1), Y3
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPSLLD     $0x0f, Y2, Y4
+	VPSRLD     $0x11, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSLLD     $0x0f, Y3, Y4
+	VPSRLD     $0x11, Y3, Y3
+	VPOR       Y4, Y3, Y3
+	VMOVDQU    all_1b873593<>+0(SB), Y4
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPXOR      Y0, Y2, Y2
+	VPXOR      Y1, Y3, Y3
+	VPSLLD     $0x0d, Y2, Y0
+	VPSRLD     $0x13, Y2, Y2
+	VPOR       Y0, Y2, Y2
+	VPSLLD     $0x0d, Y3, Y0
+	VPSRLD     $0x13, Y3, Y3
+	VPOR       Y0, Y3, Y3
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y2, Y2
+	VPMULLD    Y0, Y3, Y3
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y2, Y2
+	VPADDD     Y0, Y3, Y3
+	VMOVDQU    all_4<>+0(SB), Y0
+	VPXOR      Y0, Y2, Y2
+	VPXOR      Y0, Y3, Y3
+	VPSRLD     $0x10, Y2, Y0
+	VPXOR      Y0, Y2, Y2
+	VPSRLD     $0x10, Y3, Y0
+	VPXOR      Y0, Y3, Y3
+	VMOVDQU    all_85ebca6b<>+0(SB), Y0
+	VPMULLD    Y0, Y2, Y2
+	VPMULLD    Y0, Y3, Y3
+	VPSRLD     $0x0d, Y2, Y0
+	VPXOR      Y0, Y2, Y2
+	VPSRLD     $0x0d, Y3, Y0
+	VPXOR      Y0, Y3, Y3
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y0
+	VPMULLD    Y0, Y2, Y2
+	VPMULLD    Y0, Y3, Y3
+	VPSRLD     $0x10, Y2, Y0
+	VPXOR      Y0, Y2, Y2
+	VPSRLD     $0x10, Y3, Y0
+	VPXOR      Y0, Y3, Y3
+	VMOVDQA    Y2, Y0
+	VMOVDQA    Y3, Y1
+	PREFETCHT0 (AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         value16
+	TESTQ      R9, R9
+	JG         load16
+	JMP        done16
 
 single16:
-	MOVQ         (DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
-	MOVQ         8(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         (BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
+	MOVQ         8(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x02, Y3, Y2, Y2
-	MOVQ         16(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         16(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x04, Y3, Y2, Y2
-	MOVQ         24(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         24(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x08, Y3, Y2, Y2
-	MOVQ         32(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         32(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x10, Y3, Y2, Y2
-	MOVQ         40(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         40(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x20, Y3, Y2, Y2
-	MOVQ         48(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         48(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x40, Y3, Y2, Y2
-	MOVQ         56(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
+	MOVQ         56(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
 	VPBLENDD     $0x80, Y3, Y2, Y2
-	MOVQ         64(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y3
-	MOVQ         72(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         64(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	MOVQ         72(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x02, Y4, Y3, Y3
-	MOVQ         80(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         80(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x04, Y4, Y3, Y3
-	MOVQ         88(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         88(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x08, Y4, Y3, Y3
-	MOVQ         96(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         96(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x10, Y4, Y3, Y3
-	MOVQ         104(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         104(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x20, Y4, Y3, Y3
-	MOVQ         112(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         112(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x40, Y4, Y3, Y3
-	MOVQ         120(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y4
+	MOVQ         120(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
 	VPBLENDD     $0x80, Y4, Y3, Y3
 	VMOVDQU      all_cc9e2d51<>+0(SB), Y4
 	VPMULLD      Y4, Y2, Y2
@@ -1448,142 +1454,144 @@ single16:
 	VPXOR        Y0, Y3, Y3
 	VMOVDQA      Y2, Y0
 	VMOVDQA      Y3, Y1
-	ADDQ         $0x00000004, DI
-	DECQ         R8
+	ADDQ         $0x00000004, R8
+	DECQ         R9
 	JG           single16
 
 done16:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store16
-	VMOVDQU      (AX), Y2
-	VPBROADCASTB (CX), Y3
+	VMOVDQU      (CX), Y2
+	VPBROADCASTB (DX), Y3
 	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
 	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVDQU      32(AX), Y2
-	VPBROADCASTB 1(CX), Y3
+	VMOVDQU      32(CX), Y2
+	VPBROADCASTB 1(DX), Y3
 	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
 	VBLENDVPS    Y3, Y1, Y2, Y1
-	ADDQ         $0x00000002, CX
+	ADDQ         $0x00000002, DX
 
 store16:
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 32(AX)
-	ADDQ    $0x00000040, AX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x10, SI
+	VMOVDQU Y0, (CX)
+	VMOVDQU Y1, 32(CX)
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x10, DI
 	JMP     lanes16
 
 after16:
 lanes8:
-	CMPQ    SI, $0x08
+	CMPQ    DI, $0x08
 	JL      after8
-	VMOVDQU (AX), Y0
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x04
+	VMOVDQU (CX), Y0
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x04
 	JL      single8
 
 load8:
-	XORL R9, R9
-	SUBQ $0x04, R8
+	XORL R10, R10
+	SUBQ $0x04, R9
 	JGE  stage8
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*4), DI
-	IMUL3Q $0x00000080, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*4), R8
+	IMUL3Q $0x00000080, R9, R10
+	NEGQ   R10
 
 stage8:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y2
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y2, Y2
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y3
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y3, Y3
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y2
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y2, Y2
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y3
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y3, Y3
 	VPUNPCKLDQ     Y3, Y2, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y4
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y4, Y4
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*4), Y5
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*4), Y5, Y5
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y4
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y4, Y4
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*4), Y5
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*4), Y5, Y5
 	VPUNPCKLDQ     Y5, Y4, Y2
 	VPUNPCKHDQ     Y5, Y4, Y4
 	VPUNPCKLQDQ    Y2, Y1, Y5
-	VMOVDQU        Y5, (BX)
+	VMOVDQU        Y5, (SI)
 	VPUNPCKHQDQ    Y2, Y1, Y1
-	VMOVDQU        Y1, 128(BX)
+	VMOVDQU        Y1, 128(SI)
 	VPUNPCKLQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 256(BX)
+	VMOVDQU        Y1, 256(SI)
 	VPUNPCKHQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 384(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y1, 384(SI)
+	ADDQ           $0x00000010, R8
 
 value8:
-	VMOVDQU (BX)(R9*1), Y1
-	VMOVDQU all_cc9e2d51<>+0(SB), Y2
-	VPMULLD Y2, Y1, Y1
-	VPSLLD  $0x0f, Y1, Y2
-	VPSRLD  $0x11, Y1, Y1
-	VPOR    Y2, Y1, Y1
-	VMOVDQU all_1b873593<>+0(SB), Y2
-	VPMULLD Y2, Y1, Y1
-	VPXOR   Y0, Y1, Y1
-	VPSLLD  $0x0d, Y1, Y0
-	VPSRLD  $0x13, Y1, Y1
-	VPOR    Y0, Y1, Y1
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y1, Y1
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y1, Y1
-	VMOVDQU all_4<>+0(SB), Y0
-	VPXOR   Y0, Y1, Y1
-	VPSRLD  $0x10, Y1, Y0
-	VPXOR   Y0, Y1, Y1
-	VMOVDQU all_85ebca6b<>+0(SB), Y0
-	VPMULLD Y0, Y1, Y1
-	VPSRLD  $0x0d, Y1, Y0
-	VPXOR   Y0, Y1, Y1
-	VMOVDQU all_c2b2ae35<>+0(SB), Y0
-	VPMULLD Y0, Y1, Y1
-	VPSRLD  $0x10, Y1, Y0
-	VPXOR   Y0, Y1, Y1
-	VMOVDQA Y1, Y0
-	ADDQ    $0x00000080, R9
-	CMPQ    R9, $0x00000200
-	JL      value8
-	TESTQ   R8, R8
-	JG      load8
-	JMP     done8
+	VMOVDQU    (SI)(R10*1), Y1
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
+	VPMULLD    Y2, Y1, Y1
+	VPSLLD     $0x0f, Y1, Y2
+	VPSRLD     $0x11, Y1, Y1
+	VPOR       Y2, Y1, Y1
+	VMOVDQU    all_1b873593<>+0(SB), Y2
+	VPMULLD    Y2, Y1, Y1
+	VPXOR      Y0, Y1, Y1
+	VPSLLD     $0x0d, Y1, Y0
+	VPSRLD     $0x13, Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y1, Y1
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y1, Y1
+	VMOVDQU    all_4<>+0(SB), Y0
+	VPXOR      Y0, Y1, Y1
+	VPSRLD     $0x10, Y1, Y0
+	VPXOR      Y0, Y1, Y1
+	VMOVDQU    all_85ebca6b<>+0(SB), Y0
+	VPMULLD    Y0, Y1, Y1
+	VPSRLD     $0x0d, Y1, Y0
+	VPXOR      Y0, Y1, Y1
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y0
+	VPMULLD    Y0, Y1, Y1
+	VPSRLD     $0x10, Y1, Y0
+	VPXOR      Y0, Y1, Y1
+	VMOVDQA    Y1, Y0
+	PREFETCHT0 (AX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000080, R10
+	CMPQ       R10, $0x00000200
+	JL         value8
+	TESTQ      R9, R9
+	JG         load8
+	JMP        done8
 
 single8:
-	MOVQ         (DX), R9
-	VPBROADCASTD (DI)(R9*4), Y1
-	MOVQ         8(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         (BX), R10
+	VPBROADCASTD (R8)(R10*4), Y1
+	MOVQ         8(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x02, Y2, Y1, Y1
-	MOVQ         16(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         16(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x04, Y2, Y1, Y1
-	MOVQ         24(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         24(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x08, Y2, Y1, Y1
-	MOVQ         32(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         32(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x10, Y2, Y1, Y1
-	MOVQ         40(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         40(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x20, Y2, Y1, Y1
-	MOVQ         48(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         48(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x40, Y2, Y1, Y1
-	MOVQ         56(DX), R9
-	VPBROADCASTD (DI)(R9*4), Y2
+	MOVQ         56(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
 	VPBLENDD     $0x80, Y2, Y1, Y1
 	VMOVDQU      all_cc9e2d51<>+0(SB), Y2
 	VPMULLD      Y2, Y1, Y1
@@ -1613,426 +1621,432 @@ single8:
 	VPSRLD       $0x10, Y1, Y0
 	VPXOR        Y0, Y1, Y1
 	VMOVDQA      Y1, Y0
-	ADDQ         $0x00000004, DI
-	DECQ         R8
+	ADDQ         $0x00000004, R8
+	DECQ         R9
 	JG           single8
 
 done8:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store8
-	VMOVDQU      (AX), Y1
-	VPBROADCASTB (CX), Y2
+	VMOVDQU      (CX), Y1
+	VPBROADCASTB (DX), Y2
 	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
-	ADDQ         $0x00000001, CX
+	ADDQ         $0x00000001, DX
 
 store8:
-	VMOVDQU Y0, (AX)
-	ADDQ    $0x00000020, AX
-	ADDQ    $0x00000040, DX
-	SUBQ    $0x08, SI
+	VMOVDQU Y0, (CX)
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000040, BX
+	SUBQ    $0x08, DI
 	JMP     lanes8
 
 after8:
 	VZEROUPPER
 	RET
 
-// func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int)
-// Requires: AVX, AVX2
-TEXT ·murmurLongRunsAVX2(SB), $544-48
-	MOVQ h+0(FP), AX
-	MOVQ live+16(FP), CX
-	MOVQ positions+32(FP), DX
-	LEAQ 31(SP), BX
-	ANDQ $-32, BX
-	MOVQ n+8(FP), SI
+// func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·murmurLongRunsAVX2(SB), $544-56
+	MOVQ upcoming+48(FP), AX
+	MOVQ h+0(FP), CX
+	MOVQ live+16(FP), DX
+	MOVQ positions+32(FP), BX
+	LEAQ 31(SP), SI
+	ANDQ $-32, SI
+	MOVQ n+8(FP), DI
 
 lanes32:
-	CMPQ    SI, $0x20
+	CMPQ    DI, $0x20
 	JL      after32
-	VMOVDQU (AX), Y0
-	VMOVDQU 32(AX), Y1
-	VMOVDQU 64(AX), Y2
-	VMOVDQU 96(AX), Y3
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x02
+	VMOVDQU (CX), Y0
+	VMOVDQU 32(CX), Y1
+	VMOVDQU 64(CX), Y2
+	VMOVDQU 96(CX), Y3
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x02
 	JL      single32
 
 load32:
-	XORL R9, R9
-	SUBQ $0x02, R8
+	XORL R10, R10
+	SUBQ $0x02, R9
 	JGE  stage32
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*8), DI
-	IMUL3Q $0x00000100, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*8), R8
+	IMUL3Q $0x00000100, R9, R10
+	NEGQ   R10
 
 stage32:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y7
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y7, Y7
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y8
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y8, Y8
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y7
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y7, Y7
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y8
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, (BX)
+	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(BX)
+	VMOVDQU        Y4, 128(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 256(BX)
+	VMOVDQU        Y4, 256(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(BX)
-	MOVQ           64(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           96(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           72(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           104(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	VMOVDQU        Y4, 384(SI)
+	MOVQ           64(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           96(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           72(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           104(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           80(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y7
-	MOVQ           112(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y7, Y7
-	MOVQ           88(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y8
-	MOVQ           120(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y8, Y8
+	MOVQ           80(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y7
+	MOVQ           112(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y7, Y7
+	MOVQ           88(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y8
+	MOVQ           120(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 32(BX)
+	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(BX)
+	VMOVDQU        Y4, 160(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 288(BX)
+	VMOVDQU        Y4, 288(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(BX)
-	MOVQ           128(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           160(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           136(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           168(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	VMOVDQU        Y4, 416(SI)
+	MOVQ           128(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           160(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           136(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           168(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           144(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y7
-	MOVQ           176(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y7, Y7
-	MOVQ           152(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y8
-	MOVQ           184(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y8, Y8
+	MOVQ           144(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y7
+	MOVQ           176(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y7, Y7
+	MOVQ           152(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y8
+	MOVQ           184(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 64(BX)
+	VMOVDQU        Y8, 64(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 192(BX)
+	VMOVDQU        Y4, 192(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 320(BX)
+	VMOVDQU        Y4, 320(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 448(BX)
-	MOVQ           192(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           224(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           200(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           232(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	VMOVDQU        Y4, 448(SI)
+	MOVQ           192(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           224(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           200(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           232(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           208(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y7
-	MOVQ           240(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y7, Y7
-	MOVQ           216(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y8
-	MOVQ           248(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y8, Y8
+	MOVQ           208(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y7
+	MOVQ           240(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y7, Y7
+	MOVQ           216(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y8
+	MOVQ           248(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
-	VMOVDQU        Y8, 96(BX)
+	VMOVDQU        Y8, 96(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 224(BX)
+	VMOVDQU        Y4, 224(SI)
 	VPUNPCKLQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 352(BX)
+	VMOVDQU        Y4, 352(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 480(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y4, 480(SI)
+	ADDQ           $0x00000010, R8
 
 value32:
-	VMOVDQU (BX)(R9*1), Y4
-	VMOVDQU 32(BX)(R9*1), Y5
-	VMOVDQU 64(BX)(R9*1), Y6
-	VMOVDQU 96(BX)(R9*1), Y7
-	VMOVDQU all_cc9e2d51<>+0(SB), Y8
-	VPMULLD Y8, Y4, Y4
-	VPMULLD Y8, Y5, Y5
-	VPMULLD Y8, Y6, Y6
-	VPMULLD Y8, Y7, Y7
-	VPSLLD  $0x0f, Y4, Y8
-	VPSRLD  $0x11, Y4, Y4
-	VPOR    Y8, Y4, Y4
-	VPSLLD  $0x0f, Y5, Y8
-	VPSRLD  $0x11, Y5, Y5
-	VPOR    Y8, Y5, Y5
-	VPSLLD  $0x0f, Y6, Y8
-	VPSRLD  $0x11, Y6, Y6
-	VPOR    Y8, Y6, Y6
-	VPSLLD  $0x0f, Y7, Y8
-	VPSRLD  $0x11, Y7, Y7
-	VPOR    Y8, Y7, Y7
-	VMOVDQU all_1b873593<>+0(SB), Y8
-	VPMULLD Y8, Y4, Y4
-	VPMULLD Y8, Y5, Y5
-	VPMULLD Y8, Y6, Y6
-	VPMULLD Y8, Y7, Y7
-	VPXOR   Y0, Y4, Y4
-	VPXOR   Y1, Y5, Y5
-	VPXOR   Y2, Y6, Y6
-	VPXOR   Y3, Y7, Y7
-	VPSLLD  $0x0d, Y4, Y0
-	VPSRLD  $0x13, Y4, Y4
-	VPOR    Y0, Y4, Y4
-	VPSLLD  $0x0d, Y5, Y0
-	VPSRLD  $0x13, Y5, Y5
-	VPOR    Y0, Y5, Y5
-	VPSLLD  $0x0d, Y6, Y0
-	VPSRLD  $0x13, Y6, Y6
-	VPOR    Y0, Y6, Y6
-	VPSLLD  $0x0d, Y7, Y0
-	VPSRLD  $0x13, Y7, Y7
-	VPOR    Y0, Y7, Y7
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y4, Y4
-	VPMULLD Y0, Y5, Y5
-	VPMULLD Y0, Y6, Y6
-	VPMULLD Y0, Y7, Y7
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y4, Y4
-	VPADDD  Y0, Y5, Y5
-	VPADDD  Y0, Y6, Y6
-	VPADDD  Y0, Y7, Y7
-	VMOVDQU 128(BX)(R9*1), Y0
-	VMOVDQU 160(BX)(R9*1), Y1
-	VMOVDQU 192(BX)(R9*1), Y2
-	VMOVDQU 224(BX)(R9*1), Y3
-	VMOVDQU all_cc9e2d51<>+0(SB), Y8
-	VPMULLD Y8, Y0, Y0
-	VPMULLD Y8, Y1, Y1
-	VPMULLD Y8, Y2, Y2
-	VPMULLD Y8, Y3, Y3
-	VPSLLD  $0x0f, Y0, Y8
-	VPSRLD  $0x11, Y0, Y0
-	VPOR    Y8, Y0, Y0
-	VPSLLD  $0x0f, Y1, Y8
-	VPSRLD  $0x11, Y1, Y1
-	VPOR    Y8, Y1, Y1
-	VPSLLD  $0x0f, Y2, Y8
-	VPSRLD  $0x11, Y2, Y2
-	VPOR    Y8, Y2, Y2
-	VPSLLD  $0x0f, Y3, Y8
-	VPSRLD  $0x11, Y3, Y3
-	VPOR    Y8, Y3, Y3
-	VMOVDQU all_1b873593<>+0(SB), Y8
-	VPMULLD Y8, Y0, Y0
-	VPMULLD Y8, Y1, Y1
-	VPMULLD Y8, Y2, Y2
-	VPMULLD Y8, Y3, Y3
-	VPXOR   Y4, Y0, Y0
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y3, Y3
-	VPSLLD  $0x0d, Y0, Y4
-	VPSRLD  $0x13, Y0, Y0
-	VPOR    Y4, Y0, Y0
-	VPSLLD  $0x0d, Y1, Y4
-	VPSRLD  $0x13, Y1, Y1
-	VPOR    Y4, Y1, Y1
-	VPSLLD  $0x0d, Y2, Y4
-	VPSRLD  $0x13, Y2, Y2
-	VPOR    Y4, Y2, Y2
-	VPSLLD  $0x0d, Y3, Y4
-	VPSRLD  $0x13, Y3, Y3
-	VPOR    Y4, Y3, Y3
-	VMOVDQU all_5<>+0(SB), Y4
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y4, Y1, Y1
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VMOVDQU all_e6546b64<>+0(SB), Y4
-	VPADDD  Y4, Y0, Y0
-	VPADDD  Y4, Y1, Y1
-	VPADDD  Y4, Y2, Y2
-	VPADDD  Y4, Y3, Y3
-	VMOVDQU all_8<>+0(SB), Y4
-	VPXOR   Y4, Y0, Y0
-	VPXOR   Y4, Y1, Y1
-	VPXOR   Y4, Y2, Y2
-	VPXOR   Y4, Y3, Y3
-	VPSRLD  $0x10, Y0, Y4
-	VPXOR   Y4, Y0, Y0
-	VPSRLD  $0x10, Y1, Y4
-	VPXOR   Y4, Y1, Y1
-	VPSRLD  $0x10, Y2, Y4
-	VPXOR   Y4, Y2, Y2
-	VPSRLD  $0x10, Y3, Y4
-	VPXOR   Y4, Y3, Y3
-	VMOVDQU all_85ebca6b<>+0(SB), Y4
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y4, Y1, Y1
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPSRLD  $0x0d, Y0, Y4
-	VPXOR   Y4, Y0, Y0
-	VPSRLD  $0x0d, Y1, Y4
-	VPXOR   Y4, Y1, Y1
-	VPSRLD  $0x0d, Y2, Y4
-	VPXOR   Y4, Y2, Y2
-	VPSRLD  $0x0d, Y3, Y4
-	VPXOR   Y4, Y3, Y3
-	VMOVDQU all_c2b2ae35<>+0(SB), Y4
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y4, Y1, Y1
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPSRLD  $0x10, Y0, Y4
-	VPXOR   Y4, Y0, Y0
-	VPSRLD  $0x10, Y1, Y4
-	VPXOR   Y4, Y1, Y1
-	VPSRLD  $0x10, Y2, Y4
-	VPXOR   Y4, Y2, Y2
-	VPSRLD  $0x10, Y3, Y4
-	VPXOR   Y4, Y3, Y3
-	VMOVDQA Y0, Y0
-	VMOVDQA Y1, Y1
-	VMOVDQA Y2, Y2
-	VMOVDQA Y3, Y3
-	ADDQ    $0x00000100, R9
-	CMPQ    R9, $0x00000200
-	JL      value32
-	TESTQ   R8, R8
-	JG      load32
-	JMP     done32
+	VMOVDQU    (SI)(R10*1), Y4
+	VMOVDQU    32(SI)(R10*1), Y5
+	VMOVDQU    64(SI)(R10*1), Y6
+	VMOVDQU    96(SI)(R10*1), Y7
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y8
+	VPMULLD    Y8, Y4, Y4
+	VPMULLD    Y8, Y5, Y5
+	VPMULLD    Y8, Y6, Y6
+	VPMULLD    Y8, Y7, Y7
+	VPSLLD     $0x0f, Y4, Y8
+	VPSRLD     $0x11, Y4, Y4
+	VPOR       Y8, Y4, Y4
+	VPSLLD     $0x0f, Y5, Y8
+	VPSRLD     $0x11, Y5, Y5
+	VPOR       Y8, Y5, Y5
+	VPSLLD     $0x0f, Y6, Y8
+	VPSRLD     $0x11, Y6, Y6
+	VPOR       Y8, Y6, Y6
+	VPSLLD     $0x0f, Y7, Y8
+	VPSRLD     $0x11, Y7, Y7
+	VPOR       Y8, Y7, Y7
+	VMOVDQU    all_1b873593<>+0(SB), Y8
+	VPMULLD    Y8, Y4, Y4
+	VPMULLD    Y8, Y5, Y5
+	VPMULLD    Y8, Y6, Y6
+	VPMULLD    Y8, Y7, Y7
+	VPXOR      Y0, Y4, Y4
+	VPXOR      Y1, Y5, Y5
+	VPXOR      Y2, Y6, Y6
+	VPXOR      Y3, Y7, Y7
+	VPSLLD     $0x0d, Y4, Y0
+	VPSRLD     $0x13, Y4, Y4
+	VPOR       Y0, Y4, Y4
+	VPSLLD     $0x0d, Y5, Y0
+	VPSRLD     $0x13, Y5, Y5
+	VPOR       Y0, Y5, Y5
+	VPSLLD     $0x0d, Y6, Y0
+	VPSRLD     $0x13, Y6, Y6
+	VPOR       Y0, Y6, Y6
+	VPSLLD     $0x0d, Y7, Y0
+	VPSRLD     $0x13, Y7, Y7
+	VPOR       Y0, Y7, Y7
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y4, Y4
+	VPMULLD    Y0, Y5, Y5
+	VPMULLD    Y0, Y6, Y6
+	VPMULLD    Y0, Y7, Y7
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y4, Y4
+	VPADDD     Y0, Y5, Y5
+	VPADDD     Y0, Y6, Y6
+	VPADDD     Y0, Y7, Y7
+	VMOVDQU    128(SI)(R10*1), Y0
+	VMOVDQU    160(SI)(R10*1), Y1
+	VMOVDQU    192(SI)(R10*1), Y2
+	VMOVDQU    224(SI)(R10*1), Y3
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y8
+	VPMULLD    Y8, Y0, Y0
+	VPMULLD    Y8, Y1, Y1
+	VPMULLD    Y8, Y2, Y2
+	VPMULLD    Y8, Y3, Y3
+	VPSLLD     $0x0f, Y0, Y8
+	VPSRLD     $0x11, Y0, Y0
+	VPOR       Y8, Y0, Y0
+	VPSLLD     $0x0f, Y1, Y8
+	VPSRLD     $0x11, Y1, Y1
+	VPOR       Y8, Y1, Y1
+	VPSLLD     $0x0f, Y2, Y8
+	VPSRLD     $0x11, Y2, Y2
+	VPOR       Y8, Y2, Y2
+	VPSLLD     $0x0f, Y3, Y8
+	VPSRLD     $0x11, Y3, Y3
+	VPOR       Y8, Y3, Y3
+	VMOVDQU    all_1b873593<>+0(SB), Y8
+	VPMULLD    Y8, Y0, Y0
+	VPMULLD    Y8, Y1, Y1
+	VPMULLD    Y8, Y2, Y2
+	VPMULLD    Y8, Y3, Y3
+	VPXOR      Y4, Y0, Y0
+	VPXOR      Y5, Y1, Y1
+	VPXOR      Y6, Y2, Y2
+	VPXOR      Y7, Y3, Y3
+	VPSLLD     $0x0d, Y0, Y4
+	VPSRLD     $0x13, Y0, Y0
+	VPOR       Y4, Y0, Y0
+	VPSLLD     $0x0d, Y1, Y4
+	VPSRLD     $0x13, Y1, Y1
+	VPOR       Y4, Y1, Y1
+	VPSLLD     $0x0d, Y2, Y4
+	VPSRLD     $0x13, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSLLD     $0x0d, Y3, Y4
+	VPSRLD     $0x13, Y3, Y3
+	VPOR       Y4, Y3, Y3
+	VMOVDQU    all_5<>+0(SB), Y4
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y4, Y1, Y1
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VMOVDQU    all_e6546b64<>+0(SB), Y4
+	VPADDD     Y4, Y0, Y0
+	VPADDD     Y4, Y1, Y1
+	VPADDD     Y4, Y2, Y2
+	VPADDD     Y4, Y3, Y3
+	VMOVDQU    all_8<>+0(SB), Y4
+	VPXOR      Y4, Y0, Y0
+	VPXOR      Y4, Y1, Y1
+	VPXOR      Y4, Y2, Y2
+	VPXOR      Y4, Y3, Y3
+	VPSRLD     $0x10, Y0, Y4
+	VPXOR      Y4, Y0, Y0
+	VPSRLD     $0x10, Y1, Y4
+	VPXOR      Y4, Y1, Y1
+	VPSRLD     $0x10, Y2, Y4
+	VPXOR      Y4, Y2, Y2
+	VPSRLD     $0x10, Y3, Y4
+	VPXOR      Y4, Y3, Y3
+	VMOVDQU    all_85ebca6b<>+0(SB), Y4
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y4, Y1, Y1
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPSRLD     $0x0d, Y0, Y4
+	VPXOR      Y4, Y0, Y0
+	VPSRLD     $0x0d, Y1, Y4
+	VPXOR      Y4, Y1, Y1
+	VPSRLD     $0x0d, Y2, Y4
+	VPXOR      Y4, Y2, Y2
+	VPSRLD     $0x0d, Y3, Y4
+	VPXOR      Y4, Y3, Y3
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y4
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y4, Y1, Y1
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPSRLD     $0x10, Y0, Y4
+	VPXOR      Y4, Y0, Y0
+	VPSRLD     $0x10, Y1, Y4
+	VPXOR      Y4, Y1, Y1
+	VPSRLD     $0x10, Y2, Y4
+	VPXOR      Y4, Y2, Y2
+	VPSRLD     $0x10, Y3, Y4
+	VPXOR      Y4, Y3, Y3
+	VMOVDQA    Y0, Y0
+	VMOVDQA    Y1, Y1
+	VMOVDQA    Y2, Y2
+	VMOVDQA    Y3, Y3
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	ADDQ       $0x00000100, AX
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000200
+	JL         value32
+	TESTQ      R9, R9
+	JG         load32
+	JMP        done32
 
 single32:
-	MOVQ         (DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y4
-	MOVQ         8(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         (BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	MOVQ         8(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0x0c, Y5, Y4, Y4
-	MOVQ         32(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         32(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0x30, Y5, Y4, Y4
-	MOVQ         40(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         40(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0xc0, Y5, Y4, Y4
-	MOVQ         16(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
-	MOVQ         24(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         16(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         24(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0x0c, Y6, Y5, Y5
-	MOVQ         48(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         48(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0x30, Y6, Y5, Y5
-	MOVQ         56(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         56(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0xc0, Y6, Y5, Y5
 	VSHUFPS      $0x88, Y5, Y4, Y6
 	VSHUFPS      $0xdd, Y5, Y4, Y4
-	MOVQ         64(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
-	MOVQ         72(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y7
+	MOVQ         64(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         72(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
 	VPBLENDD     $0x0c, Y7, Y5, Y5
-	MOVQ         96(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y7
+	MOVQ         96(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
 	VPBLENDD     $0x30, Y7, Y5, Y5
-	MOVQ         104(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y7
+	MOVQ         104(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
 	VPBLENDD     $0xc0, Y7, Y5, Y5
-	MOVQ         80(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y7
-	MOVQ         88(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y8
+	MOVQ         80(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	MOVQ         88(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
 	VPBLENDD     $0x0c, Y8, Y7, Y7
-	MOVQ         112(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y8
+	MOVQ         112(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
 	VPBLENDD     $0x30, Y8, Y7, Y7
-	MOVQ         120(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y8
+	MOVQ         120(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
 	VPBLENDD     $0xc0, Y8, Y7, Y7
 	VSHUFPS      $0x88, Y7, Y5, Y8
 	VSHUFPS      $0xdd, Y7, Y5, Y5
-	MOVQ         128(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y7
-	MOVQ         136(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y9
+	MOVQ         128(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	MOVQ         136(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
 	VPBLENDD     $0x0c, Y9, Y7, Y7
-	MOVQ         160(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y9
+	MOVQ         160(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
 	VPBLENDD     $0x30, Y9, Y7, Y7
-	MOVQ         168(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y9
+	MOVQ         168(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
 	VPBLENDD     $0xc0, Y9, Y7, Y7
-	MOVQ         144(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y9
-	MOVQ         152(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y10
+	MOVQ         144(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	MOVQ         152(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
 	VPBLENDD     $0x0c, Y10, Y9, Y9
-	MOVQ         176(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y10
+	MOVQ         176(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
 	VPBLENDD     $0x30, Y10, Y9, Y9
-	MOVQ         184(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y10
+	MOVQ         184(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
 	VPBLENDD     $0xc0, Y10, Y9, Y9
 	VSHUFPS      $0x88, Y9, Y7, Y10
 	VSHUFPS      $0xdd, Y9, Y7, Y7
-	MOVQ         192(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y9
-	MOVQ         200(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y11
+	MOVQ         192(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	MOVQ         200(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
 	VPBLENDD     $0x0c, Y11, Y9, Y9
-	MOVQ         224(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y11
+	MOVQ         224(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
 	VPBLENDD     $0x30, Y11, Y9, Y9
-	MOVQ         232(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y11
+	MOVQ         232(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
 	VPBLENDD     $0xc0, Y11, Y9, Y9
-	MOVQ         208(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y11
-	MOVQ         216(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y12
+	MOVQ         208(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
+	MOVQ         216(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
 	VPBLENDD     $0x0c, Y12, Y11, Y11
-	MOVQ         240(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y12
+	MOVQ         240(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
 	VPBLENDD     $0x30, Y12, Y11, Y11
-	MOVQ         248(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y12
+	MOVQ         248(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
 	VPBLENDD     $0xc0, Y12, Y11, Y11
 	VSHUFPS      $0x88, Y11, Y9, Y12
 	VSHUFPS      $0xdd, Y11, Y9, Y9
@@ -2175,254 +2189,257 @@ single32:
 	VMOVDQA      Y5, Y1
 	VMOVDQA      Y7, Y2
 	VMOVDQA      Y9, Y3
-	ADDQ         $0x00000008, DI
-	DECQ         R8
+	ADDQ         $0x00000008, R8
+	DECQ         R9
 	JG           single32
 
 done32:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store32
-	VMOVDQU      (AX), Y4
-	VPBROADCASTB (CX), Y5
+	VMOVDQU      (CX), Y4
+	VPBROADCASTB (DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVDQU      32(AX), Y4
-	VPBROADCASTB 1(CX), Y5
+	VMOVDQU      32(CX), Y4
+	VPBROADCASTB 1(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVDQU      64(AX), Y4
-	VPBROADCASTB 2(CX), Y5
+	VMOVDQU      64(CX), Y4
+	VPBROADCASTB 2(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y2, Y4, Y2
-	VMOVDQU      96(AX), Y4
-	VPBROADCASTB 3(CX), Y5
+	VMOVDQU      96(CX), Y4
+	VPBROADCASTB 3(DX), Y5
 	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
 	VBLENDVPS    Y5, Y3, Y4, Y3
-	ADDQ         $0x00000004, CX
+	ADDQ         $0x00000004, DX
 
 store32:
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 32(AX)
-	VMOVDQU Y2, 64(AX)
-	VMOVDQU Y3, 96(AX)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000100, DX
-	SUBQ    $0x20, SI
+	VMOVDQU Y0, (CX)
+	VMOVDQU Y1, 32(CX)
+	VMOVDQU Y2, 64(CX)
+	VMOVDQU Y3, 96(CX)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000100, BX
+	SUBQ    $0x20, DI
 	JMP     lanes32
 
 after32:
 lanes16:
-	CMPQ    SI, $0x10
+	CMPQ    DI, $0x10
 	JL      after16
-	VMOVDQU (AX), Y0
-	VMOVDQU 32(AX), Y1
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x02
+	VMOVDQU (CX), Y0
+	VMOVDQU 32(CX), Y1
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x02
 	JL      single16
 
 load16:
-	XORL R9, R9
-	SUBQ $0x02, R8
+	XORL R10, R10
+	SUBQ $0x02, R9
 	JGE  stage16
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*8), DI
-	IMUL3Q $0x00000100, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*8), R8
+	IMUL3Q $0x00000100, R9, R10
+	NEGQ   R10
 
 stage16:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y3
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y3, Y3
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y4
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y4, Y4
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y3
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y3, Y3
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y4
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
-	VMOVDQU        Y6, (BX)
+	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(BX)
+	VMOVDQU        Y2, 128(SI)
 	VPUNPCKLQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 256(BX)
+	VMOVDQU        Y2, 256(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(BX)
-	MOVQ           64(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y3
-	MOVQ           96(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y3, Y3
-	MOVQ           72(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y4
-	MOVQ           104(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y4, Y4
+	VMOVDQU        Y2, 384(SI)
+	MOVQ           64(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y3
+	MOVQ           96(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y3, Y3
+	MOVQ           72(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y4
+	MOVQ           104(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           80(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           112(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
-	MOVQ           88(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y6
-	MOVQ           120(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y6, Y6
+	MOVQ           80(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           112(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
+	MOVQ           88(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y6
+	MOVQ           120(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
-	VMOVDQU        Y6, 32(BX)
+	VMOVDQU        Y6, 32(SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 160(BX)
+	VMOVDQU        Y2, 160(SI)
 	VPUNPCKLQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 288(BX)
+	VMOVDQU        Y2, 288(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 416(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y2, 416(SI)
+	ADDQ           $0x00000010, R8
 
 value16:
-	VMOVDQU (BX)(R9*1), Y2
-	VMOVDQU 32(BX)(R9*1), Y3
-	VMOVDQU all_cc9e2d51<>+0(SB), Y4
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPSLLD  $0x0f, Y2, Y4
-	VPSRLD  $0x11, Y2, Y2
-	VPOR    Y4, Y2, Y2
-	VPSLLD  $0x0f, Y3, Y4
-	VPSRLD  $0x11, Y3, Y3
-	VPOR    Y4, Y3, Y3
-	VMOVDQU all_1b873593<>+0(SB), Y4
-	VPMULLD Y4, Y2, Y2
-	VPMULLD Y4, Y3, Y3
-	VPXOR   Y0, Y2, Y2
-	VPXOR   Y1, Y3, Y3
-	VPSLLD  $0x0d, Y2, Y0
-	VPSRLD  $0x13, Y2, Y2
-	VPOR    Y0, Y2, Y2
-	VPSLLD  $0x0d, Y3, Y0
-	VPSRLD  $0x13, Y3, Y3
-	VPOR    Y0, Y3, Y3
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y2, Y2
-	VPMULLD Y0, Y3, Y3
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y2, Y2
-	VPADDD  Y0, Y3, Y3
-	VMOVDQU 128(BX)(R9*1), Y0
-	VMOVDQU 160(BX)(R9*1), Y1
-	VMOVDQU all_cc9e2d51<>+0(SB), Y4
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y4, Y1, Y1
-	VPSLLD  $0x0f, Y0, Y4
-	VPSRLD  $0x11, Y0, Y0
-	VPOR    Y4, Y0, Y0
-	VPSLLD  $0x0f, Y1, Y4
-	VPSRLD  $0x11, Y1, Y1
-	VPOR    Y4, Y1, Y1
-	VMOVDQU all_1b873593<>+0(SB), Y4
-	VPMULLD Y4, Y0, Y0
-	VPMULLD Y4, Y1, Y1
-	VPXOR   Y2, Y0, Y0
-	VPXOR   Y3, Y1, Y1
-	VPSLLD  $0x0d, Y0, Y2
-	VPSRLD  $0x13, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VPSLLD  $0x0d, Y1, Y2
-	VPSRLD  $0x13, Y1, Y1
-	VPOR    Y2, Y1, Y1
-	VMOVDQU all_5<>+0(SB), Y2
-	VPMULLD Y2, Y0, Y0
-	VPMULLD Y2, Y1, Y1
-	VMOVDQU all_e6546b64<>+0(SB), Y2
-	VPADDD  Y2, Y0, Y0
-	VPADDD  Y2, Y1, Y1
-	VMOVDQU all_8<>+0(SB), Y2
-	VPXOR   Y2, Y0, Y0
-	VPXOR   Y2, Y1, Y1
-	VPSRLD  $0x10, Y0, Y2
-	VPXOR   Y2, Y0, Y0
-	VPSRLD  $0x10, Y1, Y2
-	VPXOR   Y2, Y1, Y1
-	VMOVDQU all_85ebca6b<>+0(SB), Y2
-	VPMULLD Y2, Y0, Y0
-	VPMULLD Y2, Y1, Y1
-	VPSRLD  $0x0d, Y0, Y2
-	VPXOR   Y2, Y0, Y0
-	VPSRLD  $0x0d, Y1, Y2
-	VPXOR   Y2, Y1, Y1
-	VMOVDQU all_c2b2ae35<>+0(SB), Y2
-	VPMULLD Y2, Y0, Y0
-	VPMULLD Y2, Y1, Y1
-	VPSRLD  $0x10, Y0, Y2
-	VPXOR   Y2, Y0, Y0
-	VPSRLD  $0x10, Y1, Y2
-	VPXOR   Y2, Y1, Y1
-	VMOVDQA Y0, Y0
-	VMOVDQA Y1, Y1
-	ADDQ    $0x00000100, R9
-	CMPQ    R9, $0x00000200
-	JL      value16
-	TESTQ   R8, R8
-	JG      load16
-	JMP     done16
+	VMOVDQU    (SI)(R10*1), Y2
+	VMOVDQU    32(SI)(R10*1), Y3
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPSLLD     $0x0f, Y2, Y4
+	VPSRLD     $0x11, Y2, Y2
+	VPOR       Y4, Y2, Y2
+	VPSLLD     $0x0f, Y3, Y4
+	VPSRLD     $0x11, Y3, Y3
+	VPOR       Y4, Y3, Y3
+	VMOVDQU    all_1b873593<>+0(SB), Y4
+	VPMULLD    Y4, Y2, Y2
+	VPMULLD    Y4, Y3, Y3
+	VPXOR      Y0, Y2, Y2
+	VPXOR      Y1, Y3, Y3
+	VPSLLD     $0x0d, Y2, Y0
+	VPSRLD     $0x13, Y2, Y2
+	VPOR       Y0, Y2, Y2
+	VPSLLD     $0x0d, Y3, Y0
+	VPSRLD     $0x13, Y3, Y3
+	VPOR       Y0, Y3, Y3
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y2, Y2
+	VPMULLD    Y0, Y3, Y3
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y2, Y2
+	VPADDD     Y0, Y3, Y3
+	VMOVDQU    128(SI)(R10*1), Y0
+	VMOVDQU    160(SI)(R10*1), Y1
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y4, Y1, Y1
+	VPSLLD     $0x0f, Y0, Y4
+	VPSRLD     $0x11, Y0, Y0
+	VPOR       Y4, Y0, Y0
+	VPSLLD     $0x0f, Y1, Y4
+	VPSRLD     $0x11, Y1, Y1
+	VPOR       Y4, Y1, Y1
+	VMOVDQU    all_1b873593<>+0(SB), Y4
+	VPMULLD    Y4, Y0, Y0
+	VPMULLD    Y4, Y1, Y1
+	VPXOR      Y2, Y0, Y0
+	VPXOR      Y3, Y1, Y1
+	VPSLLD     $0x0d, Y0, Y2
+	VPSRLD     $0x13, Y0, Y0
+	VPOR       Y2, Y0, Y0
+	VPSLLD     $0x0d, Y1, Y2
+	VPSRLD     $0x13, Y1, Y1
+	VPOR       Y2, Y1, Y1
+	VMOVDQU    all_5<>+0(SB), Y2
+	VPMULLD    Y2, Y0, Y0
+	VPMULLD    Y2, Y1, Y1
+	VMOVDQU    all_e6546b64<>+0(SB), Y2
+	VPADDD     Y2, Y0, Y0
+	VPADDD     Y2, Y1, Y1
+	VMOVDQU    all_8<>+0(SB), Y2
+	VPXOR      Y2, Y0, Y0
+	VPXOR      Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPXOR      Y2, Y0, Y0
+	VPSRLD     $0x10, Y1, Y2
+	VPXOR      Y2, Y1, Y1
+	VMOVDQU    all_85ebca6b<>+0(SB), Y2
+	VPMULLD    Y2, Y0, Y0
+	VPMULLD    Y2, Y1, Y1
+	VPSRLD     $0x0d, Y0, Y2
+	VPXOR      Y2, Y0, Y0
+	VPSRLD     $0x0d, Y1, Y2
+	VPXOR      Y2, Y1, Y1
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y2
+	VPMULLD    Y2, Y0, Y0
+	VPMULLD    Y2, Y1, Y1
+	VPSRLD     $0x10, Y0, Y2
+	VPXOR      Y2, Y0, Y0
+	VPSRLD     $0x10, Y1, Y2
+	VPXOR      Y2, Y1, Y1
+	VMOVDQA    Y0, Y0
+	VMOVDQA    Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	ADDQ       $0x00000080, AX
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000200
+	JL         value16
+	TESTQ      R9, R9
+	JG         load16
+	JMP        done16
 
 single16:
-	MOVQ         (DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y2
-	MOVQ         8(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         (BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	MOVQ         8(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0x0c, Y3, Y2, Y2
-	MOVQ         32(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         32(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0x30, Y3, Y2, Y2
-	MOVQ         40(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         40(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0xc0, Y3, Y2, Y2
-	MOVQ         16(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
-	MOVQ         24(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y4
+	MOVQ         16(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         24(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
 	VPBLENDD     $0x0c, Y4, Y3, Y3
-	MOVQ         48(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y4
+	MOVQ         48(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
 	VPBLENDD     $0x30, Y4, Y3, Y3
-	MOVQ         56(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y4
+	MOVQ         56(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
 	VPBLENDD     $0xc0, Y4, Y3, Y3
 	VSHUFPS      $0x88, Y3, Y2, Y4
 	VSHUFPS      $0xdd, Y3, Y2, Y2
-	MOVQ         64(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
-	MOVQ         72(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         64(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         72(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0x0c, Y5, Y3, Y3
-	MOVQ         96(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         96(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0x30, Y5, Y3, Y3
-	MOVQ         104(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
+	MOVQ         104(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
 	VPBLENDD     $0xc0, Y5, Y3, Y3
-	MOVQ         80(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y5
-	MOVQ         88(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         80(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         88(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0x0c, Y6, Y5, Y5
-	MOVQ         112(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         112(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0x30, Y6, Y5, Y5
-	MOVQ         120(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y6
+	MOVQ         120(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
 	VPBLENDD     $0xc0, Y6, Y5, Y5
 	VSHUFPS      $0x88, Y5, Y3, Y6
 	VSHUFPS      $0xdd, Y5, Y3, Y3
@@ -2501,157 +2518,159 @@ single16:
 	VPXOR        Y0, Y3, Y3
 	VMOVDQA      Y2, Y0
 	VMOVDQA      Y3, Y1
-	ADDQ         $0x00000008, DI
-	DECQ         R8
+	ADDQ         $0x00000008, R8
+	DECQ         R9
 	JG           single16
 
 done16:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store16
-	VMOVDQU      (AX), Y2
-	VPBROADCASTB (CX), Y3
+	VMOVDQU      (CX), Y2
+	VPBROADCASTB (DX), Y3
 	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
 	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVDQU      32(AX), Y2
-	VPBROADCASTB 1(CX), Y3
+	VMOVDQU      32(CX), Y2
+	VPBROADCASTB 1(DX), Y3
 	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
 	VBLENDVPS    Y3, Y1, Y2, Y1
-	ADDQ         $0x00000002, CX
+	ADDQ         $0x00000002, DX
 
 store16:
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 32(AX)
-	ADDQ    $0x00000040, AX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x10, SI
+	VMOVDQU Y0, (CX)
+	VMOVDQU Y1, 32(CX)
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x10, DI
 	JMP     lanes16
 
 after16:
 lanes8:
-	CMPQ    SI, $0x08
+	CMPQ    DI, $0x08
 	JL      after8
-	VMOVDQU (AX), Y0
-	MOVQ    values+24(FP), DI
-	MOVQ    count+40(FP), R8
-	CMPQ    R8, $0x02
+	VMOVDQU (CX), Y0
+	MOVQ    values+24(FP), R8
+	MOVQ    count+40(FP), R9
+	CMPQ    R9, $0x02
 	JL      single8
 
 load8:
-	XORL R9, R9
-	SUBQ $0x02, R8
+	XORL R10, R10
+	SUBQ $0x02, R9
 	JGE  stage8
 
 	// The last load overlaps the one before, so that it ends where the run does.
-	LEAQ   (DI)(R8*8), DI
-	IMUL3Q $0x00000100, R8, R9
-	NEGQ   R9
+	LEAQ   (R8)(R9*8), R8
+	IMUL3Q $0x00000100, R9, R10
+	NEGQ   R10
 
 stage8:
-	MOVQ           (DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y2
-	MOVQ           32(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y2, Y2
-	MOVQ           8(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y3
-	MOVQ           40(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y3, Y3
+	MOVQ           (BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y2
+	MOVQ           32(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y2, Y2
+	MOVQ           8(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y3
+	MOVQ           40(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y3, Y3
 	VPUNPCKLDQ     Y3, Y2, Y1
 	VPUNPCKHDQ     Y3, Y2, Y3
-	MOVQ           16(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y4
-	MOVQ           48(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y4, Y4
-	MOVQ           24(DX), R10
-	VBROADCASTI128 (DI)(R10*8), Y5
-	MOVQ           56(DX), R10
-	VINSERTI128    $0x01, (DI)(R10*8), Y5, Y5
+	MOVQ           16(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y4
+	MOVQ           48(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y4, Y4
+	MOVQ           24(BX), R11
+	VBROADCASTI128 (R8)(R11*8), Y5
+	MOVQ           56(BX), R11
+	VINSERTI128    $0x01, (R8)(R11*8), Y5, Y5
 	VPUNPCKLDQ     Y5, Y4, Y2
 	VPUNPCKHDQ     Y5, Y4, Y4
 	VPUNPCKLQDQ    Y2, Y1, Y5
-	VMOVDQU        Y5, (BX)
+	VMOVDQU        Y5, (SI)
 	VPUNPCKHQDQ    Y2, Y1, Y1
-	VMOVDQU        Y1, 128(BX)
+	VMOVDQU        Y1, 128(SI)
 	VPUNPCKLQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 256(BX)
+	VMOVDQU        Y1, 256(SI)
 	VPUNPCKHQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 384(BX)
-	ADDQ           $0x00000010, DI
+	VMOVDQU        Y1, 384(SI)
+	ADDQ           $0x00000010, R8
 
 value8:
-	VMOVDQU (BX)(R9*1), Y1
-	VMOVDQU all_cc9e2d51<>+0(SB), Y2
-	VPMULLD Y2, Y1, Y1
-	VPSLLD  $0x0f, Y1, Y2
-	VPSRLD  $0x11, Y1, Y1
-	VPOR    Y2, Y1, Y1
-	VMOVDQU all_1b873593<>+0(SB), Y2
-	VPMULLD Y2, Y1, Y1
-	VPXOR   Y0, Y1, Y1
-	VPSLLD  $0x0d, Y1, Y0
-	VPSRLD  $0x13, Y1, Y1
-	VPOR    Y0, Y1, Y1
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y1, Y1
-	VMOVDQU all_e6546b64<>+0(SB), Y0
-	VPADDD  Y0, Y1, Y1
-	VMOVDQU 128(BX)(R9*1), Y0
-	VMOVDQU all_cc9e2d51<>+0(SB), Y2
-	VPMULLD Y2, Y0, Y0
-	VPSLLD  $0x0f, Y0, Y2
-	VPSRLD  $0x11, Y0, Y0
-	VPOR    Y2, Y0, Y0
-	VMOVDQU all_1b873593<>+0(SB), Y2
-	VPMULLD Y2, Y0, Y0
-	VPXOR   Y1, Y0, Y0
-	VPSLLD  $0x0d, Y0, Y1
-	VPSRLD  $0x13, Y0, Y0
-	VPOR    Y1, Y0, Y0
-	VMOVDQU all_5<>+0(SB), Y1
-	VPMULLD Y1, Y0, Y0
-	VMOVDQU all_e6546b64<>+0(SB), Y1
-	VPADDD  Y1, Y0, Y0
-	VMOVDQU all_8<>+0(SB), Y1
-	VPXOR   Y1, Y0, Y0
-	VPSRLD  $0x10, Y0, Y1
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU all_85ebca6b<>+0(SB), Y1
-	VPMULLD Y1, Y0, Y0
-	VPSRLD  $0x0d, Y0, Y1
-	VPXOR   Y1, Y0, Y0
-	VMOVDQU all_c2b2ae35<>+0(SB), Y1
-	VPMULLD Y1, Y0, Y0
-	VPSRLD  $0x10, Y0, Y1
-	VPXOR   Y1, Y0, Y0
-	VMOVDQA Y0, Y0
-	ADDQ    $0x00000100, R9
-	CMPQ    R9, $0x00000200
-	JL      value8
-	TESTQ   R8, R8
-	JG      load8
-	JMP     done8
+	VMOVDQU    (SI)(R10*1), Y1
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
+	VPMULLD    Y2, Y1, Y1
+	VPSLLD     $0x0f, Y1, Y2
+	VPSRLD     $0x11, Y1, Y1
+	VPOR       Y2, Y1, Y1
+	VMOVDQU    all_1b873593<>+0(SB), Y2
+	VPMULLD    Y2, Y1, Y1
+	VPXOR      Y0, Y1, Y1
+	VPSLLD     $0x0d, Y1, Y0
+	VPSRLD     $0x13, Y1, Y1
+	VPOR       Y0, Y1, Y1
+	VMOVDQU    all_5<>+0(SB), Y0
+	VPMULLD    Y0, Y1, Y1
+	VMOVDQU    all_e6546b64<>+0(SB), Y0
+	VPADDD     Y0, Y1, Y1
+	VMOVDQU    128(SI)(R10*1), Y0
+	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
+	VPMULLD    Y2, Y0, Y0
+	VPSLLD     $0x0f, Y0, Y2
+	VPSRLD     $0x11, Y0, Y0
+	VPOR       Y2, Y0, Y0
+	VMOVDQU    all_1b873593<>+0(SB), Y2
+	VPMULLD    Y2, Y0, Y0
+	VPXOR      Y1, Y0, Y0
+	VPSLLD     $0x0d, Y0, Y1
+	VPSRLD     $0x13, Y0, Y0
+	VPOR       Y1, Y0, Y0
+	VMOVDQU    all_5<>+0(SB), Y1
+	VPMULLD    Y1, Y0, Y0
+	VMOVDQU    all_e6546b64<>+0(SB), Y1
+	VPADDD     Y1, Y0, Y0
+	VMOVDQU    all_8<>+0(SB), Y1
+	VPXOR      Y1, Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPXOR      Y1, Y0, Y0
+	VMOVDQU    all_85ebca6b<>+0(SB), Y1
+	VPMULLD    Y1, Y0, Y0
+	VPSRLD     $0x0d, Y0, Y1
+	VPXOR      Y1, Y0, Y0
+	VMOVDQU    all_c2b2ae35<>+0(SB), Y1
+	VPMULLD    Y1, Y0, Y0
+	VPSRLD     $0x10, Y0, Y1
+	VPXOR      Y1, Y0, Y0
+	VMOVDQA    Y0, Y0
+	PREFETCHT0 (AX)
+	ADDQ       $0x00000040, AX
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000200
+	JL         value8
+	TESTQ      R9, R9
+	JG         load8
+	JMP        done8
 
 single8:
-	MOVQ         (DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y1
-	MOVQ         8(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y2
+	MOVQ         (BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y1
+	MOVQ         8(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
 	VPBLENDD     $0x0c, Y2, Y1, Y1
-	MOVQ         32(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y2
+	MOVQ         32(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
 	VPBLENDD     $0x30, Y2, Y1, Y1
-	MOVQ         40(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y2
+	MOVQ         40(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
 	VPBLENDD     $0xc0, Y2, Y1, Y1
-	MOVQ         16(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y2
-	MOVQ         24(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         16(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	MOVQ         24(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0x0c, Y3, Y2, Y2
-	MOVQ         48(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         48(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0x30, Y3, Y2, Y2
-	MOVQ         56(DX), R9
-	VPBROADCASTQ (DI)(R9*8), Y3
+	MOVQ         56(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
 	VPBLENDD     $0xc0, Y3, Y2, Y2
 	VSHUFPS      $0x88, Y2, Y1, Y3
 	VSHUFPS      $0xdd, Y2, Y1, Y1
@@ -2698,24 +2717,24 @@ single8:
 	VPSRLD       $0x10, Y1, Y0
 	VPXOR        Y0, Y1, Y1
 	VMOVDQA      Y1, Y0
-	ADDQ         $0x00000008, DI
-	DECQ         R8
+	ADDQ         $0x00000008, R8
+	DECQ         R9
 	JG           single8
 
 done8:
-	TESTQ        CX, CX
+	TESTQ        DX, DX
 	JZ           store8
-	VMOVDQU      (AX), Y1
-	VPBROADCASTB (CX), Y2
+	VMOVDQU      (CX), Y1
+	VPBROADCASTB (DX), Y2
 	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
-	ADDQ         $0x00000001, CX
+	ADDQ         $0x00000001, DX
 
 store8:
-	VMOVDQU Y0, (AX)
-	ADDQ    $0x00000020, AX
-	ADDQ    $0x00000040, DX
-	SUBQ    $0x08, SI
+	VMOVDQU Y0, (CX)
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000040, BX
+	SUBQ    $0x08, DI
 	JMP     lanes8
 
 after8:
@@ -2905,6 +2924,17 @@ lanes32:
 	VPSHUFD      $0xb1, X8, X9
 	VPMAXSD      X9, X8, X8
 	VMOVD        X8, R9
+	VMOVDQA      Y4, Y8
+	VPMINUD      Y5, Y8, Y8
+	VPMINUD      Y6, Y8, Y8
+	VPMINUD      Y7, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VPMINUD      X9, X8, X8
+	VPSHUFD      $0x4e, X8, X9
+	VPMINUD      X9, X8, X8
+	VPSHUFD      $0xb1, X8, X9
+	VPMINUD      X9, X8, X8
+	VMOVD        X8, R10
 	CMPL         R9, $0x04
 	JGE          load32
 	TESTL        R9, R9
@@ -3011,24 +3041,24 @@ lanes32:
 	JMP          tail32
 
 load32:
-	MOVQ           (CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y9
-	MOVQ           32(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
-	MOVQ           8(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y10
-	MOVQ           40(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
+	MOVQ           (CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y9
+	MOVQ           32(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y9, Y9
+	MOVQ           8(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y10
+	MOVQ           40(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           16(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y11
-	MOVQ           48(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
-	MOVQ           24(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y12
-	MOVQ           56(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
+	MOVQ           16(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y11
+	MOVQ           48(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y11, Y11
+	MOVQ           24(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y12
+	MOVQ           56(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
@@ -3039,24 +3069,24 @@ load32:
 	VMOVDQU        Y8, 256(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 384(SI)
-	MOVQ           64(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y9
-	MOVQ           96(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
-	MOVQ           72(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y10
-	MOVQ           104(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
+	MOVQ           64(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y9
+	MOVQ           96(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y9, Y9
+	MOVQ           72(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y10
+	MOVQ           104(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           80(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y11
-	MOVQ           112(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
-	MOVQ           88(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y12
-	MOVQ           120(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
+	MOVQ           80(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y11
+	MOVQ           112(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y11, Y11
+	MOVQ           88(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y12
+	MOVQ           120(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
@@ -3067,24 +3097,24 @@ load32:
 	VMOVDQU        Y8, 288(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 416(SI)
-	MOVQ           128(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y9
-	MOVQ           160(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
-	MOVQ           136(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y10
-	MOVQ           168(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
+	MOVQ           128(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y9
+	MOVQ           160(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y9, Y9
+	MOVQ           136(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y10
+	MOVQ           168(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           144(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y11
-	MOVQ           176(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
-	MOVQ           152(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y12
-	MOVQ           184(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
+	MOVQ           144(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y11
+	MOVQ           176(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y11, Y11
+	MOVQ           152(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y12
+	MOVQ           184(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
@@ -3095,24 +3125,24 @@ load32:
 	VMOVDQU        Y8, 320(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 448(SI)
-	MOVQ           192(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y9
-	MOVQ           224(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y9, Y9
-	MOVQ           200(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y10
-	MOVQ           232(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y10, Y10
+	MOVQ           192(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y9
+	MOVQ           224(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y9, Y9
+	MOVQ           200(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y10
+	MOVQ           232(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y10, Y10
 	VPUNPCKLDQ     Y10, Y9, Y8
 	VPUNPCKHDQ     Y10, Y9, Y10
-	MOVQ           208(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y11
-	MOVQ           240(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y11, Y11
-	MOVQ           216(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y12
-	MOVQ           248(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y12, Y12
+	MOVQ           208(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y11
+	MOVQ           240(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y11, Y11
+	MOVQ           216(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y12
+	MOVQ           248(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y12, Y12
 	VPUNPCKLDQ     Y12, Y11, Y9
 	VPUNPCKHDQ     Y12, Y11, Y11
 	VPUNPCKLQDQ    Y9, Y8, Y12
@@ -3124,85 +3154,153 @@ load32:
 	VPUNPCKHQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 480(SI)
 	ADDQ           $0x00000010, R8
-	XORL           R10, R10
+	XORL           R11, R11
 
 word32:
-	VMOVDQU    (SI)(R10*1), Y8
-	VMOVDQU    32(SI)(R10*1), Y9
-	VMOVDQU    64(SI)(R10*1), Y10
-	VMOVDQU    96(SI)(R10*1), Y11
-	VBLENDVPS  Y4, 512(SI), Y8, Y12
-	VMOVDQU    Y12, 512(SI)
-	VBLENDVPS  Y5, 544(SI), Y9, Y12
-	VMOVDQU    Y12, 544(SI)
-	VBLENDVPS  Y6, 576(SI), Y10, Y12
-	VMOVDQU    Y12, 576(SI)
-	VBLENDVPS  Y7, 608(SI), Y11, Y12
-	VMOVDQU    Y12, 608(SI)
-	VMOVDQU    all_4<>+0(SB), Y12
-	VPSUBD     Y12, Y4, Y4
-	VPSUBD     Y12, Y5, Y5
-	VPSUBD     Y12, Y6, Y6
-	VPSUBD     Y12, Y7, Y7
-	VMOVDQU    all_cc9e2d51<>+0(SB), Y12
-	VPMULLD    Y12, Y8, Y8
-	VPMULLD    Y12, Y9, Y9
-	VPMULLD    Y12, Y10, Y10
-	VPMULLD    Y12, Y11, Y11
-	VPSLLD     $0x0f, Y8, Y12
-	VPSRLD     $0x11, Y8, Y8
-	VPOR       Y12, Y8, Y8
-	VPSLLD     $0x0f, Y9, Y12
-	VPSRLD     $0x11, Y9, Y9
-	VPOR       Y12, Y9, Y9
-	VPSLLD     $0x0f, Y10, Y12
-	VPSRLD     $0x11, Y10, Y10
-	VPOR       Y12, Y10, Y10
-	VPSLLD     $0x0f, Y11, Y12
-	VPSRLD     $0x11, Y11, Y11
-	VPOR       Y12, Y11, Y11
-	VMOVDQU    all_1b873593<>+0(SB), Y12
-	VPMULLD    Y12, Y8, Y8
-	VPMULLD    Y12, Y9, Y9
-	VPMULLD    Y12, Y10, Y10
-	VPMULLD    Y12, Y11, Y11
-	VPXOR      Y0, Y8, Y8
-	VPXOR      Y1, Y9, Y9
-	VPXOR      Y2, Y10, Y10
-	VPXOR      Y3, Y11, Y11
-	VPSLLD     $0x0d, Y8, Y12
-	VPSRLD     $0x13, Y8, Y8
-	VPOR       Y12, Y8, Y8
-	VPSLLD     $0x0d, Y9, Y12
-	VPSRLD     $0x13, Y9, Y9
-	VPOR       Y12, Y9, Y9
-	VPSLLD     $0x0d, Y10, Y12
-	VPSRLD     $0x13, Y10, Y10
-	VPOR       Y12, Y10, Y10
-	VPSLLD     $0x0d, Y11, Y12
-	VPSRLD     $0x13, Y11, Y11
-	VPOR       Y12, Y11, Y11
-	VMOVDQU    all_5<>+0(SB), Y12
-	VPMULLD    Y12, Y8, Y8
-	VPMULLD    Y12, Y9, Y9
-	VPMULLD    Y12, Y10, Y10
-	VPMULLD    Y12, Y11, Y11
-	VMOVDQU    all_e6546b64<>+0(SB), Y12
-	VPADDD     Y12, Y8, Y8
-	VPADDD     Y12, Y9, Y9
-	VPADDD     Y12, Y10, Y10
-	VPADDD     Y12, Y11, Y11
-	VBLENDVPS  Y4, Y0, Y8, Y0
-	VBLENDVPS  Y5, Y1, Y9, Y1
-	VBLENDVPS  Y6, Y2, Y10, Y2
-	VBLENDVPS  Y7, Y3, Y11, Y3
+	SUBL    $0x04, R10
+	JL      masked32
+	VMOVDQU all_4<>+0(SB), Y8
+	VPSUBD  Y8, Y4, Y4
+	VPSUBD  Y8, Y5, Y5
+	VPSUBD  Y8, Y6, Y6
+	VPSUBD  Y8, Y7, Y7
+	VMOVDQU (SI)(R11*1), Y8
+	VMOVDQU 32(SI)(R11*1), Y9
+	VMOVDQU 64(SI)(R11*1), Y10
+	VMOVDQU 96(SI)(R11*1), Y11
+	VMOVDQU all_cc9e2d51<>+0(SB), Y12
+	VPMULLD Y12, Y8, Y8
+	VPMULLD Y12, Y9, Y9
+	VPMULLD Y12, Y10, Y10
+	VPMULLD Y12, Y11, Y11
+	VPSLLD  $0x0f, Y8, Y12
+	VPSRLD  $0x11, Y8, Y8
+	VPOR    Y12, Y8, Y8
+	VPSLLD  $0x0f, Y9, Y12
+	VPSRLD  $0x11, Y9, Y9
+	VPOR    Y12, Y9, Y9
+	VPSLLD  $0x0f, Y10, Y12
+	VPSRLD  $0x11, Y10, Y10
+	VPOR    Y12, Y10, Y10
+	VPSLLD  $0x0f, Y11, Y12
+	VPSRLD  $0x11, Y11, Y11
+	VPOR    Y12, Y11, Y11
+	VMOVDQU all_1b873593<>+0(SB), Y12
+	VPMULLD Y12, Y8, Y8
+	VPMULLD Y12, Y9, Y9
+	VPMULLD Y12, Y10, Y10
+	VPMULLD Y12, Y11, Y11
+	VPXOR   Y0, Y8, Y8
+	VPXOR   Y1, Y9, Y9
+	VPXOR   Y2, Y10, Y10
+	VPXOR   Y3, Y11, Y11
+	VPSLLD  $0x0d, Y8, Y0
+	VPSRLD  $0x13, Y8, Y8
+	VPOR    Y0, Y8, Y8
+	VPSLLD  $0x0d, Y9, Y0
+	VPSRLD  $0x13, Y9, Y9
+	VPOR    Y0, Y9, Y9
+	VPSLLD  $0x0d, Y10, Y0
+	VPSRLD  $0x13, Y10, Y10
+	VPOR    Y0, Y10, Y10
+	VPSLLD  $0x0d, Y11, Y0
+	VPSRLD  $0x13, Y11, Y11
+	VPOR    Y0, Y11, Y11
+	VMOVDQU all_5<>+0(SB), Y0
+	VPMULLD Y0, Y8, Y8
+	VPMULLD Y0, Y9, Y9
+	VPMULLD Y0, Y10, Y10
+	VPMULLD Y0, Y11, Y11
+	VMOVDQU all_e6546b64<>+0(SB), Y0
+	VPADDD  Y0, Y8, Y8
+	VPADDD  Y0, Y9, Y9
+	VPADDD  Y0, Y10, Y10
+	VPADDD  Y0, Y11, Y11
+	VMOVDQA Y8, Y0
+	VMOVDQA Y9, Y1
+	VMOVDQA Y10, Y2
+	VMOVDQA Y11, Y3
+	JMP     mixed32
+
+masked32:
+	VMOVDQU   (SI)(R11*1), Y8
+	VMOVDQU   32(SI)(R11*1), Y9
+	VMOVDQU   64(SI)(R11*1), Y10
+	VMOVDQU   96(SI)(R11*1), Y11
+	VBLENDVPS Y4, 512(SI), Y8, Y12
+	VMOVDQU   Y12, 512(SI)
+	VBLENDVPS Y5, 544(SI), Y9, Y12
+	VMOVDQU   Y12, 544(SI)
+	VBLENDVPS Y6, 576(SI), Y10, Y12
+	VMOVDQU   Y12, 576(SI)
+	VBLENDVPS Y7, 608(SI), Y11, Y12
+	VMOVDQU   Y12, 608(SI)
+	VMOVDQU   all_4<>+0(SB), Y12
+	VPSUBD    Y12, Y4, Y4
+	VPSUBD    Y12, Y5, Y5
+	VPSUBD    Y12, Y6, Y6
+	VPSUBD    Y12, Y7, Y7
+	VMOVDQU   all_cc9e2d51<>+0(SB), Y12
+	VPMULLD   Y12, Y8, Y8
+	VPMULLD   Y12, Y9, Y9
+	VPMULLD   Y12, Y10, Y10
+	VPMULLD   Y12, Y11, Y11
+	VPSLLD    $0x0f, Y8, Y12
+	VPSRLD    $0x11, Y8, Y8
+	VPOR      Y12, Y8, Y8
+	VPSLLD    $0x0f, Y9, Y12
+	VPSRLD    $0x11, Y9, Y9
+	VPOR      Y12, Y9, Y9
+	VPSLLD    $0x0f, Y10, Y12
+	VPSRLD    $0x11, Y10, Y10
+	VPOR      Y12, Y10, Y10
+	VPSLLD    $0x0f, Y11, Y12
+	VPSRLD    $0x11, Y11, Y11
+	VPOR      Y12, Y11, Y11
+	VMOVDQU   all_1b873593<>+0(SB), Y12
+	VPMULLD   Y12, Y8, Y8
+	VPMULLD   Y12, Y9, Y9
+	VPMULLD   Y12, Y10, Y10
+	VPMULLD   Y12, Y11, Y11
+	VPXOR     Y0, Y8, Y8
+	VPXOR     Y1, Y9, Y9
+	VPXOR     Y2, Y10, Y10
+	VPXOR     Y3, Y11, Y11
+	VPSLLD    $0x0d, Y8, Y12
+	VPSRLD    $0x13, Y8, Y8
+	VPOR      Y12, Y8, Y8
+	VPSLLD    $0x0d, Y9, Y12
+	VPSRLD    $0x13, Y9, Y9
+	VPOR      Y12, Y9, Y9
+	VPSLLD    $0x0d, Y10, Y12
+	VPSRLD    $0x13, Y10, Y10
+	VPOR      Y12, Y10, Y10
+	VPSLLD    $0x0d, Y11, Y12
+	VPSRLD    $0x13, Y11, Y11
+	VPOR      Y12, Y11, Y11
+	VMOVDQU   all_5<>+0(SB), Y12
+	VPMULLD   Y12, Y8, Y8
+	VPMULLD   Y12, Y9, Y9
+	VPMULLD   Y12, Y10, Y10
+	VPMULLD   Y12, Y11, Y11
+	VMOVDQU   all_e6546b64<>+0(SB), Y12
+	VPADDD    Y12, Y8, Y8
+	VPADDD    Y12, Y9, Y9
+	VPADDD    Y12, Y10, Y10
+	VPADDD    Y12, Y11, Y11
+	VBLENDVPS Y4, Y0, Y8, Y0
+	VBLENDVPS Y5, Y1, Y9, Y1
+	VBLENDVPS Y6, Y2, Y10, Y2
+	VBLENDVPS Y7, Y3, Y11, Y3
+
+mixed32:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	ADDQ       $0x00000080, BX
 	SUBL       $0x04, R9
 	JLE        tail32
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
+	ADDQ       $0x00000080, R11
+	CMPQ       R11, $0x00000200
 	JL         word32
 	JMP        load32
 
@@ -3503,6 +3601,15 @@ lanes16:
 	VPSHUFD      $0xb1, X4, X5
 	VPMAXSD      X5, X4, X4
 	VMOVD        X4, R9
+	VMOVDQA      Y2, Y4
+	VPMINUD      Y3, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X5
+	VPMINUD      X5, X4, X4
+	VPSHUFD      $0x4e, X4, X5
+	VPMINUD      X5, X4, X4
+	VPSHUFD      $0xb1, X4, X5
+	VPMINUD      X5, X4, X4
+	VMOVD        X4, R10
 	CMPL         R9, $0x04
 	JGE          load16
 	TESTL        R9, R9
@@ -3556,29 +3663,28 @@ lanes16:
 	VPBLENDD     $0x80, Y5, Y4, Y4
 	VMOVDQU      Y4, 544(SI)
 	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
 	ADDQ         $0x00000040, BX
 	JMP          tail16
 
 load16:
-	MOVQ           (CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y5
-	MOVQ           32(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
-	MOVQ           8(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y6
-	MOVQ           40(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
+	MOVQ           (CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y5
+	MOVQ           32(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y5, Y5
+	MOVQ           8(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y6
+	MOVQ           40(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           16(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y7
-	MOVQ           48(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y7, Y7
-	MOVQ           24(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y8
-	MOVQ           56(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y8, Y8
+	MOVQ           16(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y7
+	MOVQ           48(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y7, Y7
+	MOVQ           24(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y8
+	MOVQ           56(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
@@ -3589,24 +3695,24 @@ load16:
 	VMOVDQU        Y4, 256(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 384(SI)
-	MOVQ           64(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y5
-	MOVQ           96(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
-	MOVQ           72(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y6
-	MOVQ           104(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
+	MOVQ           64(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y5
+	MOVQ           96(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y5, Y5
+	MOVQ           72(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y6
+	MOVQ           104(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y4
 	VPUNPCKHDQ     Y6, Y5, Y6
-	MOVQ           80(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y7
-	MOVQ           112(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y7, Y7
-	MOVQ           88(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y8
-	MOVQ           120(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y8, Y8
+	MOVQ           80(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y7
+	MOVQ           112(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y7, Y7
+	MOVQ           88(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y8
+	MOVQ           120(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y8, Y8
 	VPUNPCKLDQ     Y8, Y7, Y5
 	VPUNPCKHDQ     Y8, Y7, Y7
 	VPUNPCKLQDQ    Y5, Y4, Y8
@@ -3618,52 +3724,92 @@ load16:
 	VPUNPCKHQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 416(SI)
 	ADDQ           $0x00000010, R8
-	XORL           R10, R10
+	XORL           R11, R11
 
 word16:
-	VMOVDQU    (SI)(R10*1), Y4
-	VMOVDQU    32(SI)(R10*1), Y5
-	VBLENDVPS  Y2, 512(SI), Y4, Y6
-	VMOVDQU    Y6, 512(SI)
-	VBLENDVPS  Y3, 544(SI), Y5, Y6
-	VMOVDQU    Y6, 544(SI)
-	VMOVDQU    all_4<>+0(SB), Y6
-	VPSUBD     Y6, Y2, Y2
-	VPSUBD     Y6, Y3, Y3
-	VMOVDQU    all_cc9e2d51<>+0(SB), Y6
-	VPMULLD    Y6, Y4, Y4
-	VPMULLD    Y6, Y5, Y5
-	VPSLLD     $0x0f, Y4, Y6
-	VPSRLD     $0x11, Y4, Y4
-	VPOR       Y6, Y4, Y4
-	VPSLLD     $0x0f, Y5, Y6
-	VPSRLD     $0x11, Y5, Y5
-	VPOR       Y6, Y5, Y5
-	VMOVDQU    all_1b873593<>+0(SB), Y6
-	VPMULLD    Y6, Y4, Y4
-	VPMULLD    Y6, Y5, Y5
-	VPXOR      Y0, Y4, Y4
-	VPXOR      Y1, Y5, Y5
-	VPSLLD     $0x0d, Y4, Y6
-	VPSRLD     $0x13, Y4, Y4
-	VPOR       Y6, Y4, Y4
-	VPSLLD     $0x0d, Y5, Y6
-	VPSRLD     $0x13, Y5, Y5
-	VPOR       Y6, Y5, Y5
-	VMOVDQU    all_5<>+0(SB), Y6
-	VPMULLD    Y6, Y4, Y4
-	VPMULLD    Y6, Y5, Y5
-	VMOVDQU    all_e6546b64<>+0(SB), Y6
-	VPADDD     Y6, Y4, Y4
-	VPADDD     Y6, Y5, Y5
-	VBLENDVPS  Y2, Y0, Y4, Y0
-	VBLENDVPS  Y3, Y1, Y5, Y1
+	SUBL    $0x04, R10
+	JL      masked16
+	VMOVDQU all_4<>+0(SB), Y4
+	VPSUBD  Y4, Y2, Y2
+	VPSUBD  Y4, Y3, Y3
+	VMOVDQU (SI)(R11*1), Y4
+	VMOVDQU 32(SI)(R11*1), Y5
+	VMOVDQU all_cc9e2d51<>+0(SB), Y6
+	VPMULLD Y6, Y4, Y4
+	VPMULLD Y6, Y5, Y5
+	VPSLLD  $0x0f, Y4, Y6
+	VPSRLD  $0x11, Y4, Y4
+	VPOR    Y6, Y4, Y4
+	VPSLLD  $0x0f, Y5, Y6
+	VPSRLD  $0x11, Y5, Y5
+	VPOR    Y6, Y5, Y5
+	VMOVDQU all_1b873593<>+0(SB), Y6
+	VPMULLD Y6, Y4, Y4
+	VPMULLD Y6, Y5, Y5
+	VPXOR   Y0, Y4, Y4
+	VPXOR   Y1, Y5, Y5
+	VPSLLD  $0x0d, Y4, Y0
+	VPSRLD  $0x13, Y4, Y4
+	VPOR    Y0, Y4, Y4
+	VPSLLD  $0x0d, Y5, Y0
+	VPSRLD  $0x13, Y5, Y5
+	VPOR    Y0, Y5, Y5
+	VMOVDQU all_5<>+0(SB), Y0
+	VPMULLD Y0, Y4, Y4
+	VPMULLD Y0, Y5, Y5
+	VMOVDQU all_e6546b64<>+0(SB), Y0
+	VPADDD  Y0, Y4, Y4
+	VPADDD  Y0, Y5, Y5
+	VMOVDQA Y4, Y0
+	VMOVDQA Y5, Y1
+	JMP     mixed16
+
+masked16:
+	VMOVDQU   (SI)(R11*1), Y4
+	VMOVDQU   32(SI)(R11*1), Y5
+	VBLENDVPS Y2, 512(SI), Y4, Y6
+	VMOVDQU   Y6, 512(SI)
+	VBLENDVPS Y3, 544(SI), Y5, Y6
+	VMOVDQU   Y6, 544(SI)
+	VMOVDQU   all_4<>+0(SB), Y6
+	VPSUBD    Y6, Y2, Y2
+	VPSUBD    Y6, Y3, Y3
+	VMOVDQU   all_cc9e2d51<>+0(SB), Y6
+	VPMULLD   Y6, Y4, Y4
+	VPMULLD   Y6, Y5, Y5
+	VPSLLD    $0x0f, Y4, Y6
+	VPSRLD    $0x11, Y4, Y4
+	VPOR      Y6, Y4, Y4
+	VPSLLD    $0x0f, Y5, Y6
+	VPSRLD    $0x11, Y5, Y5
+	VPOR      Y6, Y5, Y5
+	VMOVDQU   all_1b873593<>+0(SB), Y6
+	VPMULLD   Y6, Y4, Y4
+	VPMULLD   Y6, Y5, Y5
+	VPXOR     Y0, Y4, Y4
+	VPXOR     Y1, Y5, Y5
+	VPSLLD    $0x0d, Y4, Y6
+	VPSRLD    $0x13, Y4, Y4
+	VPOR      Y6, Y4, Y4
+	VPSLLD    $0x0d, Y5, Y6
+	VPSRLD    $0x13, Y5, Y5
+	VPOR      Y6, Y5, Y5
+	VMOVDQU   all_5<>+0(SB), Y6
+	VPMULLD   Y6, Y4, Y4
+	VPMULLD   Y6, Y5, Y5
+	VMOVDQU   all_e6546b64<>+0(SB), Y6
+	VPADDD    Y6, Y4, Y4
+	VPADDD    Y6, Y5, Y5
+	VBLENDVPS Y2, Y0, Y4, Y0
+	VBLENDVPS Y3, Y1, Y5, Y1
+
+mixed16:
 	PREFETCHT0 (BX)
 	ADDQ       $0x00000040, BX
 	SUBL       $0x04, R9
 	JLE        tail16
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
+	ADDQ       $0x00000080, R11
+	CMPQ       R11, $0x00000200
 	JL         word16
 	JMP        load16
 
@@ -3837,6 +3983,14 @@ lanes8:
 	VPSHUFD      $0xb1, X2, X3
 	VPMAXSD      X3, X2, X2
 	VMOVD        X2, R9
+	VMOVDQA      Y1, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPMINUD      X3, X2, X2
+	VPSHUFD      $0x4e, X2, X3
+	VPMINUD      X3, X2, X2
+	VPSHUFD      $0xb1, X2, X3
+	VPMINUD      X3, X2, X2
+	VMOVD        X2, R10
 	CMPL         R9, $0x04
 	JGE          load8
 	TESTL        R9, R9
@@ -3866,29 +4020,28 @@ lanes8:
 	VPBLENDD     $0x80, Y3, Y2, Y2
 	VMOVDQU      Y2, 512(SI)
 	PREFETCHT0   (BX)
-	PREFETCHT0   64(BX)
 	ADDQ         $0x00000020, BX
 	JMP          tail8
 
 load8:
-	MOVQ           (CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y3
-	MOVQ           32(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y3, Y3
-	MOVQ           8(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y4
-	MOVQ           40(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y4, Y4
+	MOVQ           (CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y3
+	MOVQ           32(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y3, Y3
+	MOVQ           8(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y4
+	MOVQ           40(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y4, Y4
 	VPUNPCKLDQ     Y4, Y3, Y2
 	VPUNPCKHDQ     Y4, Y3, Y4
-	MOVQ           16(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y5
-	MOVQ           48(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y5, Y5
-	MOVQ           24(CX), R10
-	VBROADCASTI128 (R8)(R10*1), Y6
-	MOVQ           56(CX), R10
-	VINSERTI128    $0x01, (R8)(R10*1), Y6, Y6
+	MOVQ           16(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y5
+	MOVQ           48(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y5, Y5
+	MOVQ           24(CX), R11
+	VBROADCASTI128 (R8)(R11*1), Y6
+	MOVQ           56(CX), R11
+	VINSERTI128    $0x01, (R8)(R11*1), Y6, Y6
 	VPUNPCKLDQ     Y6, Y5, Y3
 	VPUNPCKHDQ     Y6, Y5, Y5
 	VPUNPCKLQDQ    Y3, Y2, Y6
@@ -3900,36 +4053,62 @@ load8:
 	VPUNPCKHQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 384(SI)
 	ADDQ           $0x00000010, R8
-	XORL           R10, R10
+	XORL           R11, R11
 
 word8:
-	VMOVDQU    (SI)(R10*1), Y2
-	VBLENDVPS  Y1, 512(SI), Y2, Y3
-	VMOVDQU    Y3, 512(SI)
-	VMOVDQU    all_4<>+0(SB), Y3
-	VPSUBD     Y3, Y1, Y1
-	VMOVDQU    all_cc9e2d51<>+0(SB), Y3
-	VPMULLD    Y3, Y2, Y2
-	VPSLLD     $0x0f, Y2, Y3
-	VPSRLD     $0x11, Y2, Y2
-	VPOR       Y3, Y2, Y2
-	VMOVDQU    all_1b873593<>+0(SB), Y3
-	VPMULLD    Y3, Y2, Y2
-	VPXOR      Y0, Y2, Y2
-	VPSLLD     $0x0d, Y2, Y3
-	VPSRLD     $0x13, Y2, Y2
-	VPOR       Y3, Y2, Y2
-	VMOVDQU    all_5<>+0(SB), Y3
-	VPMULLD    Y3, Y2, Y2
-	VMOVDQU    all_e6546b64<>+0(SB), Y3
-	VPADDD     Y3, Y2, Y2
-	VBLENDVPS  Y1, Y0, Y2, Y0
+	SUBL    $0x04, R10
+	JL      masked8
+	VMOVDQU all_4<>+0(SB), Y2
+	VPSUBD  Y2, Y1, Y1
+	VMOVDQU (SI)(R11*1), Y2
+	VMOVDQU all_cc9e2d51<>+0(SB), Y3
+	VPMULLD Y3, Y2, Y2
+	VPSLLD  $0x0f, Y2, Y3
+	VPSRLD  $0x11, Y2, Y2
+	VPOR    Y3, Y2, Y2
+	VMOVDQU all_1b873593<>+0(SB), Y3
+	VPMULLD Y3, Y2, Y2
+	VPXOR   Y0, Y2, Y2
+	VPSLLD  $0x0d, Y2, Y0
+	VPSRLD  $0x13, Y2, Y2
+	VPOR    Y0, Y2, Y2
+	VMOVDQU all_5<>+0(SB), Y0
+	VPMULLD Y0, Y2, Y2
+	VMOVDQU all_e6546b64<>+0(SB), Y0
+	VPADDD  Y0, Y2, Y2
+	VMOVDQA Y2, Y0
+	JMP     mixed8
+
+masked8:
+	VMOVDQU   (SI)(R11*1), Y2
+	VBLENDVPS Y1, 512(SI), Y2, Y3
+	VMOVDQU   Y3, 512(SI)
+	VMOVDQU   all_4<>+0(SB), Y3
+	VPSUBD    Y3, Y1, Y1
+	VMOVDQU   all_cc9e2d51<>+0(SB), Y3
+	VPMULLD   Y3, Y2, Y2
+	VPSLLD    $0x0f, Y2, Y3
+	VPSRLD    $0x11, Y2, Y2
+	VPOR      Y3, Y2, Y2
+	VMOVDQU   all_1b873593<>+0(SB), Y3
+	VPMULLD   Y3, Y2, Y2
+	VPXOR     Y0, Y2, Y2
+	VPSLLD    $0x0d, Y2, Y3
+	VPSRLD    $0x13, Y2, Y2
+	VPOR      Y3, Y2, Y2
+	VMOVDQU   all_5<>+0(SB), Y3
+	VPMULLD   Y3, Y2, Y2
+	VMOVDQU   all_e6546b64<>+0(SB), Y3
+	VPADDD    Y3, Y2, Y2
+	VBLENDVPS Y1, Y0, Y2, Y0
+
+mixed8:
 	PREFETCHT0 (BX)
 	ADDQ       $0x00000020, BX
 	SUBL       $0x04, R9
 	JLE        tail8
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
+	ADDQ       $0x00000080, R11
+	CMPQ       R11, $0x00000200
 	JL         word8
 	JMP        load8
 

@@ -36,17 +36,25 @@ type bitCache struct {
 
 func (c *bitCache) fill(b bitmap, at selection, n int) {
 	c.sweep, c.base = at.sweep, at.base
-	first, last := b.offset+at.base, len(b.bytes)-1
+	first, bytes := uint(b.offset+at.base), b.bytes
 	for lane, p := range at.pos[:n] {
-		p += first
-		i := p >> 3
-		pair := uint(b.bytes[i])
-		if i < last {
-			pair |= uint(b.bytes[i+1]) << 8
+		bit := first + uint(p)
+		var pair uint16
+		if i := bit >> 3; i+1 < uint(len(bytes)) {
+			pair = textAt(bytes, 0).half(int(i))
+		} else {
+			pair = uint16(bytes[i])
 		}
-		c.ahead[lane&^63|lane&7<<3|lane>>3&7] = byte(pair >> (p & 7))
+		c.ahead[lane&^63|int(transposed[lane&63])] = byte(uint(pair) >> (bit & 7))
 	}
 }
+
+var transposed = func() (places [64]uint8) {
+	for i := range places {
+		places[i] = uint8(i%8*8 + i/8)
+	}
+	return places
+}()
 
 // narrow sets m to those of the n lanes of at that are live and whose bit is set in valid.
 func (m *mask) narrow(at selection, n int, valid bitmap, c *bitCache) {

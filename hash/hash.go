@@ -37,6 +37,9 @@ type kernels[H state] struct {
 	width int
 	// minLanes is the fewest lanes for which a pass over any elements beats finishing each row alone.
 	minLanes int
+	// passLanes is the most lanes in a pass over list elements. With fewer, the rows' elements stay
+	// nearer in the cache from one pass to the next; with more, more strings share a length.
+	passLanes int
 
 	// These fold count consecutive values into each live lane.
 	ints  func(h []H, values []uint32, at selection, count int)

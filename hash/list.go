@@ -1,12 +1,7 @@
 package hash
 
-const (
-	// passLanes is the most lanes in a pass over list elements. The rows' elements
-	// should stay in the cache from one pass to the next.
-	passLanes = 128
-	// minIntegerLanes stands for kernels.minLanes where the elements are integers without nulls.
-	minIntegerLanes = 4
-)
+// minIntegerLanes stands for kernels.minLanes where the elements are integers without nulls.
+const minIntegerLanes = 4
 
 // listScratch is the working memory of one level of lists.
 type listScratch[H state] struct {
@@ -15,7 +10,7 @@ type listScratch[H state] struct {
 	buckets buckets
 
 	// The lanes of a pass over ragged lists.
-	h    [passLanes]H
+	h    [maxLanes]H
 	pos  positions
 	live mask
 
@@ -148,12 +143,12 @@ func (w *walker[H]) foldUniform(s *listScratch[H], leaf *node, h []H, start, len
 		w.fold(leaf, h, dense(start))
 		return
 	}
-	if need := min(len(h), passLanes); s.stride != length || s.filled < need {
+	if need := min(len(h), w.passLanes); s.stride != length || s.filled < need {
 		s.spaced.spaced(need, length)
 		s.stride, s.filled = length, need
 	}
 	for len(h) > 0 {
-		lanes := min(len(h), passLanes)
+		lanes := min(len(h), w.passLanes)
 		next := start + lanes*length
 		w.sweeps++
 		w.passes(leaf, h[:lanes], selection{start, &s.spaced, allLive, w.sweeps}, length, &upcoming{next, lanes})

@@ -1,13 +1,9 @@
 package hash
 
-import (
-	"encoding/binary"
-	"math/bits"
-	"unsafe"
-)
+import "math/bits"
 
 var portableMurmur3 = &kernels[uint32]{
-	width: 1, minLanes: worthOrdering,
+	width: 1, minLanes: worthOrdering, passLanes: maxLanes,
 	ints: murmurInts, longs: murmurLongs, shortStrings: murmurShortStrings, spans: murmurSpans,
 	warm: touch,
 }
@@ -37,16 +33,14 @@ func murmurRowLongs(h uint32, values []uint64) uint32 {
 	return h
 }
 
-func murmurBytes(h uint32, b []byte) uint32 { return murmurBytesFrom(h, b, 0) }
-
-// murmurBytesFrom goes on from byte i. Unlike standard Murmur3, Spark mixes each
-// of the last 1 to 3 bytes as a sign-extended word.
-func murmurBytesFrom(h uint32, b []byte, i int) uint32 {
-	for ; i < len(b)-3; i += 4 {
-		h = murmurMix(h, wordAt(b, i))
+// murmurBytes is not standard Murmur3: Spark mixes each of the last 1 to 3 bytes as a sign-extended word.
+func murmurBytes(h uint32, b []byte) uint32 {
+	t, i := textAt(b, 0), 0
+	for ; i < len(b)&^3; i += 4 {
+		h = murmurMix(h, t.word(i))
 	}
 	for ; i < len(b); i++ {
-		h = murmurMix(h, uint32(int8(b[i])))
+		h = murmurMix(h, uint32(int8(t.byte(i))))
 	}
 	return murmurFinish(h, uint32(len(b)))
 }
@@ -89,53 +83,35 @@ func murmurLongs(h []uint32, values []uint64, at selection, count int) {
 }
 
 func murmurShortStrings(s *leafScratch, h []uint32, column *node, at selection) {
-	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
-		length := bits.TrailingZeros64(lengths)
-		murmurEqualLengths(h, s.buckets.take(length, s.members[:0]), &s.starts, column.data, length)
-	}
-}
-
-func murmurEqualLengths(h []uint32, lanes []uint16, starts *positions, data []byte, length int) {
-	for i := 0; i < len(lanes); i += 2 {
-		x, y := lanes[i]%maxLanes, lanes[min(i+1, len(lanes)-1)]%maxLanes
-		h[x], h[y] = murmurPair(h[x], h[y], data[starts[x]:][:length], data[starts[y]:][:length])
-	}
-}
-
-// murmurPair hashes two strings of one length.
-func murmurPair(ha, hb uint32, a, b []byte) (uint32, uint32) {
-	b = b[:len(a)]
-	i := 0
-	for ; i < len(a)-3; i += 4 {
-		ha, hb = murmurMix(ha, wordAt(a, i)), murmurMix(hb, wordAt(b, i))
-	}
-	for ; i < len(a); i++ {
-		ha, hb = murmurMix(ha, uint32(int8(a[i]))), murmurMix(hb, uint32(int8(b[i])))
-	}
-	return murmurFinish(ha, uint32(len(a))), murmurFinish(hb, uint32(len(a)))
-}
-
-// wordAt and longAt do not check bounds: the compiler's checks would outnumber the instructions that hash.
-func wordAt(b []byte, i int) uint32 {
-	return binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i))[:])
-}
-
-func longAt(b []byte, i int) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i))[:])
-}
-
-// murmurSpans takes strings in pairs: each round waits for the one before, so two cost little more than one.
-func murmurSpans(_ *leafScratch, h []uint32, spans []span) {
-	for ; len(spans) >= 2; spans = spans[2:] {
-		a, b := spans[0].bytes, spans[1].bytes
-		ha, hb, i := h[spans[0].lane], h[spans[1].lane], 0
-		for ; i < len(a)-3 && i < len(b)-3; i += 4 {
-			ha = murmurMix(ha, wordAt(a, i))
-			hb = murmurMix(hb, wordAt(b, i))
+	s.orderByLength(len(h), column, at)
+	for length, count := range &s.order.counts {
+		if count > 0 {
+			murmurEqualLengths(h, s.order.take(length), column.data, length)
 		}
-		h[spans[0].lane], h[spans[1].lane] = murmurBytesFrom(ha, a, i), murmurBytesFrom(hb, b, i)
 	}
-	for _, last := range spans {
-		h[last.lane] = murmurBytes(h[last.lane], last.bytes)
+}
+
+// murmurEqualLengths takes lanes in pairs, which share the cost of the loops.
+func murmurEqualLengths(h []uint32, lanes []placedLane, data []byte, length int) {
+	for i := 1; i < len(lanes); i += 2 {
+		x, y := &h[lanes[i-1].lane], &h[lanes[i].lane]
+		*x, *y = murmurPair(*x, *y, textAt(data, lanes[i-1].start), textAt(data, lanes[i].start), length)
+	}
+}
+
+func murmurPair(ha, hb uint32, a, b text, length int) (uint32, uint32) {
+	i := 0
+	for ; i < length&^3; i += 4 {
+		ha, hb = murmurMix(ha, a.word(i)), murmurMix(hb, b.word(i))
+	}
+	for ; i < length; i++ {
+		ha, hb = murmurMix(ha, uint32(int8(a.byte(i)))), murmurMix(hb, uint32(int8(b.byte(i))))
+	}
+	return murmurFinish(ha, uint32(length)), murmurFinish(hb, uint32(length))
+}
+
+func murmurSpans(_ *leafScratch, h []uint32, spans []span) {
+	for _, s := range spans {
+		h[s.lane] = murmurBytes(h[s.lane], s.bytes)
 	}
 }

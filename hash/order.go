@@ -1,8 +1,10 @@
 package hash
 
+import "math"
+
 const (
 	// shortString bounds the strings that scalar code takes in order of length.
-	shortString = 64
+	shortString = 32
 	// worthOrdering is the fewest strings among which enough lengths repeat.
 	worthOrdering = 48
 	bucketCount   = 128
@@ -29,35 +31,48 @@ func (b *buckets) take(key int, items []uint16) []uint16 {
 	return items
 }
 
-// orderByLength puts in s.buckets and s.starts the live lanes whose strings are short and well formed,
-// and in s.rest the others. It returns a bit for each length found. In scalar code a short string costs
+// A lengthOrder holds lanes by the length of their strings. In scalar code a short string costs
 // most where its branches are mispredicted, and among equal lengths they are not.
-func (s *leafScratch) orderByLength(n int, column *node, at selection) (lengths uint64) {
+type lengthOrder struct {
+	counts [shortString]int
+	lanes  [shortString][maxLanes + 8]placedLane // padded, so that the rows fall in different cache sets
+}
+
+type placedLane struct{ lane, start uint32 }
+
+// take removes and returns the lanes of one length, the last twice if their number is odd.
+func (o *lengthOrder) take(length int) []placedLane {
+	count := o.counts[length]
+	o.counts[length] = 0
+	if count%2 != 0 {
+		o.lanes[length][count] = o.lanes[length][count-1]
+		count++
+	}
+	return o.lanes[length][:count]
+}
+
+// orderByLength puts in s.order the live lanes whose strings are short and well formed, and in s.rest the others.
+func (s *leafScratch) orderByLength(n int, column *node, at selection) {
 	touch(s, column.upcoming[:min(len(column.upcoming), n*shortString)])
 	column.upcoming = nil
-	if n < worthOrdering || column.meanLength() >= shortString/2 {
-		s.rest = *at.live
-		return 0
-	}
-	offsets, size := as[int32](column.values)[at.base:], len(column.data)
-	for lane, p := range at.pos[:n] {
-		start, end := offsets[p], offsets[p+1]
-		length := end - start
-		if start|end < 0 || int(end) > size {
-			length = shortString
-		}
-		s.starts[lane], s.lengths[lane] = int(start), length
+	s.rest = *at.live
+	if n < worthOrdering || column.meanLength() >= shortString {
+		return
 	}
 	s.rest = mask{}
+	offsets, size, o := as[uint32](column.values)[at.base:], uint32(min(len(column.data), math.MaxInt32)), &s.order
 	for lane := range at.live.lanes(n) {
-		if length := uint(s.lengths[lane%maxLanes]); length < shortString {
-			s.buckets.add(int(length), lane)
-			lengths |= 1 << length
-		} else {
+		p := at.pos[uint(lane)%maxLanes]
+		start, end := offsets[p], offsets[p+1]
+		length := end - start
+		if length >= shortString || start >= size || end > size {
 			s.rest.set(lane)
+			continue
 		}
+		count := o.counts[length]
+		o.counts[length] = count + 1
+		o.lanes[length][uint(count)%maxLanes] = placedLane{uint32(lane), start}
 	}
-	return lengths
 }
 
 // touch is the portable way to warm the cache. It keeps what it read so that the compiler keeps the loads.

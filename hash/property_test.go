@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 var cases = flag.Int("cases", 400, "random cases in each property test")
@@ -77,4 +78,21 @@ func TestConcurrentCallsShareArrays(t *testing.T) {
 		}
 		group.Wait()
 	}
+}
+
+// The size checks must accept what arrow-go itself makes.
+func TestArraysMadeByArrowGo(t *testing.T) {
+	forEachVector(t, func(t *testing.T, v vector) {
+		mem, key := memory.DefaultAllocator, v.keys[0]
+		b := array.NewBuilder(mem, key.DataType())
+		checkAgainstReference(t, newGenerator(0), b.NewArray())
+		b.AppendNulls(20)
+		checkAgainstReference(t, newGenerator(0), b.NewArray())
+		checkAgainstReference(t, newGenerator(0), array.MakeArrayOfNull(mem, key.DataType(), 20))
+		joined, err := array.Concatenate([]arrow.Array{key, key, key}, mem)
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkAgainstReference(t, newGenerator(0), joined)
+	})
 }

@@ -75,7 +75,7 @@ func (w *walker[H]) foldRagged(s *listScratch[H], r *rows, leaf *node, h []H, fi
 	minLanes := w.lanesFor(leaf)
 	next := upcoming{next: r.start[r.count-1] + r.length[r.count-1]}
 	for sorted := r.sortByLength(&s.buckets, s.order[:0]); len(sorted) > 0; {
-		order := sorted[:min(len(sorted), passLanes)]
+		order := sorted[:min(len(sorted), w.passLanes)]
 		sorted = sorted[len(order):]
 		for i, row := range order {
 			s.h[i], s.pos[i] = h[r.hash[row]], r.start[row]

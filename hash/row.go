@@ -126,7 +126,7 @@ func rowLongs[H state](h H, values []uint64) H {
 
 func rowBytes[H state](h H, b []byte) H {
 	if isMurmur3(h) {
-		return H(murmurBytesFrom(uint32(h), b, 0))
+		return H(murmurBytes(uint32(h), b))
 	}
 	return H(xxBytes(uint64(h), b))
 }

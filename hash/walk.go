@@ -1,5 +1,7 @@
 package hash
 
+import "github.com/apache/arrow-go/v18/arrow"
+
 // A walker takes lanes down a tree of nodes to the kernels. It owns all the
 // working memory of one call.
 type walker[H state] struct {
@@ -27,6 +29,7 @@ type leafScratch struct {
 	rest     mask
 	spans    [maxLanes]span
 	buckets  buckets
+	order    lengthOrder
 	members  [maxLanes]uint16
 	touched  byte
 }
@@ -175,7 +178,12 @@ func (w *walker[H]) foldDictionary(n *node, h []H, at selection) {
 	found := false
 	for lane := range at.live.lanes(len(h)) {
 		p := at.base + at.pos[lane]
-		index := n.integer(p)
+		var index int64
+		if n.id == arrow.INT32 {
+			index = entry(n.values, 4, p)
+		} else {
+			index = n.integer(p)
+		}
 		if uint64(index) >= uint64(n.child.length) {
 			w.fail(n, p, badIndex)
 			return

@@ -7,7 +7,7 @@ import (
 
 // XXH64 has no AVX2 kernels, because AVX2 has no 64-bit multiply or rotate.
 var portableXXH64 = &kernels[uint64]{
-	width: 1, minLanes: worthOrdering,
+	width: 1, minLanes: worthOrdering, passLanes: maxLanes,
 	ints: xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,
 	warm: touch,
 }
@@ -57,10 +57,10 @@ func xxBytes(seed uint64, b []byte) uint64 {
 	}
 	h += uint64(len(b))
 	for ; i < len(b)-7; i += 8 {
-		h = xxMix8(h, longAt(b, i))
+		h = xxMix8(h, textAt(b, 0).long(i))
 	}
 	if i < len(b)-3 {
-		h = xxMix4(h, wordAt(b, i))
+		h = xxMix4(h, textAt(b, 0).word(i))
 		i += 4
 	}
 	for ; i < len(b); i++ {
@@ -122,36 +122,34 @@ func xxLongs(h, values []uint64, at selection, count int) {
 }
 
 func xxShortStrings(s *leafScratch, h []uint64, column *node, at selection) {
-	for lengths := s.orderByLength(len(h), column, at); lengths != 0; lengths &= lengths - 1 {
-		length := bits.TrailingZeros64(lengths)
-		xxEqualLengths(h, s.buckets.take(length, s.members[:0]), &s.starts, column.data, length)
+	s.orderByLength(len(h), column, at)
+	for length, count := range &s.order.counts {
+		if count > 0 {
+			xxEqualLengths(h, s.order.take(length), column.data, length)
+		}
 	}
 }
 
-func xxEqualLengths(h []uint64, lanes []uint16, starts *positions, data []byte, length int) {
-	for i := 0; i < len(lanes); i += 2 {
-		x, y := lanes[i]%maxLanes, lanes[min(i+1, len(lanes)-1)]%maxLanes
-		h[x], h[y] = xxPair(h[x], h[y], data[starts[x]:][:length], data[starts[y]:][:length])
+func xxEqualLengths(h []uint64, lanes []placedLane, data []byte, length int) {
+	for i := 1; i < len(lanes); i += 2 {
+		x, y := &h[lanes[i-1].lane], &h[lanes[i].lane]
+		*x, *y = xxPair(*x, *y, textAt(data, lanes[i-1].start), textAt(data, lanes[i].start), length)
 	}
 }
 
-// xxPair hashes two strings of one length.
-func xxPair(ha, hb uint64, a, b []byte) (uint64, uint64) {
-	if len(a) >= 32 {
-		return xxBytes(ha, a), xxBytes(hb, b)
-	}
-	b = b[:len(a)]
-	ha, hb = ha+prime5+uint64(len(a)), hb+prime5+uint64(len(a))
+// xxPair hashes two strings of one length, which is less than a stripe.
+func xxPair(ha, hb uint64, a, b text, length int) (uint64, uint64) {
+	ha, hb = ha+prime5+uint64(length), hb+prime5+uint64(length)
 	i := 0
-	for ; i < len(a)-7; i += 8 {
-		ha, hb = xxMix8(ha, longAt(a, i)), xxMix8(hb, longAt(b, i))
+	for ; i < length&^7; i += 8 {
+		ha, hb = xxMix8(ha, a.long(i)), xxMix8(hb, b.long(i))
 	}
-	if i < len(a)-3 {
-		ha, hb = xxMix4(ha, wordAt(a, i)), xxMix4(hb, wordAt(b, i))
+	if length&4 != 0 {
+		ha, hb = xxMix4(ha, a.word(i)), xxMix4(hb, b.word(i))
 		i += 4
 	}
-	for ; i < len(a); i++ {
-		ha, hb = xxMix1(ha, a[i]), xxMix1(hb, b[i])
+	for ; i < length; i++ {
+		ha, hb = xxMix1(ha, a.byte(i)), xxMix1(hb, b.byte(i))
 	}
 	return xxFinish(ha), xxFinish(hb)
 }

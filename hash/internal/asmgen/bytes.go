@@ -83,7 +83,8 @@ func bytesKernel() {
 		to := func(name string) LabelRef { return LabelRef(label(name, groups)) }
 		data := indexed{pointer("data"), starts, 1}
 		h, left := loadStripe(hashes, groups), loadStripe(lengths, groups)
-		longest := greatest(left)
+		longest := reduce(left, VPMAXSD)
+		shortest := reduce(left, VPMINUD) // unsigned, which passes over skipped lanes
 		CMPL(longest, U8(4))
 		JGE(to("load"))
 		TESTL(longest, longest)
@@ -91,9 +92,7 @@ func bytesKernel() {
 		for g := range groups {
 			VMOVDQU(data.word(g), tails.Offset(g*vectorSize))
 		}
-		PREFETCHT0(upcoming)
-		PREFETCHT0(upcoming.Offset(64))
-		advance(upcoming, groups*vectorSize)
+		prefetchNext(upcoming, groups*vectorSize)
 		JMP(to("tail"))
 
 		Label(label("load", groups))
@@ -102,11 +101,17 @@ func bytesKernel() {
 		cursor := GP64()
 		XORL(cursor.As32(), cursor.As32())
 		Label(label("word", groups))
-		foldWord(h, left, loadStripe(staged.Idx(cursor, 1), groups), tails)
-		for line := 0; line < groups*vectorSize; line += 64 {
-			PREFETCHT0(upcoming.Offset(line))
+		SUBL(U8(4), shortest)
+		JL(to("masked"))
+		left.apply(VPSUBD, 4)
+		for g, mixed := range mix(h, loadStripe(staged.Idx(cursor, 1), groups)) {
+			VMOVDQA(mixed, h[g])
 		}
-		advance(upcoming, groups*vectorSize)
+		JMP(to("mixed"))
+		Label(label("masked", groups))
+		foldWord(h, left, loadStripe(staged.Idx(cursor, 1), groups), tails)
+		Label(label("mixed", groups))
+		prefetchNext(upcoming, groups*vectorSize)
 		SUBL(U8(4), longest)
 		JLE(to("tail"))
 		ADDQ(U32(stagedWord), cursor)
@@ -134,17 +139,18 @@ func bytesKernel() {
 	})
 }
 
-func greatest(s stripe) reg.GPVirtual {
+// reduce combines all the lanes of s.
+func reduce(s stripe, instruction func(...Op)) reg.GPVirtual {
 	v, t, result := YMM(), XMM(), GP32()
 	VMOVDQA(s[0], v)
 	for _, other := range s[1:] {
-		VPMAXSD(other, v, v)
+		instruction(other, v, v)
 	}
 	VEXTRACTI128(U8(1), v, t)
-	VPMAXSD(t, v.AsX(), v.AsX())
+	instruction(t, v.AsX(), v.AsX())
 	for _, order := range []U8{0x4e, 0xb1} {
 		VPSHUFD(order, v.AsX(), t)
-		VPMAXSD(t, v.AsX(), v.AsX())
+		instruction(t, v.AsX(), v.AsX())
 	}
 	VMOVD(v.AsX(), result)
 	return result

@@ -58,9 +58,11 @@ func denseKernel(name string, size int) {
 }
 
 func runKernel(name string, size int) {
-	TEXT(name, 0, fmt.Sprintf("func(h *uint32, n int, live *uint64, values *uint%d, positions *int, count int)", 8*size))
-	Doc(name + " folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.")
+	TEXT(name, 0, fmt.Sprintf("func(h *uint32, n int, live *uint64, values *uint%d, positions *int, count int, upcoming *uint%[1]d)", 8*size))
+	Doc(name+" folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.",
+		"Along runs of 16 bytes or more, it prefetches as much from upcoming on.")
 	Pragma("noescape")
+	upcoming := pointer("upcoming")
 	hashes, live, positions := pointer("h"), pointer("live"), pointer("positions")
 	staged := alignedLocal(4 * stagedWord)
 	perLoad, stagedValue := 16/size, size/4*stagedWord
@@ -90,6 +92,7 @@ func runKernel(name string, size int) {
 		advance(values.base, 16)
 		Label(label("value", groups))
 		fold(func(i int) stripe { return loadStripe(staged.Idx(cursor, 1).Offset(i*stagedWord), groups) })
+		prefetchNext(upcoming, groups*lanes*size)
 		ADDQ(U32(stagedValue), cursor)
 		CMPQ(cursor, U32(4*stagedWord))
 		JL(to("value"))
@@ -115,6 +118,13 @@ func runKernel(name string, size int) {
 		storeLive(h, hashes, live)
 		advance(positions, groups*lanes*8)
 	})
+}
+
+func prefetchNext(upcoming Mem, bytes int) {
+	for line := 0; line < bytes; line += 64 {
+		PREFETCHT0(upcoming.Offset(line))
+	}
+	advance(upcoming, bytes)
 }
 
 func prefetchKernel() {
