@@ -73,7 +73,7 @@ func TestRowsOfBillionsOfNullsAreSkipped(t *testing.T) {
 
 func TestDeepNesting(t *testing.T) {
 	const rows = 16
-	var data arrow.ArrayData = buildString(&shapeRand{1}, rows).Data()
+	data := buildString(&shapeRand{1}, rows).Data()
 	offsets := integers(4, slices.Concat([]int{0}, consecutive[:rows]))
 	for depth := range 300 {
 		// One null at every level keeps the levels from being merged.

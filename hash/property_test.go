@@ -4,6 +4,7 @@ import (
 	"flag"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -84,6 +85,9 @@ func TestConcurrentCallsShareArrays(t *testing.T) {
 func TestArraysMadeByArrowGo(t *testing.T) {
 	forEachVector(t, func(t *testing.T, v vector) {
 		mem, key := memory.DefaultAllocator, v.keys[0]
+		if strings.Contains(key.DataType().String(), "dictionary<") {
+			return // arrow-go cannot build dictionaries of every type
+		}
 		b := array.NewBuilder(mem, key.DataType())
 		checkAgainstReference(t, newGenerator(0), b.NewArray())
 		b.AppendNulls(20)
