@@ -20,10 +20,14 @@ const mergedBytes = 4 << 20
 
 // Merge merges streams that are sorted by the given columns. Equal rows come in the order of their inputs.
 func Merge(inputs []stream.Stream, columns []int, order layout.Ordering, mem memory.Allocator) stream.Stream {
+	return merge(inputs, columns, order, mem, mergedBytes)
+}
+
+func merge(inputs []stream.Stream, columns []int, order layout.Ordering, mem memory.Allocator, batchBytes int64) stream.Stream {
 	if len(inputs) == 1 {
 		return inputs[0]
 	}
-	m := &merger{columns: columns, order: order, mem: mem, cursors: make([]mergeCursor, len(inputs))}
+	m := &merger{columns: columns, order: order, mem: mem, batchBytes: batchBytes, cursors: make([]mergeCursor, len(inputs))}
 	for i, input := range inputs {
 		m.cursors[i].input = input
 	}
@@ -31,10 +35,11 @@ func Merge(inputs []stream.Stream, columns []int, order layout.Ordering, mem mem
 }
 
 type merger struct {
-	columns []int
-	order   layout.Ordering
-	mem     memory.Allocator
-	cursors []mergeCursor
+	columns    []int
+	order      layout.Ordering
+	mem        memory.Allocator
+	batchBytes int64
+	cursors    []mergeCursor
 	// losers is a tournament: node n holds the cursor that lost there, its children are 2n and 2n+1,
 	// cursor i is leaf len(cursors)+i, and node 0 holds the winner.
 	losers []int
@@ -139,7 +144,7 @@ func (m *merger) replay() {
 
 func (m *merger) next(ctx context.Context) (arrow.RecordBatch, error) {
 	defer m.dropSpans()
-	for size := int64(0); len(m.picks) < stream.BatchRows && size < mergedBytes; m.replay() {
+	for size := int64(0); len(m.picks) < stream.BatchRows && size < m.batchBytes; m.replay() {
 		c := &m.cursors[m.losers[0]]
 		if c.batch == nil {
 			break

@@ -132,6 +132,8 @@ func (p *pin) release() {
 type hold struct {
 	budget *stream.Budget
 	bytes  int64
+	// overdrawn says that the latest growth went past the limit.
+	overdrawn bool
 }
 
 // set changes the held size, and reports whether the operator may go on growing. It may always
@@ -144,7 +146,7 @@ func (h *hold) set(bytes int64) bool {
 		h.budget.Free(-growth)
 		return true
 	}
-	if h.budget.TryHold(growth) {
+	if h.overdrawn = !h.budget.TryHold(growth); !h.overdrawn {
 		return true
 	}
 	h.budget.Hold(growth)

@@ -66,7 +66,9 @@ func (s *sorter) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.input.Close()
-	if len(s.runs) == 0 {
+	// Any number of partitions may wait, sorted, to be merged, so none keeps its guaranteed share.
+	if kept := s.pendingBytes + 4*s.pendingRows; len(s.runs) == 0 && (kept <= s.spillBytes() || !s.memory.overdrawn) {
+		defer s.memory.set(kept)
 		s.sorted, err = s.sortPending(ctx, stream.BatchRows)
 		return err
 	}
@@ -229,7 +231,7 @@ func (s *sorter) merge(runs [][]*stream.Spilled) stream.Stream {
 	for i, run := range runs {
 		inputs[i] = s.env.Spill.Stream(run)
 	}
-	return Limit(Merge(inputs, s.extender.positions, s.order, s.env.Allocator), s.top, 0)
+	return Limit(merge(inputs, s.extender.positions, s.order, s.env.Allocator, 2*s.spillBytes()), s.top, 0)
 }
 
 func (s *sorter) next(ctx context.Context) (arrow.RecordBatch, error) {
