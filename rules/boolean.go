@@ -97,7 +97,7 @@ var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an
 	if c.Op() != plan.OpOr || r.traits(c).impure {
 		return c, nil
 	}
-	common := slices.DeleteFunc(operands(c.Args()[0], plan.OpAnd), func(e plan.Expr) bool { return !r.harmless(e) })
+	common := slices.DeleteFunc(operands(c.Args()[0], plan.OpAnd), func(e plan.Expr) bool { return isLiteral(e) || !r.harmless(e) })
 	for _, branch := range c.Args()[1:] {
 		if len(common) == 0 {
 			break
