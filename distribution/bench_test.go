@@ -1,7 +1,6 @@
 package distribution_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -37,14 +36,6 @@ func TestSixtyTablesAreEachGroupedOnce(t *testing.T) {
 	}
 }
 
-// lowered is the plan that the optimizer hands to Enforce.
-func lowered(ctx context.Context, logical plan.Node) (node plan.Node) {
-	options := fourWide
-	options.Trace = func(s rules.Step) { node = s.Before }
-	must(rules.Optimize(ctx, logical, options))
-	return node
-}
-
 // BenchmarkRatiosEnforce reports the time to optimize a 60-way join, and enforcement's time for each join of longer chains, relative to that one.
 func BenchmarkRatiosEnforce(b *testing.B) {
 	fastest := func(f func()) float64 {
@@ -57,10 +48,7 @@ func BenchmarkRatiosEnforce(b *testing.B) {
 		return float64(best)
 	}
 	perJoin := func(n int) float64 {
-		node := lowered(b.Context(), chain(b, n))
-		if totalsOf(node).Exchanges > 0 {
-			b.Fatal("the plan is already enforced")
-		}
+		node := must(rules.Lower(b.Context(), chain(b, n), fourWide))
 		return fastest(func() { must(distribution.Enforce(b.Context(), node, fourWide.Distribution)) }) / float64(n)
 	}
 	for b.Loop() {
