@@ -51,11 +51,16 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 			e.Baseline = baseline
 		}
 	}
-	switch statement.Mode {
-	case "trace":
+	if s.onSpark() {
+		if e.Spark, err = s.explainOnSpark(ctx, physical, statement.Mode == "analyze"); err != nil {
+			return err
+		}
+	}
+	switch {
+	case statement.Mode == "trace":
 		return p.Trace(steps, omitted, e)
-	case "analyze":
-		result, err := s.start(ctx, physical)
+	case statement.Mode == "analyze" && !s.onSpark():
+		result, err := s.startHere(ctx, physical)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,10 @@ package interp
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec"
@@ -62,7 +65,7 @@ func (s *Session) optimizerOptions() rules.Options {
 			TargetPartitions:          int(s.settings.targetPartitions),
 			BroadcastRows:             s.settings.broadcastRows,
 			DisableRelationships:      s.settings.layoutRelationships == "off",
-			DisablePartialAggregation: s.settings.partialAggregation == "off",
+			DisablePartialAggregation: s.settings.partialAggregation == "off" || s.onSpark(), // Spark adds its own
 		},
 	}
 }
@@ -75,9 +78,20 @@ func (s *Session) optimize(ctx context.Context, logical plan.Node, options rules
 var layoutChecks = map[string]exec.LayoutCheck{"scan": exec.CheckScan, "all": exec.CheckAll, "off": exec.CheckOff}
 
 // start runs a physical plan. The caller releases the result.
-func (s *Session) start(ctx context.Context, physical plan.Node) (*exec.Result, error) {
-	if s.settings.engine != "local" {
-		return nil, fmt.Errorf("engine %s is not available", s.settings.engine)
+func (s *Session) start(ctx context.Context, physical plan.Node) (array.RecordReader, error) {
+	if !s.onSpark() {
+		return s.startHere(ctx, physical)
+	}
+	job, err := s.compileForSpark(ctx, physical)
+	if err != nil {
+		return nil, err
+	}
+	return s.runOnSpark(ctx, job)
+}
+
+func (s *Session) startHere(ctx context.Context, physical plan.Node) (*exec.Result, error) {
+	if write, ok := physical.(*plan.Write); ok && isURL(write.Path()) {
+		return nil, errors.New("only Spark writes to a URL; expected a folder's path, or set engine = spark")
 	}
 	if s.options.OnMemoryLimit != nil {
 		s.options.OnMemoryLimit(s.settings.memoryLimit)
@@ -131,7 +145,7 @@ func (s *Session) query(ctx context.Context, logical plan.Node, p render.Printer
 	return nil
 }
 
-func drain(result *exec.Result) error {
+func drain(result array.RecordReader) error {
 	for result.Next() {
 	}
 	return result.Err()

@@ -16,7 +16,7 @@ import (
 
 // settings holds the parsed values of the settings.
 type settings struct {
-	targetPartitions, broadcastRows, memoryLimit, maxRows int64
+	targetPartitions, broadcastRows, memoryLimit, maxRows, sparkBranches int64
 
 	layoutRelationships, partialAggregation string
 	checkLayouts, engine, sparkRemote       string
@@ -49,6 +49,8 @@ var allSettings = []setting{
 	choice("engine", []string{"local", "spark"}, "where pipelines run",
 		func(s *settings) *string { return &s.engine }),
 	{name: "spark_remote", meaning: "a Spark Connect server, as 'sc://HOST:PORT'", apply: (*Session).setSparkRemote},
+	number("spark_branches", 0, 0, 1024, "the most tasks for an operator with no shuffle on Spark; 0 chooses",
+		func(s *settings) *int64 { return &s.sparkBranches }),
 }
 
 func number(name string, initial int, least, most int64, meaning string, field func(*settings) *int64) setting {

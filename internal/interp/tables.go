@@ -46,6 +46,9 @@ func (s *Session) declareInline(statement *dsl.InlineTable) (err error) {
 }
 
 func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (err error) {
+	if slices.ContainsFunc(statement.Paths, isURL) {
+		return s.declareOnCluster(statement)
+	}
 	options := files.Options{Schema: statement.Schema}
 	for _, option := range statement.Options {
 		if err := setCSVOption(&options.CSV, strings.ToLower(option.Name), option.Value); err != nil {

@@ -28,13 +28,19 @@ type Explanation struct {
 	Stats func(plan.Node) exec.Stats
 	// RowsOnly leaves out the measurements that differ from run to run.
 	RowsOnly bool
+	// Spark is nil unless the plan is for Spark.
+	Spark *SparkJob
 }
 
 // Explain writes a plan.
 func (p Printer) Explain(e Explanation) error {
 	switch p.Format {
 	case JSON:
-		return writeJSON(p.Out, e.json(e.Root))
+		root := e.json(e.Root)
+		if root.Spark = e.Spark; e.Spark != nil && e.Spark.Rows != nil {
+			root.Rows, root.ShuffleBytes = e.Spark.Rows, e.Spark.ShuffleBytes
+		}
+		return writeJSON(p.Out, root)
 	case DOT, Mermaid:
 		g := &graph{direction: "BT", title: e.summary()}
 		e.draw(g, e.Root)
@@ -46,6 +52,8 @@ func (p Printer) Explain(e Explanation) error {
 		line := p.Paint(lookOf(n).terminal, text.Escape(text.Shorten(n.String(), lineLength)))
 		if e.Stats != nil {
 			line += "  " + p.Paint(Faint, "("+e.measurements(n)+")")
+		} else if measured := e.Spark.measurements(); measured != "" && n == e.Root {
+			line += "  " + p.Paint(Faint, "("+measured+")")
 		}
 		lines = append(lines, indent+line)
 		for _, input := range n.Inputs() {
@@ -56,7 +64,7 @@ func (p Printer) Explain(e Explanation) error {
 	if !e.Logical {
 		lines = append(lines, p.Paint(Bold, strings.Join(e.summary(), "; ")))
 	}
-	return p.Lines(lines...)
+	return p.Lines(append(lines, p.sparkLines(e.Spark)...)...)
 }
 
 func lookOf(n plan.Node) look {
@@ -125,6 +133,8 @@ func (e Explanation) draw(g *graph, n plan.Node) int {
 	}
 	if e.Stats != nil {
 		lines = append(lines, e.measurements(n))
+	} else if measured := e.Spark.measurements(); measured != "" && n == e.Root {
+		lines = append(lines, measured)
 	}
 	id := g.add(lookOf(n), lines...)
 	for _, input := range n.Inputs() {
@@ -156,9 +166,12 @@ type nodeJSON struct {
 	Op string `json:"op"`
 	*scanJSON
 	*exchangeJSON
-	Partitions int `json:"partitions,omitzero"`
+	Partitions   int    `json:"partitions,omitzero"`
+	Rows         *int64 `json:"rows,omitempty"`
+	ShuffleBytes *int64 `json:"shuffle_bytes,omitempty"`
 	*statsJSON
 	Text     string     `json:"text"`
+	Spark    *SparkJob  `json:"spark,omitempty"`
 	Children []nodeJSON `json:"children"`
 }
 
@@ -176,7 +189,6 @@ type exchangeJSON struct {
 }
 
 type statsJSON struct {
-	Rows         int64   `json:"rows"`
 	Bytes        int64   `json:"bytes"`
 	Spills       int64   `json:"spills"`
 	SpilledBytes int64   `json:"spilled_bytes"`
@@ -197,7 +209,7 @@ func (e Explanation) json(n plan.Node) nodeJSON {
 	}
 	if e.Stats != nil {
 		stats := e.Stats(n)
-		out.statsJSON = &statsJSON{stats.Rows, stats.Bytes, stats.Spills, stats.SpilledBytes, stats.Time.Seconds()}
+		out.Rows, out.statsJSON = &stats.Rows, &statsJSON{stats.Bytes, stats.Spills, stats.SpilledBytes, stats.Time.Seconds()}
 		if out.exchangeJSON != nil {
 			out.RowsRouted = &stats.RowsRouted
 		}
