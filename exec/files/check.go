@@ -70,4 +70,3 @@ func statisticsProve(table *plan.Table, partition int, at span) bool {
 	}
 	return true
 }
-

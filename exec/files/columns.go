@@ -94,7 +94,7 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 				return nil, fmt.Errorf("%s: column %q: %w; declare the other columns to read those alone", f.path, field.Name, err)
 			}
 			i := found[0]
-seen[i] = true
+			seen[i] = true
 			if fields[i].Type.ID() == arrow.NULL {
 				fields[i].Type, typedBy[i] = t, f
 			} else if t.ID() != arrow.NULL && !arrow.TypeEqual(t, fields[i].Type) {

@@ -171,6 +171,8 @@ func TestTypesAndDoubts(t *testing.T) {
 		{text: "k,v\n7,1\nTotal,1\n", options: Options{Footer: new(1)}, want: "k int64|v int64 / 7|1"},
 		{text: "k,v\n7,1\n1 row\n", options: Options{Footer: new(1)}, want: "k int64|v int64 / 7|1"},
 		{text: "w,h\nkg,cm\n1,2\n", want: "error: line 2 has words where the rows below have values"},
+		{text: "k,price\n,$\n1,2\n", want: "error: line 2 has words where the rows below have values"},
+		{text: "v\n1\n#DIV/0!\n", want: `error: line 3: "#DIV/0!" in column "v" does not fit the type int64`},
 		{text: "k,s\n-,-\n1,\n", options: Options{Null: new("-")}, want: "k int64|s string / null|null / 1|"},
 		{text: "a,b\n1,2\n\n3\n", want: "error: line 4 has 1 cells"},
 		{text: "a,b\n1,2,3\n4,5,6\n", want: "error: line 2 has 3 cells"},

@@ -173,7 +173,7 @@ func checkText(cells []string, line int) error {
 func (f *File) addRow(cells []string, line int) {
 	for i, cell := range cells[:min(len(cells), len(f.columns))] {
 		switch c, cell := &f.columns[i], trim(cell); {
-		case f.options.isNull(cell):
+		case f.options.isNull(cell), isSpreadsheetError(cell):
 			c.filled = c.filled || cell != ""
 		default:
 			c.add(cell, line)
@@ -193,6 +193,16 @@ func (o Options) isNull(cell string) bool {
 	return false
 }
 
+// isSpreadsheetError reports whether a cell is a failed formula. It leaves its column's type alone, so that
+// reading it is an error with a line number, and numbers do not quietly become text.
+func isSpreadsheetError(cell string) bool {
+	switch cell {
+	case "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!":
+		return true
+	}
+	return false
+}
+
 func (f *File) typedColumns() (n int) {
 	for i := range f.columns {
 		if f.columns[i].isTyped() {
@@ -205,7 +215,7 @@ func (f *File) typedColumns() (n int) {
 func (f *File) addFirstRow(cells []string, line int) {
 	before := f.typedColumns()
 	f.addRow(cells, line)
-	if f.headerLine != 0 && before-f.typedColumns() >= 2 && !slices.ContainsFunc(cells, isValue) {
+	if f.headerLine != 0 && before >= 2 && f.typedColumns() < before && !slices.ContainsFunc(cells, isValue) {
 		f.secondHeader = line
 	}
 }
