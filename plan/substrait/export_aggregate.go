@@ -1,0 +1,89 @@
+package substrait
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+var phases = map[plan.Phase]pb.AggregationPhase{
+	plan.Complete: pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_RESULT,
+	plan.Partial:  pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_INTERMEDIATE,
+	plan.Final:    pb.AggregationPhase_AGGREGATION_PHASE_INTERMEDIATE_TO_RESULT,
+}
+
+func (ex *exporter) aggregate(n *plan.HashAggregate) *pb.Rel {
+	s, grouping := positionsOf(n.Input().Columns()), &pb.AggregateRel_Grouping{}
+	rel := &pb.AggregateRel{Input: ex.relation(n.Input(), demand{}), Groupings: []*pb.AggregateRel_Grouping{grouping}}
+	for i, key := range n.Keys() {
+		rel.GroupingExpressions = append(rel.GroupingExpressions, ex.expression(key.Expr, s))
+		grouping.ExpressionReferences = append(grouping.ExpressionReferences, uint32(i))
+	}
+	for _, m := range n.Measures() {
+		arguments := ex.arguments(m.Args, s)
+		if len(m.Args) == 2 {
+			// The last phase of an average takes its sum and count as one struct.
+			pair := &pb.Expression_Nested_Struct{Fields: ex.expressions(m.Args, s)}
+			nested := &pb.Expression_Nested{NestedType: &pb.Expression_Nested_Struct_{Struct: pair}}
+			arguments = []*pb.FunctionArgument{valueArgument(&pb.Expression{RexType: &pb.Expression_Nested_{Nested: nested}})}
+			m.Args = m.Args[:1]
+		}
+		rel.Measures = append(rel.Measures, &pb.AggregateRel_Measure{Measure: &pb.AggregateFunction{
+			FunctionReference: ex.measureFunction(m), Arguments: arguments, OutputType: ex.dataType(m.Column.Type()),
+			Phase: phases[n.Phase()], Invocation: invocationOf(m),
+		}})
+	}
+	return &pb.Rel{RelType: &pb.Rel_Aggregate{Aggregate: rel}}
+}
+
+func (ex *exporter) window(n *plan.Window) *pb.Rel {
+	s := positionsOf(n.Input().Columns())
+	rel := &pb.ConsistentPartitionWindowRel{
+		Input: ex.relation(n.Input(), demand{}), PartitionExpressions: ex.expressions(n.PartitionBy(), s), Sorts: ex.sortFields(n.OrderBy(), s),
+	}
+	start := &pb.Expression_WindowFunction_Bound{Kind: &pb.Expression_WindowFunction_Bound_Unbounded_{Unbounded: &pb.Expression_WindowFunction_Bound_Unbounded{}}}
+	end := start
+	if len(n.OrderBy()) > 0 {
+		end = &pb.Expression_WindowFunction_Bound{Kind: &pb.Expression_WindowFunction_Bound_CurrentRow_{CurrentRow: &pb.Expression_WindowFunction_Bound_CurrentRow{}}}
+	}
+	for _, m := range n.Measures() {
+		arguments := ex.arguments(m.Args, s)
+		if !m.Func.IsAggregate() && len(m.Args) > 1 {
+			arguments[1] = valueArgument(literalExpression(ex.literal(m.Args[1].(*plan.Literal).Value(), int32Type)))
+		}
+		rel.WindowFunctions = append(rel.WindowFunctions, &pb.ConsistentPartitionWindowRel_WindowRelFunction{
+			FunctionReference: ex.measureFunction(m), Arguments: arguments, OutputType: ex.dataType(m.Column.Type()),
+			Phase: phases[plan.Complete], Invocation: invocationOf(m),
+			BoundsType: pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE, LowerBound: start, UpperBound: end,
+		})
+	}
+	return &pb.Rel{RelType: &pb.Rel_Window{Window: rel}}
+}
+
+func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {
+	if m.Distinct {
+		return pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT
+	}
+	return pb.AggregateFunction_AGGREGATION_INVOCATION_ALL
+}
+
+func (ex *exporter) measureFunction(m plan.Measure) uint32 {
+	urn, types := standardURN("arithmetic"), signature(m.Args)
+	switch id := m.Column.Type().ID(); {
+	case m.Func == plan.Count:
+		if urn = standardURN("aggregate_generic"); len(m.Args) > 0 {
+			types = "any"
+		}
+	case m.Func == plan.Lag || m.Func == plan.Lead:
+		types = "any_i32_any"
+	case len(m.Args) == 0:
+	case m.Args[0].Type().ID() == arrow.DECIMAL128:
+		urn += "_decimal"
+	case id == arrow.DATE32 || id == arrow.TIMESTAMP:
+		urn = standardURN("datetime")
+	case !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.DECIMAL128:
+		urn = ownURN
+	}
+	return ex.declare(urn, string(m.Func)+":"+types)
+}

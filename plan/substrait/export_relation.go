@@ -1,0 +1,214 @@
+package substrait
+
+import (
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A demand is what the nodes above can see of a node besides its rows. A physical plan may rest on an order or
+// a layout that none of its nodes makes, such as a sorted table's. Another reader could not know, so it is written out.
+type demand struct {
+	order     bool // the result, or a limit, depends on the order
+	merged    bool // an exchange above keeps the order within each partition, so that alone may matter
+	placement bool // partition_id() is read
+}
+
+func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
+	switch n := n.(type) {
+	case *plan.Filter:
+		d.placement = d.placement || readsPartitionID(n.Condition())
+		condition := ex.expression(n.Condition(), positionsOf(n.Columns()))
+		return &pb.Rel{RelType: &pb.Rel_Filter{Filter: &pb.FilterRel{Input: ex.relation(n.Input(), d), Condition: condition}}}
+	case *plan.Project:
+		d.placement = d.placement || slices.ContainsFunc(n.Exprs(), readsPartitionID)
+		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs())
+	}
+	rel, ordered := ex.operator(n, d)
+	known, s := ex.properties[n], positionsOf(n.Columns())
+	if d.order && !ordered && len(known.Order) > 0 && (d.merged || maySpanPartitions(n, known)) {
+		rel = ex.sort(rel, known.Order, s)
+	}
+	switch n.(type) {
+	case *plan.Scan, *plan.Empty, *plan.Exchange:
+	default:
+		if d.placement {
+			rel = ex.exchange(rel, s, placementOf(n, known), false)
+		}
+	}
+	return rel
+}
+
+func readsPartitionID(e plan.Expr) bool {
+	for part := range plan.WalkExpr(e) {
+		if call, ok := part.(*plan.Call); ok && call.Op() == plan.OpPartitionID {
+			return true
+		}
+	}
+	return false
+}
+
+// maySpanPartitions reports whether the order within partitions may also hold from one to the next, and so stand for a sort.
+func maySpanPartitions(n plan.Node, known plan.Properties) bool {
+	occupied := plan.Partitions(n)
+	for _, empty := range known.Empty {
+		if empty {
+			occupied--
+		}
+	}
+	sorted, _ := plan.SplitSortKeys(known.Order)
+	columns := plan.ColumnsOf(sorted...)
+	return occupied <= 1 || slices.ContainsFunc(known.Partitionings, func(p plan.Partitioning) bool {
+		return p.SortKeys() != nil && slices.ContainsFunc(plan.ColumnsOf(p.Keys...), func(c *plan.Column) bool { return slices.Contains(columns, c) })
+	})
+}
+
+// placementOf returns a layout that puts each of n's rows where it is.
+func placementOf(n plan.Node, known plan.Properties) plan.Partitioning {
+	for _, p := range known.Partitionings {
+		if len(p.Keys) > 0 && !p.StrayNulls {
+			return p
+		}
+	}
+	anywhere, _ := layout.NewRoundRobin(plan.Partitions(n)) // a node has a valid count
+	return plan.Partitioning{Layout: anywhere}
+}
+
+// operator also reports whether the relation already spells out whatever order the node has.
+//
+// A sort or limit of each partition becomes a plain one. That gives the same result, because the optimizer
+// places them only where any division into partitions would do, and one partition is such a division.
+func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
+	switch n := n.(type) {
+	case *plan.Limit:
+		return fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
+	case *plan.PartitionLimit:
+		return fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
+	case *plan.PartitionSort:
+		rel := ex.sort(ex.relation(n.Input(), demand{}), n.Keys(), positionsOf(n.Columns()))
+		if top, ok := n.Top(); ok {
+			rel = fetch(rel, top, 0)
+		}
+		return rel, true
+	case *plan.Exchange:
+		spec := n.Spec()
+		passesOrder := spec.InTurn && len(spec.Order) == 0
+		input := ex.relation(n.Input(), demand{order: d.order && passesOrder, merged: len(spec.Order) > 0 || d.merged && passesOrder})
+		return ex.exchange(input, positionsOf(n.Columns()), spec.Target, spec.Kind == plan.ExchangeBroadcast), passesOrder
+	case *plan.Union:
+		set := &pb.SetRel{Op: pb.SetRel_SET_OP_UNION_ALL}
+		for _, input := range n.Inputs() {
+			set.Inputs = append(set.Inputs, ex.relation(input, demand{merged: d.merged}))
+		}
+		if len(set.Inputs) == 1 {
+			return set.Inputs[0], false
+		}
+		return &pb.Rel{RelType: &pb.Rel_Set{Set: set}}, false
+	case *plan.Scan:
+		return ex.read(n), false
+	case *plan.HashJoin:
+		return ex.join(n), false
+	case *plan.HashAggregate:
+		return ex.aggregate(n), false
+	case *plan.Window:
+		return ex.window(n), false
+	}
+	return ex.virtualTable(numbered(n.Columns()), nil), false
+}
+
+// numbered gives columns as fields whose names differ.
+func numbered(columns []*plan.Column) []arrow.Field {
+	fields, seen := make([]arrow.Field, len(columns)), map[string]bool{}
+	for i, c := range columns {
+		name := c.Name()
+		for seen[name] {
+			name += "_"
+		}
+		fields[i], seen[name] = arrow.Field{Name: name, Type: c.Type()}, true
+	}
+	return fields
+}
+
+func (ex *exporter) virtualTable(fields []arrow.Field, rows [][]plan.Expr) *pb.Rel {
+	table := &pb.ReadRel_VirtualTable{}
+	for _, row := range rows {
+		table.Expressions = append(table.Expressions, &pb.Expression_Nested_Struct{Fields: ex.expressions(row, nil)})
+	}
+	return &pb.Rel{RelType: &pb.Rel_Read{Read: &pb.ReadRel{BaseSchema: ex.namedStruct(fields), ReadType: &pb.ReadRel_VirtualTable_{VirtualTable: table}}}}
+}
+
+func (ex *exporter) read(scan *plan.Scan) *pb.Rel {
+	table := scan.Table()
+	source, virtual := table.Source().(*values)
+	if !virtual {
+		source = &values{}
+	}
+	rel := ex.virtualTable(table.Schema().Fields(), source.rows)
+	read := rel.GetRead()
+	if !virtual {
+		read.ReadType = &pb.ReadRel_NamedTable_{NamedTable: &pb.ReadRel_NamedTable{Names: []string{table.Name()}}}
+	}
+	if scan.Filter() != nil {
+		read.BestEffortFilter = ex.expression(scan.Filter(), positionsOf(table.Columns()))
+	}
+	read.Projection = &pb.Expression_MaskExpression{Select: &pb.Expression_MaskExpression_StructSelect{}, MaintainSingularStruct: true}
+	for _, i := range scan.Ordinals() {
+		read.Projection.Select.StructItems = append(read.Projection.Select.StructItems, &pb.Expression_MaskExpression_StructItem{Field: int32(i)})
+	}
+	return rel
+}
+
+func (ex *exporter) project(input *pb.Rel, columns []*plan.Column, exprs []plan.Expr) *pb.Rel {
+	emit := &pb.RelCommon_Emit{}
+	for i := range exprs {
+		emit.OutputMapping = append(emit.OutputMapping, int32(len(columns)+i))
+	}
+	common := &pb.RelCommon{EmitKind: &pb.RelCommon_Emit_{Emit: emit}}
+	return &pb.Rel{RelType: &pb.Rel_Project{Project: &pb.ProjectRel{Common: common, Input: input, Expressions: ex.expressions(exprs, positionsOf(columns))}}}
+}
+
+func (ex *exporter) sort(input *pb.Rel, keys []plan.SortKey, s positions) *pb.Rel {
+	return &pb.Rel{RelType: &pb.Rel_Sort{Sort: &pb.SortRel{Input: input, Sorts: ex.sortFields(keys, s)}}}
+}
+
+func fetch(input *pb.Rel, count, offset int64) *pb.Rel {
+	number := func(n int64) *pb.Expression {
+		return literalExpression(&pb.Expression_Literal{LiteralType: &pb.Expression_Literal_I64{I64: n}})
+	}
+	rel := &pb.FetchRel{Input: input, OffsetMode: &pb.FetchRel_OffsetExpr{OffsetExpr: number(offset)}}
+	if count != math.MaxInt64 {
+		rel.CountMode = &pb.FetchRel_CountExpr{CountExpr: number(count)}
+	}
+	return &pb.Rel{RelType: &pb.Rel_Fetch{Fetch: rel}}
+}
+
+var joinTypes = map[plan.JoinKind]pb.JoinRel_JoinType{
+	plan.Inner: pb.JoinRel_JOIN_TYPE_INNER, plan.Left: pb.JoinRel_JOIN_TYPE_LEFT, plan.Right: pb.JoinRel_JOIN_TYPE_RIGHT,
+	plan.Full: pb.JoinRel_JOIN_TYPE_OUTER, plan.Semi: pb.JoinRel_JOIN_TYPE_LEFT_SEMI, plan.Anti: pb.JoinRel_JOIN_TYPE_LEFT_ANTI,
+}
+
+// join writes a JoinRel, because a HashJoinRel has no place for a residual condition or a computed key.
+func (ex *exporter) join(n *plan.HashJoin) *pb.Rel {
+	var b builder
+	var conditions []plan.Expr
+	for _, key := range n.Spec().Keys {
+		op := plan.OpEqual
+		if key.NullsMatch {
+			op = plan.OpNotDistinct
+		}
+		conditions = append(conditions, b.call(op, key.Left, key.Right))
+	}
+	condition := b.keep(plan.And(append(conditions, n.Spec().Residual)...))
+	if b.err != nil {
+		ex.refuse("a join whose condition is too large")
+	}
+	return &pb.Rel{RelType: &pb.Rel_Join{Join: &pb.JoinRel{
+		Left: ex.relation(n.Left(), demand{}), Right: ex.relation(n.Right(), demand{}), Type: joinTypes[n.Kind()],
+		Expression: ex.expression(condition, positionsOf(slices.Concat(n.Left().Columns(), n.Right().Columns()))),
+	}}}
+}

@@ -1,0 +1,218 @@
+// Package substrait converts between Substrait plans and those of package plan.
+//
+// [Import] reads a binary or JSON plan over the caller's tables and gives a logical plan, ready to optimize.
+// What it cannot read faithfully it refuses, naming the construct and its place. [Export] writes an
+// optimized plan, with its exchanges, such that a reader which ignores them still gets the right rows.
+package substrait
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Catalog holds what a plan may refer to. A name matches exactly, else ignoring case if that is unique.
+type Catalog struct {
+	Tables []*plan.Table
+	// Functions are a planner's own, for the calls that are not to built-in functions.
+	Functions []*plan.Function
+}
+
+// Import decodes a binary or JSON Substrait plan, and returns it as a logical plan with new columns.
+func Import(data []byte, catalog Catalog) (plan.Node, error) {
+	p, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	root, err := rootOf(p)
+	if err != nil {
+		return nil, err
+	}
+	im, err := newImporter(p, catalog)
+	if err != nil {
+		return nil, err
+	}
+	r, err := im.input("root", root.GetInput(), keepKeyed)
+	if err != nil {
+		return nil, err
+	}
+	return r.named(root.GetNames())
+}
+
+// rootOf returns the one relation that is the plan's result. The others are there to be referred to.
+func rootOf(p *pb.Plan) (*pb.RelRoot, error) {
+	var roots []*pb.RelRoot
+	for _, r := range p.GetRelations() {
+		if r.GetRoot() != nil {
+			roots = append(roots, r.GetRoot())
+		} else if len(p.GetRelations()) == 1 {
+			roots = append(roots, &pb.RelRoot{Input: r.GetRel()})
+		}
+	}
+	if len(roots) != 1 {
+		return nil, fmt.Errorf("a Substrait plan needs one root relation, and this has %d", len(roots))
+	}
+	return roots[0], nil
+}
+
+// maxWork bounds the relations, fields and expressions of a plan once its shared parts are written out.
+const maxWork = 5_000_000
+
+type importer struct {
+	catalog    Catalog
+	plan       *pb.Plan
+	producer   string // in lower case
+	functions  map[uint32]declaration
+	variations map[uint32]string
+	// replaces is set for DuckDB's early plans, in which a project outputs only its expressions.
+	replaces        bool
+	usesPartitionID bool
+	depth, work     int
+	names           int
+}
+
+// A declaration is a function as the plan's extensions name it, without its signature.
+type declaration struct{ urn, name string }
+
+func newImporter(p *pb.Plan, catalog Catalog) (*importer, error) {
+	if err := checkExtension(p.GetAdvancedExtensions()); err != nil {
+		return nil, err
+	}
+	im := &importer{
+		catalog: catalog, plan: p, producer: strings.ToLower(p.GetVersion().GetProducer()),
+		functions: map[uint32]declaration{}, variations: map[uint32]string{},
+	}
+	urns := map[uint32]string{}
+	for _, u := range p.GetExtensionUrns() {
+		urns[u.GetExtensionUrnAnchor()] = u.GetUrn()
+	}
+	for _, e := range p.GetExtensions() {
+		if v := e.GetExtensionTypeVariation(); v != nil {
+			im.variations[v.GetTypeVariationAnchor()] = v.GetName()
+		}
+		f := e.GetExtensionFunction()
+		if f == nil {
+			continue
+		}
+		d := declaration{urn: urns[f.GetExtensionUrnReference()], name: f.GetName()}
+		if at := strings.LastIndexByte(d.name, ':'); at >= 0 {
+			d.name = d.name[:at]
+		}
+		if earlier, ok := im.functions[f.GetFunctionAnchor()]; ok && earlier != d {
+			return nil, fmt.Errorf("function anchor %d is declared as both %s and %s", f.GetFunctionAnchor(), text.Quote(earlier.name), text.Quote(d.name))
+		}
+		im.functions[f.GetFunctionAnchor()] = d
+		im.usesPartitionID = im.usesPartitionID || d == partitionID
+	}
+	im.replaces = im.producer == "duckdb" && !contains(p, func(m proto.Message) bool {
+		project, ok := m.(*pb.ProjectRel)
+		return ok && project.GetCommon().GetEmit() != nil
+	})
+	return im, nil
+}
+
+func (im *importer) fromDataFusion() bool { return im.producer == "datafusion" }
+
+func (im *importer) spend(work int) error {
+	if im.work += work; im.work > maxWork {
+		return fmt.Errorf("the plan has more than %d relations, fields and expressions", maxWork)
+	}
+	return nil
+}
+
+// name makes up a column name, as Substrait has none inside a plan.
+func (im *importer) name(stem string) string {
+	im.names++
+	return fmt.Sprintf("%s_%d", stem, im.names)
+}
+
+// A relation is a node and the columns that stand at Substrait's field positions. A column may stand at several, or none.
+type relation struct {
+	node   plan.Node
+	fields []*plan.Column
+	// partial marks the first phase of an aggregate, which only its last phase may read.
+	partial bool
+}
+
+// exactly returns a node whose columns are the given expressions, in order. Where names is nil, columns keep theirs.
+func (r relation) exactly(exprs []plan.Expr, names []string) (plan.Node, error) {
+	projections, uses := make([]plan.Projection, len(exprs)), map[string]int{}
+	if names == nil {
+		for i := range exprs {
+			names = append(names, r.fields[i].Name())
+		}
+	}
+	for _, name := range names {
+		uses[name]++
+	}
+	for i, e := range exprs {
+		if c, ok := e.(*plan.Column); ok && c.Name() == names[i] && uses[names[i]] == 1 {
+			projections[i] = plan.Projection{Column: c, Expr: c}
+		} else {
+			projections[i] = plan.As(e, names[i])
+		}
+	}
+	if slices.EqualFunc(projections, r.node.Columns(), func(p plan.Projection, c *plan.Column) bool { return p.Column == c }) {
+		return r.node, nil
+	}
+	return plan.NewProject(r.node, projections...)
+}
+
+func (r relation) exprs() []plan.Expr {
+	exprs := make([]plan.Expr, len(r.fields))
+	for i, c := range r.fields {
+		exprs[i] = c
+	}
+	return exprs
+}
+
+// named gives the result the root's names, which list the fields of nested structs too, depth first.
+func (r relation) named(names []string) (plan.Node, error) {
+	if len(names) == 0 {
+		return r.exactly(r.exprs(), nil)
+	}
+	types := make([]arrow.DataType, len(r.fields))
+	for i, c := range r.fields {
+		types[i] = c.Type()
+	}
+	fields, err := nameFields(types, names)
+	if err != nil {
+		return nil, within("root", err)
+	}
+	exprs, names := r.exprs(), make([]string, len(fields))
+	for i, f := range fields {
+		if exprs[i], err = plan.NewCast(exprs[i], f.Type); err != nil {
+			return nil, within("root", err)
+		}
+		names[i] = f.Name
+	}
+	return r.exactly(exprs, names)
+}
+
+// find returns the position of the one of n names that matches.
+func find(kind, name string, n int, nameAt func(int) string) (int, error) {
+	found, matches := -1, 0
+	for i := range n {
+		if candidate := nameAt(i); candidate == name {
+			return i, nil
+		} else if strings.EqualFold(candidate, name) {
+			found, matches = i, matches+1
+		}
+	}
+	if matches == 1 {
+		return found, nil
+	}
+	candidates := make([]string, n)
+	for i := range candidates {
+		candidates[i] = nameAt(i)
+	}
+	return -1, errors.New("unknown " + kind + " " + text.Quote(name) + text.Hint(name, candidates))
+}

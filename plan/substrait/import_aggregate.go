@@ -1,0 +1,263 @@
+package substrait
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// maxGroupingKeys bounds the keys of several grouping sets, which DataFusion numbers with a bit each.
+const maxGroupingKeys = 62
+
+// aggregate imports several grouping sets as the union of an aggregate for each.
+func (im *importer) aggregate(rel *pb.AggregateRel) (r relation, err error) {
+	sets := make([]relation, max(len(rel.GetGroupings()), 1))
+	for i := range sets {
+		if sets[i], err = im.groupingSet(rel, i); err != nil {
+			return relation{}, err
+		}
+		if sets[i].partial && len(sets) > 1 {
+			return relation{}, unsupported("a partial aggregate with several grouping sets")
+		}
+	}
+	if len(sets) == 1 {
+		return sets[0], nil
+	}
+	return union(sets)
+}
+
+// groupings returns the keys in output order, and the positions among them of each set's.
+//
+//nolint:staticcheck // Older producers write a set's keys only in the deprecated, inline form.
+func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int, err error) {
+	shared, err := s.expressions("grouping_expressions", rel.GetGroupingExpressions())
+	if err != nil {
+		return nil, nil, err
+	}
+	several := len(rel.GetGroupings()) > 1
+	// DataFusion lists a key again for each set that has it, and still outputs it once.
+	byReference := len(shared) > 0 && (!several || !s.im.fromDataFusion())
+	if byReference {
+		keys = shared
+	}
+	for i, grouping := range rel.GetGroupings() {
+		var set []int
+		members, err := pick(shared, grouping.GetExpressionReferences())
+		if len(members) == 0 && err == nil {
+			members, err = s.expressions("grouping_expressions", grouping.GetGroupingExpressions())
+		}
+		if err != nil {
+			return nil, nil, withinItem("groupings", i, err)
+		}
+		for k, member := range members {
+			at := -1
+			if byReference && k < len(grouping.GetExpressionReferences()) {
+				at = int(grouping.GetExpressionReferences()[k])
+			} else if several || byReference {
+				at = slices.IndexFunc(keys, func(key plan.Expr) bool { return plan.Equal(key, member) })
+			}
+			if at < 0 {
+				at, keys = len(keys), append(keys, member)
+			}
+			if set = append(set, at); several && len(keys) > maxGroupingKeys {
+				return nil, nil, unsupported(fmt.Sprintf("an aggregate with several grouping sets and over %d keys", maxGroupingKeys))
+			}
+		}
+		sets = append(sets, set)
+	}
+	if len(sets) == 0 {
+		sets = [][]int{nil}
+	}
+	return keys, sets, nil
+}
+
+func (im *importer) groupingSet(rel *pb.AggregateRel, index int) (relation, error) {
+	input, err := im.relation(rel.GetInput(), keepNone)
+	if err != nil {
+		return relation{}, within("input", err)
+	}
+	s := im.scope(input)
+	allKeys, sets, err := s.groupings(rel)
+	if err != nil {
+		return relation{}, err
+	}
+	members := make([]plan.Expr, len(sets[index]))
+	outputs, absent := make([]plan.Expr, len(allKeys)), int64(1)<<min(len(allKeys), maxGroupingKeys)-1
+	for i, at := range sets[index] {
+		members[i] = allKeys[at]
+	}
+	keys, keyColumns := im.projections(members)
+	for i, at := range sets[index] {
+		outputs[at], absent = keyColumns[i], absent&^(1<<(len(allKeys)-1-at))
+	}
+	for i, key := range allKeys {
+		if outputs[i] == nil {
+			outputs[i] = null(key.Type())
+		}
+	}
+	var measures []plan.Measure
+	partial := false
+	for i, m := range rel.GetMeasures() {
+		measure, output, err := s.aggregateMeasure(m)
+		if isPartial := m.GetMeasure().GetPhase() == pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_INTERMEDIATE; i == 0 {
+			partial = isPartial
+		} else if isPartial != partial && err == nil {
+			err = unsupported("an aggregate whose measures are in different phases")
+		}
+		if err != nil {
+			return relation{}, withinItem("measures", i, err)
+		}
+		measures, outputs = append(measures, measure), append(outputs, output)
+	}
+	if len(sets) > 1 && im.fromDataFusion() {
+		outputs = slices.Insert(outputs, len(allKeys), integer(absent))
+	} else if len(sets) > 1 {
+		outputs = append(outputs, integer(int64(index)))
+	}
+	if input.partial {
+		if s.node, keys, err = firstPhaseKeys(s.node, keys); err != nil {
+			return relation{}, err
+		}
+	}
+	node, err := plan.NewAggregate(s.node, keys, measures...)
+	if err != nil {
+		return relation{}, err
+	}
+	r, err := im.computed(node, outputs)
+	r.partial = partial
+	return r, err
+}
+
+var errPhases = unsupported("a final aggregate that does not simply finish the partial one below it")
+
+// firstPhaseKeys returns the input and keys of a partial aggregate, so that it and its final phase become one.
+func firstPhaseKeys(node plan.Node, keys []plan.Projection) (plan.Node, []plan.Projection, error) {
+	partial, ok := node.(*plan.Aggregate)
+	if !ok || !slices.EqualFunc(keys, partial.Keys(), func(last, first plan.Projection) bool { return last.Column == first.Column }) {
+		return nil, nil, errPhases
+	}
+	return partial.Input(), partial.Keys(), nil
+}
+
+// firstPhaseArgs returns the arguments of the partial measure that a final f merges. An average may merge a struct of a sum and a count.
+func firstPhaseArgs(node plan.Node, f plan.MeasureFunc, args []plan.Expr) ([]plan.Expr, error) {
+	partial, ok := node.(*plan.Aggregate)
+	if !ok || len(args) != 1 {
+		return nil, errPhases
+	}
+	if pair, ok := args[0].(*plan.Call); ok && f == plan.Avg && pair.Op() == plan.OpStruct && len(pair.Args()) == 4 {
+		summed, sumErr := firstPhaseArgs(node, plan.Sum, pair.Args()[1:2])
+		counted, countErr := firstPhaseArgs(node, plan.Count, pair.Args()[3:])
+		if sumErr == nil && countErr == nil && slices.EqualFunc(summed, counted, plan.Equal) {
+			return summed, nil
+		}
+	}
+	for _, m := range partial.Measures() {
+		if m.Column == args[0] && m.Func == f && !m.Distinct {
+			return m.Args, nil
+		}
+	}
+	return nil, errPhases
+}
+
+// aggregateMeasure also returns the expression that gives the output from the measure's column.
+func (s *scope) aggregateMeasure(m *pb.AggregateRel_Measure) (plan.Measure, plan.Expr, error) {
+	call := m.GetMeasure()
+	if call == nil {
+		return plan.Measure{}, nil, errors.New("the measure is missing")
+	}
+	c, err := s.measureCall(call)
+	if err != nil {
+		return plan.Measure{}, nil, err
+	}
+	switch phase := call.GetPhase(); {
+	case s.partial && phase == pb.AggregationPhase_AGGREGATION_PHASE_INTERMEDIATE_TO_RESULT && m.GetFilter() == nil && !c.distinct:
+		c.args, err = firstPhaseArgs(s.node, c.function, c.args)
+	case s.partial:
+		err = errPhases
+	case phase == pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_INTERMEDIATE:
+		c.partial = true
+	case !isWhole(phase):
+		err = unsupported("the phase " + phase.String() + " with no partial aggregate below it")
+	}
+	if err == nil && m.GetFilter() != nil {
+		var condition plan.Expr
+		if condition, err = s.expression(m.GetFilter()); err == nil {
+			// Aggregates skip nulls, so a row that fails the filter is given one.
+			c.args = append(c.args, integer(1))[:max(len(c.args), 1)]
+			c.args[0], err = plan.NewCall(plan.OpCase, condition, c.args[0])
+		}
+		err = within("filter", err)
+	}
+	if err != nil {
+		return plan.Measure{}, nil, err
+	}
+	return s.im.measure(c)
+}
+
+func isWhole(phase pb.AggregationPhase) bool {
+	return phase == pb.AggregationPhase_AGGREGATION_PHASE_UNSPECIFIED || phase == pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_RESULT
+}
+
+// measureFunctions holds the functions of many rows. None depends on their order, except through a window's.
+var measureFunctions = map[string]plan.MeasureFunc{
+	"count": plan.Count, "count_star": plan.Count, "sum": plan.Sum, "sum0": plan.Sum, "avg": plan.Avg, "mean": plan.Avg,
+	"min": plan.Min, "max": plan.Max, "any_value": plan.Min, "bool_and": plan.Min, "bool_or": plan.Max,
+	"row_number": plan.RowNumber, "rank": plan.Rank, "dense_rank": plan.DenseRank, "lag": plan.Lag, "lead": plan.Lead,
+}
+
+type measureMessage interface {
+	callMessage
+	GetInvocation() pb.AggregateFunction_AggregationInvocation
+	GetPhase() pb.AggregationPhase
+}
+
+type measureCall struct {
+	invocation
+	function          plan.MeasureFunc
+	distinct, partial bool
+}
+
+func (s *scope) measureCall(m measureMessage) (c measureCall, err error) {
+	if c.invocation, err = s.invocation(m); err != nil {
+		return c, err
+	}
+	var known bool
+	if c.function, known = measureFunctions[c.name]; !known {
+		return c, unsupported("the aggregate or window function " + c.quotedName())
+	}
+	c.distinct = m.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT
+	if m.GetInvocation() > pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT || m.GetInvocation() < 0 {
+		return c, unsupported("the invocation " + m.GetInvocation().String())
+	}
+	return c, c.checkPlain()
+}
+
+func (im *importer) measure(c measureCall) (plan.Measure, plan.Expr, error) {
+	if c.function == plan.Count && len(c.args) == 1 && !c.distinct && !c.partial {
+		if l, ok := c.args[0].(*plan.Literal); ok && l.Value().Kind() != layout.KindNull {
+			c.args = nil
+		}
+	}
+	m, err := plan.NewMeasure(im.name(string(c.function)), c.function, c.args...)
+	if err != nil {
+		return m, nil, err
+	}
+	m.Distinct = c.distinct
+	output := plan.Expr(m.Column)
+	if c.partial {
+		return m, output, nil
+	}
+	if c.name == "sum0" {
+		if output, err = plan.NewCall(plan.OpCoalesce, output, integer(0)); err != nil {
+			return m, nil, err
+		}
+	}
+	output, err = im.asOutput(output, c.output)
+	return m, output, err
+}
