@@ -27,9 +27,15 @@ var (
 // CanonicalType returns the type that a plan uses for data of type t. Plans have one type for each kind of
 // data: null, bool, the integers, float32, float64, decimal128, string, binary, date32, timestamp in
 // microseconds, month-day-nano interval, and list, struct and map with nullable children.
-func CanonicalType(t arrow.DataType) (arrow.DataType, error) { return canonicalType(t, 0) }
+func CanonicalType(t arrow.DataType) (arrow.DataType, error) { return canonicalType(t, 0, new(0)) }
 
-func canonicalType(t arrow.DataType, depth int) (arrow.DataType, error) {
+// maxTypeParts stops a type that doubles at each of a few steps, as {a: s, b: s} does.
+const maxTypeParts = 100_000
+
+func canonicalType(t arrow.DataType, depth int, seen *int) (arrow.DataType, error) {
+	if *seen++; *seen > maxTypeParts {
+		return nil, fmt.Errorf("a type has more than the limit of %d parts", maxTypeParts)
+	}
 	if t == nil {
 		return nil, errors.New("a type is missing")
 	}
@@ -38,11 +44,11 @@ func canonicalType(t arrow.DataType, depth int) (arrow.DataType, error) {
 	}
 	switch t := t.(type) {
 	case arrow.ExtensionType:
-		return canonicalType(t.StorageType(), depth)
+		return canonicalType(t.StorageType(), depth, seen)
 	case *arrow.DictionaryType:
-		return canonicalType(t.ValueType, depth)
+		return canonicalType(t.ValueType, depth, seen)
 	case *arrow.RunEndEncodedType:
-		return canonicalType(t.Encoded(), depth)
+		return canonicalType(t.Encoded(), depth, seen)
 	case arrow.DecimalType:
 		p, s := t.GetPrecision(), t.GetScale()
 		if p < 1 || p > maxPrecision || s < 0 || s > p {
@@ -50,13 +56,16 @@ func canonicalType(t arrow.DataType, depth int) (arrow.DataType, error) {
 		}
 		return decimalType(p, s), nil
 	case *arrow.TimestampType:
-		canonical := &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: t.TimeZone}
+		canonical := t // it remembers its zone, which is slow to load
+		if t.Unit != arrow.Microsecond {
+			canonical = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: t.TimeZone}
+		}
 		if _, err := canonical.GetZone(); err != nil {
 			return nil, fmt.Errorf("unknown time zone %q", t.TimeZone)
 		}
 		return canonical, nil
 	case arrow.NestedType:
-		return canonicalNested(t, depth)
+		return canonicalNested(t, depth, seen)
 	}
 	switch id := t.ID(); id {
 	case arrow.FLOAT16:
@@ -77,7 +86,7 @@ func canonicalType(t arrow.DataType, depth int) (arrow.DataType, error) {
 	return nil, fmt.Errorf("type %v is not supported", t)
 }
 
-func canonicalNested(t arrow.NestedType, depth int) (arrow.DataType, error) {
+func canonicalNested(t arrow.NestedType, depth int, seen *int) (arrow.DataType, error) {
 	_, isList := t.(arrow.ListLikeType)
 	if !isList && t.ID() != arrow.STRUCT {
 		return nil, fmt.Errorf("type %v is not supported", t)
@@ -85,7 +94,7 @@ func canonicalNested(t arrow.NestedType, depth int) (arrow.DataType, error) {
 	parts := childTypes(t)
 	for i, part := range parts {
 		var err error
-		if parts[i], err = canonicalType(part, depth+1); err != nil {
+		if parts[i], err = canonicalType(part, depth+1, seen); err != nil {
 			return nil, err
 		}
 	}

@@ -12,13 +12,9 @@ import (
 	"github.com/unshuffle-go/unshuffle/rules"
 )
 
-// maxTraceSteps bounds a trace, each step of which prints the whole plan twice to compare.
-const maxTraceSteps = 500
-
 func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.Printer) error {
 	options := s.optimizerOptions()
-	var steps []render.Step
-	omitted := 0
+	var trace render.Trace
 	switch statement.Mode {
 	case "logical":
 		rewritten, err := rules.Rewrite(ctx, statement.Plan, options)
@@ -31,13 +27,7 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 			return err
 		}
 	case "trace":
-		options.Trace = func(step rules.Step) {
-			if len(steps) < maxTraceSteps {
-				steps = append(steps, render.NewStep(step.Rule, step.Before, step.After))
-			} else {
-				omitted++
-			}
-		}
+		options.Trace = func(step rules.Step) { trace.Add(step.Rule, step.Before, step.After) }
 	}
 	physical, err := s.optimize(ctx, statement.Plan, options)
 	if err != nil {
@@ -58,7 +48,7 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 	}
 	switch {
 	case statement.Mode == "trace":
-		return p.Trace(steps, omitted, e)
+		return p.Trace(trace, e)
 	case statement.Mode == "analyze" && !s.onSpark():
 		result, err := s.startHere(ctx, physical)
 		if err != nil {

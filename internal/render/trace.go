@@ -10,18 +10,37 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// Step is one change that the optimizer made.
-type Step struct {
+// Each step of a trace spells the whole plan twice, so both the steps and the text are bounded.
+const (
+	maxTraceSteps = 500
+	maxTraceBytes = 8 << 20
+)
+
+// Trace collects the changes that the optimizer makes.
+type Trace struct {
+	steps          []step
+	omitted, bytes int
+}
+
+type step struct {
 	Rule string   `json:"rule"`
 	Diff []string `json:"diff"`
 }
 
-// NewStep compares two plans line by line. Indentation is left out of the
-// comparison, or moving one node would seem to change everything below it.
-func NewStep(rule string, before, after plan.Node) Step {
+// Add records a rule's change as a diff of lines. Indentation is left out of
+// the comparison, or moving one node would seem to change everything below it.
+func (t *Trace) Add(rule string, before, after plan.Node) {
+	if len(t.steps) == maxTraceSteps || t.bytes > maxTraceBytes {
+		t.omitted++
+		return
+	}
 	old, oldKey := planLines(before)
 	now, nowKey := planLines(after)
-	step := Step{Rule: rule, Diff: []string{}}
+	for _, line := range now {
+		t.bytes += len(line)
+	}
+	t.bytes += len(nowKey)
+	step := step{Rule: rule, Diff: []string{}}
 	// The edits come from these very texts, so they always apply.
 	diff, _ := udiff.ToUnifiedDiff("", "", oldKey, udiff.Lines(oldKey, nowKey), 2)
 	added := 0
@@ -41,7 +60,7 @@ func NewStep(rule string, before, after plan.Node) Step {
 			}
 		}
 	}
-	return step
+	t.steps = append(t.steps, step)
 }
 
 func planLines(root plan.Node) (lines []string, unindented string) {
@@ -60,24 +79,24 @@ func planLines(root plan.Node) (lines []string, unindented string) {
 }
 
 // Trace writes the steps that led to a plan, with a count of those left out, and then the plan.
-func (p Printer) Trace(steps []Step, omitted int, e Explanation) error {
+func (p Printer) Trace(t Trace, e Explanation) error {
 	if p.Format == JSON {
 		return writeJSON(p.Out, struct {
 			nodeJSON
-			Steps   []Step `json:"steps"`
+			Steps   []step `json:"steps"`
 			Omitted int    `json:"steps_omitted"`
-		}{e.json(e.Root), append([]Step{}, steps...), omitted})
+		}{e.json(e.Root), append([]step{}, t.steps...), t.omitted})
 	}
 	err := p.AsComments(func(p Printer) error {
 		var lines []string
-		for i, step := range steps {
+		for i, step := range t.steps {
 			lines = append(lines, p.Paint(Bold, fmt.Sprintf("%d. %s", i+1, text.Escape(step.Rule))))
 			for _, line := range step.Diff {
 				lines = append(lines, p.Paint(map[byte]Style{'-': Red, '+': Green}[line[0]], line))
 			}
 		}
-		if omitted > 0 {
-			lines = append(lines, "… and "+text.Count(omitted, "more step"))
+		if t.omitted > 0 {
+			lines = append(lines, "… and "+text.Count(t.omitted, "more step"))
 		}
 		return p.Lines(append(lines, p.Paint(Bold, "Physical plan"))...)
 	})

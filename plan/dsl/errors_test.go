@@ -171,6 +171,7 @@ func TestLimitsRefuseBriefly(t *testing.T) {
 		"stages":        "scan a" + repeat(" | distinct", 6000),
 		"stars":         "scan a" + repeat(" | project *, *, *, *, *, *, *, *", 60),
 		"unions":        doublingLets(60, "union"),
+		"struct type":   "scan a" + repeat(" | project {a: k, b: k} as k", 60),
 		"script":        repeat(" ", dsl.MaxScriptBytes+1),
 	} {
 		e := errorOf(t, script)

@@ -1,5 +1,9 @@
 package dsl
 
+import "errors"
+
+var errTooDeep = errors.New("nests deeper than the limit")
+
 // MaxScriptBytes is the size of the longest script that is accepted.
 const MaxScriptBytes = 64 << 20
 

@@ -113,7 +113,7 @@ type exprParser struct {
 }
 
 func tooDeep(at int) error {
-	return errorAt(at, "the expression nests deeper than the limit of %d", maxNesting)
+	return errorAt(at, "the expression %w of %d", errTooDeep, maxNesting)
 }
 
 // finish checks the height of a new node, which a chain such as 1 + 1 + … raises without recursion.

@@ -18,18 +18,32 @@ func (s *source) parseStatement(offset int) (*statementSyntax, int, error) {
 	if err != nil {
 		return nil, 0, s.reword(offset, err)
 	}
-	tokens, err := lexer.Upgrade(lexStatement(s.text, offset))
+	// participle holds all of a statement's tokens at once. Trying the start of a long one
+	// first refuses a million "not"s before memory is spent on them.
+	const opening = 64 << 10
+	if end-offset > 4*opening {
+		cut := token.At(s.text, offset)
+		for cut.Offset < offset+opening && cut.Kind != token.End {
+			cut = token.After(s.text, cut)
+		}
+		if _, err := parseTokens(s.text[:cut.Offset], offset); errors.Is(err, errTooDeep) {
+			return nil, 0, s.reword(offset, err)
+		}
+	}
+	statement, err := parseTokens(s.text, offset)
+	return statement, end, s.reword(offset, err)
+}
+
+func parseTokens(script string, offset int) (*statementSyntax, error) {
+	tokens, err := lexer.Upgrade(lexStatement(script, offset))
 	if err != nil {
-		return nil, 0, s.reword(offset, err)
+		return nil, err
 	}
 	statement, err := grammar().ParseFromLexer(tokens, participle.AllowTrailing(true))
-	if err != nil {
-		return nil, 0, s.reword(offset, err)
+	if err == nil && !tokens.Peek().EOF() {
+		err = unexpected(tokens.Peek(), statement.continuation())
 	}
-	if next := tokens.Peek(); !next.EOF() {
-		return nil, 0, s.reword(offset, unexpected(next, statement.continuation()))
-	}
-	return statement, end, nil
+	return statement, err
 }
 
 // expectation is what the grammar wanted at some place, in the user's terms.

@@ -125,6 +125,11 @@ func (b *binder) importPlan(file path) (plan.Node, error) {
 
 // lookUp returns either a table or a let.
 func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
+	for _, table := range b.catalog.Tables {
+		if table.Name() == n.text {
+			return table, nil, nil
+		}
+	}
 	names := append(namesOf(b.catalog.Tables, (*plan.Table).Name), namesOf(b.catalog.Lets, func(l *Let) string { return l.Name })...)
 	positions := make([]int, len(names))
 	for i := range positions {

@@ -2,6 +2,7 @@ package dsl
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/alecthomas/participle/v2/lexer"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -44,7 +45,7 @@ func (c cursor) dataType(depth int) (arrow.DataType, error) {
 		return nil, unexpected(t, productions["typesyntax"])
 	}
 	if depth > maxTypeDepth {
-		return nil, errorAt(t.Pos.Offset, "the type nests deeper than the limit of %d", maxTypeDepth)
+		return nil, errorAt(t.Pos.Offset, "the type %w of %d", errTooDeep, maxTypeDepth)
 	}
 	switch word := strings.ToLower(t.Value); word {
 	case "decimal", "numeric":
@@ -125,6 +126,9 @@ func (c cursor) decimalType() (arrow.DataType, error) {
 	return &arrow.Decimal128Type{Precision: int32(precision.value), Scale: int32(scale.value)}, c.expect(")")
 }
 
+// zonedTypes saves loading a zone again for each of many literals.
+var zonedTypes sync.Map
+
 func (c cursor) timestampType() (arrow.DataType, error) {
 	timestamp := &arrow.TimestampType{Unit: arrow.Microsecond}
 	if !c.accept("(") {
@@ -135,8 +139,12 @@ func (c cursor) timestampType() (arrow.DataType, error) {
 		return nil, unexpected(zone, expectation{what: "a time zone, as in timestamp('UTC')"})
 	}
 	timestamp.TimeZone = token.Unquote(zone.Value)
+	if known, ok := zonedTypes.Load(timestamp.TimeZone); ok {
+		return known.(arrow.DataType), c.expect(")")
+	}
 	if _, err := timestamp.GetZone(); err != nil || timestamp.TimeZone == "Local" {
 		return nil, errorAt(zone.Pos.Offset, "unknown time zone %s; expected a name such as 'Europe/Paris' or an offset such as '+02:00'", text.Quote(timestamp.TimeZone))
 	}
+	zonedTypes.Store(timestamp.TimeZone, timestamp)
 	return timestamp, c.expect(")")
 }
