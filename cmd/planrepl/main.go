@@ -130,7 +130,7 @@ func readScript(path string) (interp.Script, error) {
 }
 
 func newConsole(format render.Format) *repl.Console {
-	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, OnMemoryLimit: tuneCollector, Allocator: recycle.Allocator{}}
+	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, Allocator: recycle.Allocator{}}
 	console := &repl.Console{Out: os.Stdout, Messages: render.Printer{Out: os.Stderr, Color: wantsColor(os.Stderr)}}
 	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
 		console.Progress = repl.NewProgress(os.Stderr)
@@ -193,17 +193,4 @@ func version() string {
 		number = info.Main.Version
 	}
 	return fmt.Sprintf("planrepl %s, %s", number, runtime.Version())
-}
-
-// tuneCollector spends memory to collect less often, as far as the query's memory_limit allows.
-// Batches are short-lived, so at Go's default pace a small heap is collected every few of them.
-func tuneCollector(memoryLimit int64) {
-	const (
-		percent  = 400
-		overhead = 96 << 20 // the runtime, the plan and batches in flight
-	)
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(memoryLimit + memoryLimit/2 + overhead)
-	}
 }

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/interp"
 	"github.com/unshuffle-go/unshuffle/internal/render"
 )
@@ -27,10 +27,8 @@ table b (k int64, vb int64) partitioned by range(k) splits (20) values (15, 7), 
 
 func try(t *testing.T, format render.Format, script string) (string, error) {
 	t.Helper()
-	mem := memory.NewCheckedAllocator(memory.NewGoAllocator())
-	defer mem.AssertSize(t, 0)
 	var out strings.Builder
-	err := interp.New(interp.Options{Format: format, Allocator: mem}).Run(t.Context(), interp.Script{Name: "f", Text: script}, &out)
+	err := interp.New(interp.Options{Format: format, Allocator: columntest.Allocator(t)}).Run(t.Context(), interp.Script{Name: "f", Text: script}, &out)
 	return out.String(), err
 }
 
@@ -163,16 +161,6 @@ func TestRuntimeErrorsHaveAPlace(t *testing.T) {
 		err := errors.Join(session.Exec(t.Context(), twoTables), session.Run(t.Context(), interp.Script{Name: "f", Text: script}, &out))
 		if err == nil || !regexp.MustCompile("^"+want).MatchString(interp.Message(err)) || out.Len() > 0 {
 			t.Errorf("%s printed %q and gave %v, want %s", script, out.String(), err, want)
-		}
-	}
-}
-
-func TestMemoryLimitUnits(t *testing.T) {
-	for value, want := range map[string]int64{"'256MB'": 256 << 20, "'1.5 GiB'": 3 << 29, "'64k'": 64 << 10, "5000": 5000, "'900B'": 900} {
-		var got int64
-		session := interp.New(interp.Options{OnMemoryLimit: func(bytes int64) { got = bytes }})
-		if err := session.Exec(t.Context(), twoTables+"set memory_limit = "+value+"; scan a"); err != nil || got != want {
-			t.Errorf("%s is %d bytes, error %v; want %d", value, got, err, want)
 		}
 	}
 }

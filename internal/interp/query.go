@@ -93,9 +93,6 @@ func (s *Session) startHere(ctx context.Context, physical plan.Node) (*exec.Resu
 	if write, ok := physical.(*plan.Write); ok && isURL(write.Path()) {
 		return nil, errors.New("only Spark writes to a URL; expected a folder's path, or set engine = spark")
 	}
-	if s.options.OnMemoryLimit != nil {
-		s.options.OnMemoryLimit(s.settings.memoryLimit)
-	}
 	s.nowDoing(activity{doing: "running"})
 	result, err := exec.Run(ctx, physical, exec.Options{
 		Allocator:    s.options.Allocator,

@@ -46,8 +46,6 @@ type Options struct {
 
 	// Allocator supplies queries' memory. It may be nil.
 	Allocator memory.Allocator
-	// OnMemoryLimit, if set, is told the memory limit before each query runs.
-	OnMemoryLimit func(bytes int64)
 }
 
 // Session holds tables, lets and settings. Only Status may be called while another method runs.

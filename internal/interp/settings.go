@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
@@ -113,7 +114,7 @@ func (s *Session) setDisabledRules(value string) error {
 
 func (s *Session) setSparkRemote(value string) error {
 	if value != "" && !strings.HasPrefix(value, "sc://") {
-		return fmt.Errorf("spark_remote must start with sc://, as in 'sc://HOST:PORT'")
+		return errors.New("spark_remote must start with sc://, as in 'sc://HOST:PORT'")
 	}
 	s.settings.sparkRemote = value
 	return nil

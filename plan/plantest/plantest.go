@@ -23,6 +23,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/unshuffle-go/unshuffle/internal/interp"
@@ -42,6 +43,8 @@ type Options struct {
 	Rules     []rules.Rule
 	// Optimize replaces [rules.Optimize]. Its options hold Rules and the script's settings.
 	Optimize func(ctx context.Context, logical plan.Node, options rules.Options) (plan.Node, error)
+	// Allocator supplies the memory of queries that run; a checked one finds leaks. It may be nil.
+	Allocator memory.Allocator
 }
 
 // Run checks every .plan file in and below a folder, each in a subtest named by its path there.
@@ -99,6 +102,7 @@ func output(ctx context.Context, script interp.Script, options Options) string {
 		Functions:    options.Functions,
 		Rules:        options.Rules,
 		Optimize:     options.Optimize,
+		Allocator:    options.Allocator,
 	})
 	var out strings.Builder
 	err := session.Exec(ctx, "set target_partitions = 4; set check_layouts = all")

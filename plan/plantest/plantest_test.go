@@ -8,12 +8,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
 
 // TestPlans holds the project's own golden files.
-func TestPlans(t *testing.T) { Run(t, "../../testdata/plans", Options{}) }
+func TestPlans(t *testing.T) {
+	Run(t, "../../testdata/plans", Options{Allocator: columntest.Allocator(t)})
+}
 
 // recorder keeps failures instead of failing.
 type recorder struct {
