@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ type run struct {
 	// readsPartitionID says that the plan can see which partition a row is in.
 	readsPartitionID bool
 	added            exprSet // the conditions that have been inferred
+	longPushes       int
 
 	// Nodes and expressions are immutable, so what is learnt of one holds for the whole run.
 	seed      maphash.Seed
@@ -61,7 +63,7 @@ func newRun(ctx context.Context, root plan.Node, trace func(Step)) (*run, error)
 	seen := map[plan.Node]bool{}
 	for pending := []plan.Node{root}; len(pending) > 0; {
 		n := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; n == nil {
+		if pending = pending[:len(pending)-1]; isMissing(n) {
 			return nil, errors.New("the plan is missing a node")
 		}
 		if !seen[n] {
@@ -164,7 +166,7 @@ func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
 		return nil, fmt.Errorf("rule %s failed on %s: %w", rule.name, operator(n), err)
 	case next == n:
 		return n, nil
-	case next == nil:
+	case isMissing(next):
 		return nil, fmt.Errorf("rule %s broke the plan: it replaced %s by nothing", rule.name, operator(n))
 	case !slices.Equal(next.Columns(), n.Columns()):
 		return nil, fmt.Errorf("rule %s broke the plan: it replaced %s, with columns %v, by %s, with other columns %v",
@@ -199,6 +201,12 @@ func (r *run) cycleError() error {
 	const recent = 200
 	names := slices.Compact(slices.Sorted(slices.Values(r.fired[max(len(r.fired)-recent, 0):])))
 	return fmt.Errorf("the rules of batch %s never finish; these keep firing: %s", r.batch.name, strings.Join(names, ", "))
+}
+
+// isMissing also catches the nil pointer that a constructor returns beside an error.
+func isMissing(n plan.Node) bool {
+	v := reflect.ValueOf(n)
+	return n == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func operator(n plan.Node) string {

@@ -189,7 +189,7 @@ func definitions(projections []plan.Projection) map[*plan.Column]plan.Expr {
 // inline puts definitions in place of their columns. It refuses to move a volatile one, and to let an expression
 // grow large, which over a chain of projections would take exponential time.
 func (r *run) inline(e plan.Expr, defined map[*plan.Column]plan.Expr) (_ plan.Expr, ok bool, err error) {
-	const heaviest = 48
+	const heaviest = 24
 	growth, touched := 0, false
 	for part := range plan.WalkExpr(e) {
 		if c, ok := part.(*plan.Column); ok && defined[c] != nil {

@@ -41,6 +41,13 @@ var mergeFilters = define("MergeFilters", "joins filters that follow each other"
 // that it does not concern. It gives nil if the condition must stay above the node.
 type descent func(condition plan.Expr) ([]plan.Expr, error)
 
+// A filter gathers the others as it sinks, so carrying it down thousands of stages would take quadratic time.
+// Once long filters have moved this often they stay, except at a join, which needs them for its keys.
+const (
+	longFilter     = 16
+	mostLongPushes = 100
+)
+
 // pushFilter moves the conjuncts of f that can descend to below its input. seesAll says that every value which a
 // conjunct would meet down there also reaches the filter now. Only then may one that can fail go down, and only
 // with all that come before it.
@@ -50,6 +57,11 @@ func (r *run) pushFilter(f *plan.Filter, seesAll bool, descend descent) (plan.No
 		return f, nil
 	}
 	conjuncts := plan.Conjuncts(f.Condition())
+	_, isJoin := node.(*plan.Join)
+	long := len(conjuncts) > longFilter && !isJoin
+	if long && r.longPushes >= mostLongPushes {
+		return f, nil
+	}
 	var stay []plan.Expr
 	pushed := make([][]plan.Expr, len(node.Inputs()))
 	for _, conjunct := range conjuncts {
@@ -71,6 +83,9 @@ func (r *run) pushFilter(f *plan.Filter, seesAll bool, descend descent) (plan.No
 	}
 	if len(stay) == len(conjuncts) {
 		return f, nil
+	}
+	if long {
+		r.longPushes++
 	}
 	inputs, err := filteredInputs(node, pushed...)
 	if err != nil {
@@ -107,7 +122,8 @@ func unchanged(condition plan.Expr) ([]plan.Expr, error) { return []plan.Expr{co
 func (r *run) inlining(defined map[*plan.Column]plan.Expr) descent {
 	return func(condition plan.Expr) ([]plan.Expr, error) {
 		inlined, ok, err := r.inline(condition, defined)
-		if !ok {
+		// One that can fail will prune no partition and pass few joins, so it is not worth computing more twice.
+		if t := r.traits(condition); !ok || t.canFail && r.traits(inlined).weight > t.weight {
 			return nil, err
 		}
 		return unchanged(inlined)

@@ -231,9 +231,23 @@ func (g *generator) test(r *relation, e plan.Expr) plan.Expr {
 // guarded divides by a column. If that is ever 0, only a guard here or an earlier stage keeps it from failing.
 func (g *generator) guarded(r *relation) plan.Expr {
 	divisor := g.columnWhere(r, func(c *plan.Column) bool { return isNumber(c) })
-	test := call(pick(g, inequalities...), call(plan.OpDivide, intLiteral(12), divisor), intLiteral(3))
+	test := g.dividesBy(divisor)
 	safe := call(plan.OpNotEqual, divisor, intLiteral(0))
 	neverTaken := call(plan.OpEqual, call(plan.OpQuotient, intLiteral(1), intLiteral(0)), intLiteral(1))
 	return pick(g, test, test, test, call(plan.OpAnd, safe, test), call(plan.OpCase, safe, test),
 		call(plan.OpCase, call(plan.OpEqual, divisor, intLiteral(-77)), neverTaken, safe))
+}
+
+func (g *generator) dividesBy(divisor plan.Expr) plan.Expr {
+	return call(pick(g, inequalities...), call(plan.OpDivide, intLiteral(12), divisor), intLiteral(3))
+}
+
+// hadZero reports whether a column is read from a table in which it is 0 somewhere.
+func (g *generator) hadZero(r *relation, c *plan.Column) bool {
+	for node := range plan.Walk(r.node) {
+		if scan, ok := node.(*plan.Scan); ok && slices.Contains(scan.Columns(), c) {
+			return isNumber(c) && slices.ContainsFunc(g.stages[scan].evaluate([]plan.Expr{c}), func(v row) bool { return v.String() == "0" })
+		}
+	}
+	return false
 }

@@ -62,7 +62,7 @@ func pick[T any](g *generator, choices ...T) T {
 func (g *generator) pipeline(n int) *relation {
 	r := g.scan()
 	for tries := 0; n > 0 && tries < 40; tries++ {
-		stage := pick(g, g.filter, g.filter, g.filter, g.project, g.project, g.aggregate, g.aggregate, g.window, g.sort, g.topRows, g.repartition, g.partitionID)
+		stage := pick(g, g.filter, g.filter, g.filter, g.division, g.division, g.project, g.project, g.aggregate, g.aggregate, g.window, g.sort, g.topRows, g.repartition, g.partitionID)
 		cost := 1
 		if g.chance(0.36) {
 			side := g.IntN(min(n, 3))
@@ -120,6 +120,12 @@ func (g *generator) scan() *relation {
 
 func (g *generator) filter(r *relation) *relation {
 	return g.add(must(plan.NewFilter(r.node, g.condition(r, g.IntN(3)))), r)
+}
+
+// division is a filter that runs only because the stages before it have dropped every zero.
+func (g *generator) division(r *relation) *relation {
+	divisor := g.columnWhere(r, func(c *plan.Column) bool { return g.risky && g.hadZero(r, c) })
+	return g.add(must(plan.NewFilter(r.node, g.dividesBy(divisor))), r)
 }
 
 func named(e plan.Expr) plan.Projection { return plan.As(e, nameOf(e)) }
