@@ -18,7 +18,11 @@ func interleave(c *call, t arrow.DataType, parts []arrow.Array) (arrow.Array, er
 	if len(parts) == 0 {
 		return column.Nulls(c.mem, t, 0), nil
 	}
-	if len(parts)*c.rows > maxOffset {
+	size := int64(0)
+	for _, part := range parts {
+		size += max(column.ArraySize(part), int64(part.Len())) * int64(c.rows/part.Len())
+	}
+	if size > maxOffset {
 		return nil, column.ErrTooLarge
 	}
 	all, err := column.Concat(c.mem, parts)

@@ -134,15 +134,24 @@ func changeCase(c *call, first byte, change func(string) string) (arrow.Array, e
 	})
 }
 
+// concat knows its size beforehand, as a chain of them can double it at every step.
 func concat(c *call) (arrow.Array, error) {
-	parts := make([]texts, len(c.args))
+	parts, size := make([]texts, len(c.args)), 0
 	for k, arg := range c.args {
 		parts[k] = textsOf(arg)
+		size += int(parts[k].offsets[arg.Len()]-parts[k].offsets[0]) * (c.rows / arg.Len())
 	}
-	return eachText(c, func(dst []byte, i int) []byte {
-		for k := 0; k < len(parts) && len(dst) <= maxOffset; k++ {
-			dst = append(dst, parts[k].at(i)...)
+	if size > maxOffset {
+		return nil, column.ErrTooLarge
+	}
+	offsetBuf, offsets := newValues[int32](c.mem, c.rows+1)
+	dataBuf, data := newValues[byte](c.mem, size)
+	offsets[0], size = 0, 0
+	for i := range c.rows {
+		for k := range parts {
+			size += copy(data[size:], parts[k].at(i))
 		}
-		return dst
-	})
+		offsets[i+1] = int32(size)
+	}
+	return c.result(offsetBuf, dataBuf), nil
 }

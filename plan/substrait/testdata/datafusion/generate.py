@@ -21,7 +21,7 @@ def main() -> None:
             with (HERE / f"{name}.csv").open("w", newline="") as file:
                 answer = csv.writer(file, lineterminator="\n")
                 answer.writerow(query.schema().names)
-                for row in query.to_pylist():
+                for row in (row for batch in query.collect() for row in batch.to_pylist()):
                     answer.writerow(str(value).lower() if isinstance(value, bool) else value for value in row.values())
 
 
