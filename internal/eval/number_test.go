@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -51,11 +52,12 @@ func TestEveryPairOfBytes(t *testing.T) {
 		for i := range int64(256) {
 			singles = append(singles, must(eval.ArrayOf(memory.DefaultAllocator, dt, []layout.Value{layout.Int(least + i)})))
 		}
+		schema := columntest.Batch(singles[0], singles[0]).Schema()
 		for op, reference := range references {
 			program := must(eval.Compile([]plan.Expr{must(plan.NewCall(op, x, y))}, []*plan.Column{x, y}))
 			for pair := range int64(256 * 256) {
 				a, b := least+pair/256, least+pair%256
-				results, err := program.Eval(eval.Env{}, columntest.Batch(singles[pair/256], singles[pair%256]))
+				results, err := program.Eval(eval.Env{}, array.NewRecordBatch(schema, []arrow.Array{singles[pair/256], singles[pair%256]}, 1))
 				if b == 0 && (op == plan.OpQuotient || op == plan.OpModulo) {
 					if err == nil || !strings.Contains(err.Error(), "division by zero") {
 						t.Fatalf("%d %s 0 as %v gave %v", a, op, dt, err)

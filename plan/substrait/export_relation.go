@@ -20,28 +20,27 @@ type demand struct {
 }
 
 func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
-	switch n := n.(type) {
-	case *plan.Filter:
-		d.placement = d.placement || readsPartitionID(n.Condition())
-		condition := ex.expression(n.Condition(), positionsOf(n.Columns()))
-		return &pb.Rel{RelType: &pb.Rel_Filter{Filter: &pb.FilterRel{Input: ex.relation(n.Input(), d), Condition: condition}}}
-	case *plan.Project:
-		d.placement = d.placement || slices.ContainsFunc(n.Exprs(), readsPartitionID)
-		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs())
-	}
 	rel, ordered := ex.operator(n, d)
 	known, s := ex.properties[n], positionsOf(n.Columns())
 	if d.order && !ordered && len(known.Order) > 0 && (d.merged || maySpanPartitions(n, known)) {
 		rel = ex.sort(rel, known.Order, s)
 	}
 	switch n.(type) {
-	case *plan.Scan, *plan.Empty, *plan.Exchange:
+	case *plan.Scan, *plan.Empty, *plan.Exchange, *plan.Filter, *plan.Project:
 	default:
 		if d.placement {
 			rel = ex.exchange(rel, s, placementOf(n, known), false)
 		}
 	}
 	return rel
+}
+
+// under gives the demand on the input of a filter or project. A sort may move rows, so none goes below partition_id().
+func (d demand) under(exprs ...plan.Expr) demand {
+	if slices.ContainsFunc(exprs, readsPartitionID) {
+		return demand{placement: true}
+	}
+	return d
 }
 
 func readsPartitionID(e plan.Expr) bool {
@@ -85,6 +84,13 @@ func placementOf(n plan.Node, known plan.Properties) plan.Partitioning {
 // places them only where any division into partitions would do, and one partition is such a division.
 func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 	switch n := n.(type) {
+	case *plan.Filter:
+		d = d.under(n.Condition())
+		filter := &pb.FilterRel{Input: ex.relation(n.Input(), d), Condition: ex.expression(n.Condition(), positionsOf(n.Columns()))}
+		return &pb.Rel{RelType: &pb.Rel_Filter{Filter: filter}}, d.order
+	case *plan.Project:
+		d = d.under(n.Exprs()...)
+		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs()), d.order
 	case *plan.Limit:
 		return fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
 	case *plan.PartitionLimit:
