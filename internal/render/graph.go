@@ -52,7 +52,7 @@ var (
 		plan.ExchangeHash:       {"#ef9a9a", "hexagon", "{{", "}}", Red},
 		plan.ExchangeRoundRobin: {"#80deea", "oval", "([", "])", Cyan},
 		plan.ExchangeBroadcast:  {"#ce93d8", "box3d", "[[", "]]", Magenta},
-		plan.ExchangeGather:     {"#90caf9", "house", "(", ")", Blue},
+		plan.ExchangeGather:     {"#90caf9", "octagon", "(", ")", Blue},
 		plan.ExchangeMerge:      {"#9fa8da", "cds", ">", "]", Blue},
 	}
 )
@@ -75,6 +75,9 @@ func (g *graph) dot() []string {
 		fmt.Sprintf(`  graph [rankdir=%s, fontname="Helvetica", labelloc=b, label=%s];`, g.direction, dotText(g.title...)),
 		`  node [fontname="Helvetica", fontsize=11, style=filled];`,
 		`  edge [fontname="Helvetica", fontsize=10];`,
+	}
+	if len(g.groups) > 0 { // two tall columns read best with straight arrows between them
+		lines = append(lines, "  graph [splines=false, ranksep=2, nodesep=0.12]; node [height=0.3, width=1.6]; edge [tailport=e, headport=w];")
 	}
 	for i, b := range g.boxes {
 		lines = append(lines, fmt.Sprintf(`  n%d [label=%s, shape=%s, fillcolor="%s"];`, i, dotText(b.lines...), b.look.dotShape, b.look.fill))
@@ -107,7 +110,7 @@ func dotText(lines ...string) string {
 }
 
 func (g *graph) mermaid() []string {
-	lines := []string{"flowchart " + g.direction}
+	lines := []string{"flowchart " + g.direction, `  %%{init: {"flowchart": {"wrappingWidth": 500, "nodeSpacing": 20}}}%%`}
 	for i, b := range g.boxes {
 		lines = append(lines,
 			fmt.Sprintf("  n%d%s%s%s", i, b.look.mermaidOpen, mermaidText(b.lines...), b.look.mermaidClose),
