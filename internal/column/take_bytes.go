@@ -21,16 +21,25 @@ func takeBytes[O offset](p *parts, d arrow.ArrayData, sel selection) error {
 	}
 	ends, dst := add[O](p, len(sel.rows)+1), add[byte](p, int(total))
 	ends[0] = 0
-	for i, at := 0, 0; i < len(sel.rows); i++ {
-		if i, at = gatherShort(dst, ends[1:], src, from, sel.rows, i, at); i == len(sel.rows) {
-			break
+	gatherBytes(dst, ends, src, from, sel.rows)
+	return nil
+}
+
+// gatherBytes appends rows to dst at ends[0], and their ends to ends. It returns how many rows fit.
+func gatherBytes[O offset](dst []byte, ends []O, src []byte, from []O, rows []int32) int {
+	for i, at := 0, int(ends[0]); ; i++ {
+		if i, at = gatherShort(dst, ends[1:], src, from, rows, i, at); i == len(rows) {
+			return i
 		}
-		if row := int(sel.rows[i]); row >= 0 {
-			at += copy(dst[at:], src[from[row]:from[row+1]])
+		if row := int(rows[i]); row >= 0 {
+			value := src[from[row]:from[row+1]]
+			if len(value) > len(dst)-at {
+				return i
+			}
+			at += copy(dst[at:], value)
 		}
 		ends[i+1] = O(at)
 	}
-	return nil
 }
 
 func sumLengths[O offset](from []O, rows []int32) (total int64) {

@@ -63,6 +63,7 @@ type Exchange struct {
 	cancel     context.CancelFunc
 	threads    sync.WaitGroup
 	sampler    *sampler
+	tails      []tail // nil, or one for each output
 	enoughRows int
 	routed     atomic.Int64
 	busy       atomic.Int64 // nanoseconds
@@ -111,6 +112,9 @@ func New(ctx context.Context, env Env, config Config) *Exchange {
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	x.InOrder = x.InOrder || x.Merge != nil
 	x.env.Capacity, x.enoughRows = x.capacity(), enoughRows(m.Targets())
+	if !x.InOrder && m.Targets() <= mostTails {
+		x.tails = make([]tail, m.Targets())
+	}
 	if routing, ok := x.Routing.(*Sampled); ok && m.Targets() > 1 {
 		x.sampler = newSampler(x, routing)
 		x.Inputs = x.sampler
@@ -212,10 +216,11 @@ func (x *Exchange) Close() {
 	if x.sampler != nil {
 		x.sampler.close()
 	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
 	for t := range x.outputs {
+		x.mu.Lock()
 		x.drop(&x.outputs[t])
+		x.mu.Unlock()
+		x.dropTail(t)
 	}
 }
 

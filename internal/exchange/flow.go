@@ -28,13 +28,15 @@ type output struct {
 	exhausted  int // how many leading classes have no input left to start
 	unfinished int // classes that may still send rows
 	closed     bool
+	hasTail    bool
 	shared     *lane         // for rows as they arrive
 	ordered    map[int]*lane // by input, when order matters
 
 	// While it waits:
-	wants *lane
-	place int // in Exchange.waiting
-	wake  chan struct{}
+	wants     *lane
+	lingering bool // its clock has started
+	place     int  // in Exchange.waiting
+	wake      chan struct{}
 }
 
 type producer struct {
@@ -42,8 +44,10 @@ type producer struct {
 	class   *class
 	queued  int64 // bytes of its batches that are still in some lane
 	blocked bool
-	wake    chan struct{}
-	cancel  context.CancelFunc
+	// An input with one target never overflows: a reader that waits for it has emptied its lane.
+	overflows bool
+	wake      chan struct{}
+	cancel    context.CancelFunc
 }
 
 func signal(c chan struct{}) {
@@ -93,12 +97,24 @@ func (x *Exchange) await(ctx context.Context, o *output, l *lane) error {
 		if err := cmp.Or(x.err, ctx.Err(), x.ctx.Err()); err != nil {
 			return err
 		}
-		if x.ready(l) || x.ended(o, l) || lingered && l.rows > 0 {
+		last := lingered || x.ended(o, l)
+		switch {
+		case x.ready(l), last && l.rows > 0:
 			return nil
-		}
-		if l.rows > 0 && timeout == nil {
+		case last && o.hasTail:
+			x.mu.Unlock()
+			err := x.flushTail(o.id, new(producer))
+			x.mu.Lock()
+			if err != nil {
+				return err
+			}
+			continue
+		case x.ended(o, l):
+			return nil
+		case timeout == nil && (l.rows > 0 || o.hasTail):
 			timeout = time.After(linger)
 		}
+		o.lingering = timeout != nil && !lingered
 		if o.wake == nil {
 			o.wake = make(chan struct{}, 1)
 		}
@@ -166,7 +182,7 @@ func (x *Exchange) start(i int) {
 	}
 	in.started = true
 	ctx, cancel := context.WithCancel(x.ctx)
-	p := &producer{input: i, class: in.class, wake: make(chan struct{}, 1), cancel: cancel}
+	p := &producer{input: i, class: in.class, overflows: in.class.targets.count > 1, wake: make(chan struct{}, 1), cancel: cancel}
 	x.running = append(x.running, p)
 	x.threads.Go(func() {
 		defer cancel()
@@ -188,15 +204,11 @@ func (x *Exchange) produce(ctx context.Context, p *producer) (err error) {
 		if batch.NumRows() == 0 {
 			return ctx.Err()
 		}
-		parcel, routes, err := scatter.split(batch)
-		if err != nil {
+		if err := scatter.send(batch); err != nil {
 			return err
 		}
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		if err := x.push(parcel, routes); err != nil {
-			return err
-		}
 		return x.pause(ctx, p)
 	})
 }
@@ -272,6 +284,7 @@ func (x *Exchange) pass(p *producer, n int) {
 
 // closeOutput drops an output's rows, and stops the inputs that fed nothing else. It takes the lock.
 func (x *Exchange) closeOutput(o *output) {
+	defer x.dropTail(o.id)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if o.closed {

@@ -173,17 +173,19 @@ func TestAnOutputEndsWhileUnrelatedInputsStall(t *testing.T) {
 }
 
 func TestAFewRowsArriveFromAnInputThatThenStalls(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		env := testEnv(t, 0)
-		x := start(t, env, Config{Inputs: stall(keyInputs(env.Allocator, 9, []int64{7, 1}), 0), Mapping: layout.AllToAll(1, 2), Routing: byRange(5)})
-		out := x.Open(1)
-		defer out.Close()
-		batch := must(out.Read(t.Context()))
-		defer batch.Release()
-		if !slices.Equal(keysOf(batch), []int64{7}) {
-			t.Errorf("got %v", keysOf(batch))
-		}
-	})
+	for _, rows := range []int{2, stream.BatchRows / 2} { // as a piece, and in a tail
+		synctest.Test(t, func(t *testing.T) {
+			env := testEnv(t, 0)
+			x := start(t, env, Config{Inputs: stall(keyInputs(env.Allocator, rows, sequence(0, rows)), 0), Mapping: layout.AllToAll(1, 2), Routing: byRange(1)})
+			out := x.Open(0)
+			defer out.Close()
+			batch := must(out.Read(t.Context()))
+			defer batch.Release()
+			if !slices.Equal(keysOf(batch), []int64{0}) {
+				t.Errorf("got %v", keysOf(batch))
+			}
+		})
+	}
 }
 
 func endless(env Env) *inputs {
@@ -200,7 +202,7 @@ func TestInputsWaitForAReaderAndStopWithTheLast(t *testing.T) {
 		out := x.Open(0)
 		must(out.Read(t.Context())).Release()
 		synctest.Wait()
-		if n := in.batches.Load(); n > 2 {
+		if n := in.batches.Load(); n > 6 { // each of two inputs fills a batch and part of the next
 			t.Errorf("%d batches were read for one", n)
 		}
 		out.Close()

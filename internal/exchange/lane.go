@@ -34,11 +34,17 @@ type parcel struct {
 	refs     atomic.Int32 // those, and the pieces being copied out
 }
 
+// newParcel takes over a batch.
+func newParcel(batch arrow.RecordBatch, from *producer, h handling) *parcel {
+	bytes := column.Size(batch)
+	return &parcel{batch: batch, from: from, bytes: bytes, rowBytes: bytes / max(batch.NumRows(), 1), handling: h}
+}
+
 type handling uint8
 
 const (
 	sliceOrCopy handling = iota // large pieces are handed on as slices, and small ones coalesced
-	untouched                   // the input's own batch, for its only target
+	untouched                   // a whole batch, for one target
 	mustCopy                    // its memory is recycled, so no output may see it
 )
 
@@ -96,27 +102,36 @@ func (l *lane) count(p piece, sign int) {
 
 // push queues a parcel's pieces and takes over its batch.
 func (x *Exchange) push(pc *parcel, r *routes) error {
-	p, spills := pc.from, x.env.Budget.Limit() > 0
+	p := pc.from
 	for _, c := range r.cuts {
-		o := &x.outputs[p.class.targets.at(int(c.target))]
-		if o.closed {
-			continue
-		}
-		l, added := x.lane(o, p.input), piece{pc, c.from, c.to}
-		l.pieces = append(l.pieces, added)
-		l.count(added, 1)
-		pc.queued++
-		// An output is also woken for its first rows, to start the clock on them.
-		if o.wants == l && (x.ready(l) || len(l.pieces) == 1) {
-			x.wake(o)
-		}
-		if spills && !l.listed && p.class.targets.count > 1 {
-			l.listed, x.filled = true, append(x.filled, l)
-		}
+		x.enqueue(&x.outputs[p.class.targets.at(int(c.target))], piece{pc, c.from, c.to})
 	}
 	if r.passed > x.inputs[p.input].passed {
 		x.pass(p, r.passed)
 	}
+	return x.settle(pc)
+}
+
+func (x *Exchange) enqueue(o *output, added piece) {
+	if o.closed {
+		return
+	}
+	from := added.parcel.from
+	l := x.lane(o, from.input)
+	l.pieces = append(l.pieces, added)
+	l.count(added, 1)
+	added.parcel.queued++
+	// An output is also woken for its first rows, to start the clock on them.
+	if o.wants == l && (x.ready(l) || !o.lingering) {
+		x.wake(o)
+	}
+	if !l.listed && from.overflows && x.env.Budget.Limit() > 0 {
+		l.listed, x.filled = true, append(x.filled, l)
+	}
+}
+
+// settle accounts for a parcel whose pieces have been queued.
+func (x *Exchange) settle(pc *parcel) error {
 	if pc.queued == 0 {
 		pc.batch.Release()
 		return nil
@@ -124,8 +139,7 @@ func (x *Exchange) push(pc *parcel, r *routes) error {
 	pc.refs.Store(int32(pc.queued))
 	pc.bytes += int64(pc.queued) * int64(unsafe.Sizeof(piece{}))
 	x.charge(pc, pc.bytes)
-	// An input with one target never overflows: a reader that waits for it has emptied its lane.
-	if p.class.targets.count > 1 && x.mustSpill() {
+	if pc.from.overflows && x.mustSpill() {
 		return x.spill()
 	}
 	return nil
@@ -208,7 +222,6 @@ func (x *Exchange) assemble(pieces []piece) ([]arrow.RecordBatch, error) {
 // spill writes every lane to disk, since a parcel's memory is free only when all its pieces are
 // gone. It keeps the lock, which holds the other producers back meanwhile.
 func (x *Exchange) spill() error {
-	defer x.workedSince(time.Now())
 	var pieces []piece
 	for _, l := range x.filled {
 		for len(l.pieces) > 0 {

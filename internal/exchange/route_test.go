@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -9,11 +10,13 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/column"
@@ -283,6 +286,58 @@ func TestBothTreeSearchesCountTheWordsAtMostAKey(t *testing.T) {
 		for i, probe := range probes {
 			if want := int32(sort.Search(n, func(p int) bool { return probe < words[p] })); fast[i] != want || portable[i] != want {
 				t.Fatalf("%d words, key %#x: got %d and %d, want %d", n, probe, fast[i], portable[i], want)
+			}
+		}
+	}
+}
+
+// Large flat batches go through tails, and the others as pieces. An input's order must survive the mix.
+func TestFlatRowsKeepTheirValuesAndTheirInputsOrder(t *testing.T) {
+	const inputs, outputs, perInput = 3, 5, 40_000
+	schema := arrow.NewSchema([]arrow.Field{
+		keySchema.Field(0), {Name: "s", Type: arrow.BinaryTypes.String}, {Name: "n", Type: arrow.PrimitiveTypes.Int16, Nullable: true},
+	}, nil)
+	text := func(k int64) string {
+		if k%9001 == 0 {
+			return strings.Repeat("long", 50_000)
+		}
+		return strings.Repeat(strconv.FormatInt(k, 10), int(k%9))
+	}
+	b, batches := array.NewRecordBuilder(memory.DefaultAllocator, schema), make([][]arrow.RecordBatch, inputs)
+	for _, k := range sequence(0, inputs*perInput) {
+		b.Field(0).(*array.Int64Builder).Append(k)
+		b.Field(1).(*array.StringBuilder).Append(text(k))
+		b.Field(2).(*array.Int16Builder).AppendValues([]int16{int16(k)}, []bool{k%15_000 != 7000})
+		if k%4000 == 3999 {
+			whole := b.NewRecordBatch()
+			batches[k/perInput] = append(batches[k/perInput], whole.NewSlice(0, 3), whole.NewSlice(3, 4000))
+		}
+	}
+	for _, limit := range []int64{0, 2 << 20} {
+		for _, readers := range []int{1, outputs} {
+			x := start(t, testEnv(t, limit), Config{Schema: schema, Inputs: batchInputs(batches...), Mapping: layout.AllToAll(inputs, outputs), Routing: Hash{firstColumn, outputs}})
+			var group errgroup.Group
+			var seen atomic.Int64
+			group.SetLimit(readers)
+			for _, out := range openAll(x) {
+				group.Go(func() error {
+					defer out.Close()
+					var next [inputs]int64
+					return stream.Each(t.Context(), out, func(b arrow.RecordBatch) error {
+						texts, numbers := b.Column(1).(*array.String), b.Column(2).(*array.Int16)
+						for i, k := range keysOf(b) {
+							if k < next[k/perInput] || texts.Value(i) != text(k) || numbers.IsValid(i) && numbers.Value(i) != int16(k) {
+								return fmt.Errorf("row %d is wrong or late", k)
+							}
+							next[k/perInput] = k + 1
+						}
+						seen.Add(b.NumRows())
+						return array.ValidateFull(texts)
+					})
+				})
+			}
+			if err := group.Wait(); err != nil || seen.Load() != inputs*perInput {
+				t.Errorf("limit %d, %d readers: %d rows, %v", limit, readers, seen.Load(), err)
 			}
 		}
 	}

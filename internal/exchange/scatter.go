@@ -1,11 +1,9 @@
 package exchange
 
 import (
-	"math/bits"
 	"slices"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -84,10 +82,12 @@ func placeRows(order, targets, next []int32) {
 
 // scatter turns the batches of one input into parcels.
 type scatter struct {
-	x        *Exchange
-	producer *producer
-	router   router
-	routes   *routes
+	x         *Exchange
+	producer  *producer
+	router    router
+	routes    *routes
+	flat      column.Flat
+	usedTails bool // since it last sent pieces
 }
 
 func newScatter(x *Exchange, p *producer) *scatter {
@@ -100,42 +100,55 @@ func (s *scatter) close() {
 	}
 }
 
-// split routes a batch. The parcel holds its own reference.
-func (s *scatter) split(batch arrow.RecordBatch) (*parcel, *routes, error) {
+// send routes a batch that has rows, and queues them.
+func (s *scatter) send(batch arrow.RecordBatch) error {
 	defer s.x.workedSince(time.Now())
 	r := s.routes
 	s.routes = nil // a panic may leave counts behind, and they must not reach the pool
 	r.order, r.cuts, r.passed, r.byKey = r.order[:0], r.cuts[:0], 0, false
-	pc := &parcel{batch: batch, from: s.producer}
-	if targets := s.producer.class.targets; targets.count == 1 {
-		pc.handling = untouched
+	if !s.producer.overflows {
 		r.cuts = append(r.cuts, cut{to: int32(batch.NumRows())})
-	} else if err := s.route(batch, targets, r); err != nil {
-		return nil, nil, err
+	} else if err := s.route(batch, s.producer.class.targets, r); err != nil {
+		return err
 	}
 	s.routes = r
 
+	if capacity := s.tailRows(batch, r); capacity > 0 {
+		return s.fillTails(r, capacity)
+	}
+	if err := s.leaveTails(); err != nil {
+		return err
+	}
+	pc, err := s.pack(batch, r)
+	if err != nil {
+		return err
+	}
+	s.x.mu.Lock()
+	defer s.x.mu.Unlock()
+	return s.x.push(pc, r)
+}
+
+// pack returns a parcel of the batch's rows, in the order of their routes.
+func (s *scatter) pack(batch arrow.RecordBatch, r *routes) (*parcel, error) {
+	mem, h := s.x.env.Allocator, sliceOrCopy
 	if len(r.order) == 0 {
-		if len(r.cuts) > 1 {
-			column.CountNulls(batch)
+		if !s.producer.overflows {
+			h = untouched
 		}
 		batch.Retain()
 	} else {
-		mem := s.x.env.Allocator
 		if s.recycles(batch, len(r.cuts)) {
-			mem, pc.handling = recycler{}, mustCopy
+			mem, h = recycler{}, mustCopy
 		}
 		var err error
-		if pc.batch, err = column.Permute(mem, batch, r.order); err != nil {
-			return nil, nil, err
-		}
-		if pc.handling != mustCopy {
-			column.CountNulls(pc.batch) // a dictionary is still the input's
+		if batch, err = column.Permute(mem, batch, r.order); err != nil {
+			return nil, err
 		}
 	}
-	pc.bytes = column.Size(pc.batch)
-	pc.rowBytes = pc.bytes / batch.NumRows()
-	return pc, r, nil
+	if len(r.cuts) > 1 {
+		column.CountNulls(batch) // several outputs will share it
+	}
+	return newParcel(batch, s.producer, h), nil
 }
 
 func (s *scatter) route(batch arrow.RecordBatch, targets span, r *routes) (err error) {
@@ -155,38 +168,4 @@ func (s *scatter) recycles(batch arrow.RecordBatch, pieces int) bool {
 		return false
 	}
 	return !slices.ContainsFunc(batch.Columns(), func(c arrow.Array) bool { return !column.IsPlain(c.DataType()) })
-}
-
-// recycler is an allocator that neither clears memory nor leaves it to the garbage collector.
-type recycler struct{}
-
-// recycled holds free memory, in eight size classes for each power of two.
-var recycled [bits.UintSize * 8]sync.Pool
-
-func sizeClass(size int) (class, capacity int) {
-	shift := max(bits.Len(uint(size))-4, 6)
-	steps := (size + 1<<shift - 1) >> shift
-	return (shift-6)*8 + steps, steps << shift
-}
-
-func (recycler) Allocate(size int) []byte {
-	class, capacity := sizeClass(size)
-	if free, ok := recycled[class].Get().(*byte); ok {
-		return unsafe.Slice(free, capacity)[:size]
-	}
-	return make([]byte, size, capacity)
-}
-
-func (r recycler) Reallocate(size int, b []byte) []byte {
-	grown := r.Allocate(size)
-	copy(grown, b)
-	r.Free(b)
-	return grown
-}
-
-func (recycler) Free(b []byte) {
-	if cap(b) > 0 {
-		class, _ := sizeClass(cap(b))
-		recycled[class].Put(unsafe.SliceData(b))
-	}
 }
