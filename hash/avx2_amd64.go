@@ -23,7 +23,7 @@ var fastestMurmur3 = func() *kernels[uint32] {
 	}
 	return &kernels[uint32]{
 		width: vectorLanes, minLanes: 6, passLanes: 128,
-		ints: vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, spans: vectorSpans,
+		ints: vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, someStrings: vectorSomeStrings, spans: vectorSpans,
 		warm: func(_ *leafScratch, b []byte) { prefetch(b) },
 	}
 }()
@@ -85,6 +85,17 @@ func vectorShortStrings(s *leafScratch, h []uint32, column *node, at selection) 
 		upcoming = data
 	}
 	murmurBytesAVX2(&h[0], n, &data[0], &s.starts[0], &s.lengths[0], unsafe.SliceData(upcoming))
+}
+
+func vectorSomeStrings(h []uint32, offsets []int32, data []byte) (rest uint64) {
+	var starts [fewStrings]int
+	var lengths [fewStrings]int32
+	rest = lowBits(len(h))
+	if n, lastStart := len(h)&^(vectorLanes-1), min(len(data), math.MaxInt32)-shortString; lastStart >= 0 {
+		locateAVX2(&starts[0], &lengths[0], n, &allLive[0], &rest, lastStart, shortString, &offsets[0])
+		murmurBytesAVX2(&h[0], n, &data[0], &starts[0], &lengths[0], &data[0])
+	}
+	return rest
 }
 
 // vectorSpans hashes together the strings that fit the same power of two, so that

@@ -73,6 +73,13 @@ func TestBadArgumentsLeaveHashesAlone(t *testing.T) {
 	}
 }
 
+func TestBadOffsetsInATinyStringColumn(t *testing.T) {
+	offsets := slices.Clone(consecutive[:17])
+	offsets[5] = 1000
+	d := draft{typ: arrow.BinaryTypes.String, buffers: [][]byte{integers(4, offsets), make([]byte, 100)}}
+	wantError(t, 16, "element 4 "+badBytes, array.MakeFromData(rawData(d, 16)))
+}
+
 func TestMalformedArraysAreNamed(t *testing.T) {
 	i32 := arrow.PrimitiveTypes.Int32
 	for _, rows := range []int{1, 64} { // a row alone, and lanes

@@ -1,14 +1,17 @@
 package hash
 
 import (
+	"math/bits"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
-// Below these numbers of rows, a plain loop beats the cost of starting the kernels.
 const (
+	// fewIntegers is the number of rows below which a plain loop beats the cost of starting a kernel.
 	fewIntegers = 8
-	fewStrings  = 16
+	// fewStrings is the most rows that do without a walk.
+	fewStrings = 48
 )
 
 // foldFlat spares the commonest keys the cost of setting up a walk, which is most
@@ -29,7 +32,7 @@ func (k *kernels[H]) foldFlat(hashes []H, col arrow.Array) bool {
 		k.foldFlatLongs(hashes, as[uint64](arrow.GetBytes(values)))
 	case *array.String:
 		d, _ := a.Data().(*array.Data)
-		return len(hashes) < fewStrings && d.Len() == len(hashes) && d.NullN() == 0 && foldFewStrings(hashes, window{d, d.Offset()})
+		return len(hashes) <= fewStrings && d.Len() == len(hashes) && d.NullN() == 0 && k.foldFewStrings(hashes, window{d, d.Offset()})
 	default:
 		return false
 	}
@@ -61,13 +64,18 @@ func (k *kernels[H]) foldFlatLongs(h []H, values []uint64) {
 }
 
 // foldFewStrings gives up on bad offsets, for the walk to report.
-func foldFewStrings[H state](h []H, w window) bool {
+func (k *kernels[H]) foldFewStrings(h []H, w window) bool {
 	offsets, data := as[int32](w.buffer(1)), w.buffer(2)
 	if w.first < 0 || w.first >= len(offsets)-len(h) {
 		return false
 	}
 	offsets = offsets[w.first:]
-	for i := range h {
+	rest := lowBits(len(h))
+	if k.someStrings != nil && len(h) >= k.width {
+		rest = k.someStrings(h, offsets, data)
+	}
+	for ; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
 		b, ok := between(data, int64(offsets[i]), int64(offsets[i+1]))
 		if !ok {
 			return false

@@ -68,13 +68,15 @@ func TestStringsOfEveryLengthEndAtAGuardPage(t *testing.T) {
 	g := newGenerator(0)
 	for length := range 140 {
 		offsets := new(positions).spaced(41, length)[:41]
-		for width, typ := range map[int]arrow.DataType{4: arrow.BinaryTypes.Binary, 8: arrow.BinaryTypes.LargeBinary} {
+		for width, typ := range map[int]arrow.DataType{4: arrow.BinaryTypes.String, 8: arrow.BinaryTypes.LargeBinary} {
 			buffers := []*memory.Buffer{
 				nil,
 				memory.NewBufferBytes(guarded(t, integers(width, offsets), true)),
 				memory.NewBufferBytes(guarded(t, g.bytes(40*length), true)),
 			}
-			checkAgainstReference(t, g, array.MakeFromData(array.NewData(typ, 40, buffers, nil, 0, 0)))
+			col := array.MakeFromData(array.NewData(typ, 40, buffers, nil, 0, 0))
+			checkAgainstReference(t, g, col)
+			checkAgainstReference(t, g, col, col) // one short column takes a path of its own
 		}
 	}
 }

@@ -46,6 +46,8 @@ type kernels[H state] struct {
 	longs func(h []H, values []uint64, at selection, count int)
 	// shortStrings folds one string into each live lane that it can, and sets the others in s.rest.
 	shortStrings func(s *leafScratch, h []H, column *node, at selection)
+	// someStrings, which may be nil, is shortStrings for a tiny batch with no scratch. It returns a bit for each row left.
+	someStrings func(h []H, offsets []int32, data []byte) (rest uint64)
 	// spans folds each span into its lane.
 	spans func(s *leafScratch, h []H, spans []span)
 

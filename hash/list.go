@@ -27,16 +27,18 @@ func (w *walker[H]) foldLists(n *node, h []H, at selection) {
 	}
 	// Passes would visit each element of a run, where a row can skip a run of nulls.
 	if len(h) < max(w.lanesFor(leaf), w.width) || leaf.kind == kindRunEnd {
-		for lane := range at.live.lanes(len(h)) {
-			p := at.base + at.pos[lane]
-			h[lane] = w.foldValidRow(n, h[lane], p, p+1)
-		}
+		w.foldEachRow(n, h, at)
 		return
 	}
 	s := w.lists.push()
-	if start, length, ok := n.uniformLists(leaf, at, len(h)); ok && len(h)&(w.width-1) == 0 {
+	defer w.lists.pop()
+	start, length, uniform := n.uniformLists(leaf, at, len(h))
+	switch {
+	case uniform && len(h)&(w.width-1) == 0:
 		w.foldUniform(s, leaf, h, start, length)
-	} else {
+	case !uniform && len(h) < 2*w.lanesFor(leaf): // most passes would have too few lanes
+		w.foldEachRow(n, h, at)
+	default:
 		w.findElements(&s.rows, n, leaf, at, len(h))
 		// Only a whole column's rows can wait: anywhere else, more is about to be folded into them.
 		firstRow := -1
@@ -45,7 +47,13 @@ func (w *walker[H]) foldLists(n *node, h []H, at selection) {
 		}
 		w.foldRagged(s, &s.rows, leaf, h, firstRow)
 	}
-	w.lists.pop()
+}
+
+func (w *walker[H]) foldEachRow(n *node, h []H, at selection) {
+	for lane := range at.live.lanes(len(h)) {
+		p := at.base + at.pos[lane]
+		h[lane] = w.foldValidRow(n, h[lane], p, p+1)
+	}
 }
 
 // lanesFor returns the fewest lanes that are worth a pass over leaf.
