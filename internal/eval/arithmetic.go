@@ -224,7 +224,7 @@ func roundFloat(x float64, digits, width int) float64 {
 	}
 	number, _ := scanNumber(strconv.FormatFloat(x, 'e', -1, width))
 	if number.exponent >= -digits {
-		return x
+		return x + 0 // never -0
 	}
 	unscaled, _ := number.scaled(digits)
 	rounded, _ := strconv.ParseFloat(strconv.FormatInt(int64(unscaled.LowBits()), 10)+"e"+strconv.Itoa(-digits), width)

@@ -11,6 +11,13 @@ import (
 
 func (w *Writer) arithmetic(c *plan.Call) string {
 	t, a := c.Type(), w.Expr(c.Args()[0])
+	if d, ok := t.(*arrow.Decimal128Type); ok && d.Precision > 34 && (c.Op() == plan.OpNegate || c.Op() == plan.OpAbs) {
+		// Spark rounds a decimal to 34 digits when it changes its sign.
+		if c.Op() == plan.OpAbs {
+			return cast(call("ltrim", "'-'", cast(a, "STRING")), w.Type(t))
+		}
+		return cast(call("replace", call("concat", "'-'", cast(a, "STRING")), "'--'", "''"), w.Type(t))
+	}
 	switch c.Op() {
 	case plan.OpNegate:
 		return "(- " + a + ")"

@@ -91,7 +91,7 @@ func varies(n plan.Node) bool {
 	case *plan.HashAggregate:
 		return slices.ContainsFunc(n.Measures(), unstable)
 	case *plan.Exchange:
-		return dealtHint(n) != ""
+		return isDealt(n)
 	}
 	return false
 }

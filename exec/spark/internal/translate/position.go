@@ -67,7 +67,7 @@ func passesID(n plan.Node) bool {
 	case *plan.Filter, *plan.Project, *plan.PartitionLimit, *plan.PartitionSort, *plan.Window:
 		return true
 	case *plan.Exchange:
-		return dealtHint(n) != ""
+		return isDealt(n)
 	}
 	return false
 }
@@ -122,42 +122,52 @@ func (t *translator) numbered(n plan.Node, r request) relation {
 	return t.cutInto(groups, n, r, func(q query) query { return q })
 }
 
-// dealtHint returns the hint for an exchange that leaves it to the engine where a row goes, or "".
-// The keys of a sampled range are still to be put in.
-func dealtHint(e *plan.Exchange) string {
-	target := e.Spec().Target
-	if _, sampled := target.Layout.(*layout.Sampled); sampled {
-		return "REPARTITION_BY_RANGE"
-	}
-	if e.Spec().Kind == plan.ExchangeRoundRobin {
-		return "REPARTITION"
-	}
-	return ""
+// isDealt reports whether an exchange leaves it to the engine where a row goes.
+func isDealt(e *plan.Exchange) bool {
+	_, sampled := e.Spec().Target.Layout.(*layout.Sampled)
+	return sampled || e.Spec().Kind == plan.ExchangeRoundRobin
 }
 
-// dealt shuffles by a hint, and takes Spark's partitions for the plan's.
-func (t *translator) dealt(r relation, hint string) relation {
+// dealt shuffles by a hint, and takes the plan's partitions from Spark's.
+func (t *translator) dealt(r relation, hint, id string) relation {
 	r.id = t.Fresh("partition")
-	r.query = r.hinted(hint).nested().adding("spark_partition_id() AS " + r.id)
+	r.query = r.hinted(hint).nested().adding(id + " AS " + r.id)
 	return r
+}
+
+func (t *translator) dealEvenly(r relation, partitions int) relation {
+	return t.dealt(r, fmt.Sprintf("REPARTITION(%d)", partitions), "spark_partition_id()")
 }
 
 // deal runs an exchange whose partitions matter, and can be had only by running it.
 func (t *translator) deal(e *plan.Exchange, input relation) relation {
-	arguments := strconv.Itoa(plan.Partitions(e))
+	keys, n := e.Spec().Target.SortKeys(), plan.Partitions(e)
+	if keys == nil {
+		return t.dealEvenly(input, n)
+	}
+	// The hint takes bare columns, and only ascends. A descending range is therefore numbered from its end,
+	// and keys are used only up to a change of direction: ranges of leading keys are ranges of all.
+	descending, id := keys[0].Order.Descending, "spark_partition_id()"
+	if descending {
+		id = fmt.Sprintf("%d - %s", n-1, id)
+	}
+	arguments := strconv.Itoa(n)
 	var items []string
-	for _, key := range e.Spec().Target.SortKeys() {
-		// The hint takes bare columns, and puts them in ascending order with nulls first.
-		if key.Order.Descending {
-			t.Refuse("numbering the partitions of a sampled, descending range (%v)", e.Spec().Target)
+	for _, key := range keys {
+		if key.Order.Descending != descending {
+			break
 		}
-		for _, sql := range []string{"(" + t.Expr(key.Expr) + " IS NULL) <> " + strconv.FormatBool(key.Order.NullsFirst), t.Key(key.Expr)} {
+		late := " IS NULL"
+		if key.Order.NullsFirst != descending {
+			late = " IS NOT NULL"
+		}
+		for _, sql := range []string{t.Expr(key.Expr) + late, t.Key(key.Expr)} {
 			name := t.Fresh("key")
 			items, arguments = append(items, sql+" AS "+name), arguments+", "+name
 		}
 	}
 	input.query = input.adding(items...)
-	return t.dealt(input, fmt.Sprintf("%s(%s)", dealtHint(e), arguments))
+	return t.dealt(input, "REPARTITION_BY_RANGE("+arguments+")", id)
 }
 
 // inheritsOrder reports whether n's rows are in the order of its input's.

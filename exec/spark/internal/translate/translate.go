@@ -169,7 +169,7 @@ func (t *translator) write(w *plan.Write) query {
 		rel = t.cutInto(groups, input, r, query.inOneTask)
 	} else if rel = t.emit(input, r); !r.id {
 		// No layout is recorded, so any partition will do.
-		rel = t.dealt(rel, fmt.Sprintf("REPARTITION(%d)", plan.Partitions(input)))
+		rel = t.dealEvenly(rel, plan.Partitions(input))
 	} else if !t.dealtBySpark(input) {
 		rel.query = rel.hinted(fmt.Sprintf("REPARTITION(%d, %s)", plan.Partitions(input), rel.id)).nested()
 	}
