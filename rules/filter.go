@@ -42,7 +42,7 @@ var mergeFilters = define("MergeFilters", "joins filters that follow each other"
 type descent func(condition plan.Expr) ([]plan.Expr, error)
 
 // A filter gathers the others as it sinks, so carrying it down thousands of stages would take quadratic time.
-// Once long filters have moved this often they stay, except at a join, which needs them for its keys.
+// Once long filters have moved this often they stay, except at an inner join, which needs them for its keys.
 const (
 	longFilter     = 16
 	mostLongPushes = 100
@@ -57,8 +57,8 @@ func (r *run) pushFilter(f *plan.Filter, seesAll bool, descend descent) (plan.No
 		return f, nil
 	}
 	conjuncts := plan.Conjuncts(f.Condition())
-	_, isJoin := node.(*plan.Join)
-	long := len(conjuncts) > longFilter && !isJoin
+	j, isJoin := node.(*plan.Join)
+	long := len(conjuncts) > longFilter && (!isJoin || j.Kind() != plan.Inner)
 	if long && r.longPushes >= mostLongPushes {
 		return f, nil
 	}

@@ -99,7 +99,7 @@ func (r *run) withoutSort(node plan.Node) (plan.Node, error) {
 	switch n := node.(type) {
 	case *plan.Sort:
 		if _, limited := n.Top(); !limited {
-			return n.Input(), nil
+			return r.withoutSort(n.Input())
 		}
 	case *plan.Filter, *plan.Project:
 		input, err := r.withoutSort(n.Inputs()[0])

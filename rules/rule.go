@@ -6,8 +6,9 @@
 // until none of its rules fires. Every built-in rule keeps three further promises:
 //
 //   - A query that ran without an error still does. An expression that can fail, such as a division, is never
-//     evaluated on a row that a filter or a join kept from it. A rewrite may remove an error.
-//   - partition_id() keeps its value, and a volatile function is called on the same rows.
+//     evaluated on a row that a filter or a join kept from it. The exception is a join key, which is computed
+//     on its side's rows even if the other side has none. A rewrite may remove an error.
+//   - partition_id() keeps its value, and a volatile function is never folded, copied or moved.
 //   - A Repartition stays where its layout can be seen.
 package rules
 

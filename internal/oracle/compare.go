@@ -128,7 +128,7 @@ func (r *relation) admits(got []row) error {
 		ranks = mapped(r.rows, func(at placedRow) int { return at.rank })
 	}
 	for _, at := range r.rows {
-		unseen[rankedRow{at.rank, at.String()}]++
+		unseen[rankedRow{at.rank, at.key()}]++
 	}
 	wrong := func(problem string) error {
 		return fmt.Errorf("%w: %s\ngot  %s\nwant %s", errWrongRows, problem, listed(got), listed(mapped(r.rows, func(at placedRow) row { return at.row })))
@@ -137,7 +137,7 @@ func (r *relation) admits(got []row) error {
 		return wrong(fmt.Sprintf("%d in place of %d", len(got), len(ranks)))
 	}
 	for i, values := range got {
-		key := rankedRow{ranks[i], values.String()}
+		key := rankedRow{ranks[i], values.key()}
 		if unseen[key]--; unseen[key] < 0 {
 			return wrong(fmt.Sprintf("(%v) cannot be row %d", values, i+1))
 		}

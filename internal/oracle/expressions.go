@@ -246,7 +246,7 @@ func (g *generator) dividesBy(divisor plan.Expr) plan.Expr {
 func (g *generator) hadZero(r *relation, c *plan.Column) bool {
 	for node := range plan.Walk(r.node) {
 		if scan, ok := node.(*plan.Scan); ok && slices.Contains(scan.Columns(), c) {
-			return isNumber(c) && slices.ContainsFunc(g.stages[scan].evaluate([]plan.Expr{c}), func(v row) bool { return v.String() == "0" })
+			return isNumber(c) && slices.ContainsFunc(g.stages[scan].evaluate([]plan.Expr{c}), func(v row) bool { return v.key() == "0" })
 		}
 	}
 	return false

@@ -152,7 +152,7 @@ func join(j *plan.Join, left, right *relation) (rows []row) {
 func (r *relation) groupBy(exprs []plan.Expr) (keys []row, groups []*relation) {
 	index := map[string]int{}
 	for i, key := range r.evaluate(exprs) {
-		name := key.String()
+		name := key.key()
 		if _, ok := index[name]; !ok {
 			index[name], keys, groups = len(keys), append(keys, key), append(groups, &relation{node: r.node})
 		}

@@ -109,27 +109,31 @@ func compareKeys(a, b row, ordering layout.Ordering) int {
 	return 0
 }
 
-// String is the same for values that are equal as keys.
-func (v value) String() string {
-	switch v.kind {
-	case wholeKind:
-		return strconv.FormatInt(v.whole, 10)
-	case exactKind:
-		return v.exact.RatString()
-	case floatKind:
-		if v.float == 0 {
-			return "0"
-		}
-		return strconv.FormatFloat(v.float, 'g', -1, 64)
-	case textKind:
-		return strconv.Quote(v.text)
-	case nestedKind:
-		return "[" + row(v.sortedItems()).String() + "]"
-	}
-	return "null"
-}
+// key is the same for rows that are equal as keys.
+func (r row) key() string { return r.spell(false) }
 
-func (r row) String() string { return strings.Join(mapped(r, value.String), ", ") }
+func (r row) String() string { return r.spell(true) }
+
+func (r row) spell(signedZero bool) string {
+	return strings.Join(mapped(r, func(v value) string {
+		switch v.kind {
+		case wholeKind:
+			return strconv.FormatInt(v.whole, 10)
+		case exactKind:
+			return v.exact.RatString()
+		case floatKind:
+			if v.float == 0 && !signedZero {
+				return "0"
+			}
+			return strconv.FormatFloat(v.float, 'g', -1, 64)
+		case textKind:
+			return strconv.Quote(v.text)
+		case nestedKind:
+			return "[" + row(v.sortedItems()).spell(signedZero) + "]"
+		}
+		return "null"
+	}), ", ")
+}
 
 // identical is stricter than equality: it tells -0.0 from 0.0.
 func identical(a, b row) bool {
