@@ -29,3 +29,11 @@ bench-peers: | $(PEERS)/bin/python
 
 .cache/peers/bin/python:
 	micromamba create -y -p $(CURDIR)/.cache/peers -c conda-forge python=3.12 datafusion=44 python-duckdb pyarrow
+
+# Against a Spark Connect server that lives as long as the command. docs/spark.md has the variables.
+.PHONY: test-spark bench-spark
+test-spark:
+	exec/spark/with-server.sh go test -count 1 -timeout 45m -run '^TestLive' ./exec/spark
+
+bench-spark:
+	exec/spark/with-server.sh go test -timeout 45m -run '^$$' -bench Live -benchtime 1x ./exec/spark
