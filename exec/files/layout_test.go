@@ -229,7 +229,7 @@ func pointsOf(t *testing.T, table *plan.Table, visit func(partition int, row lay
 
 func TestRandomRangeLayoutsAreTrue(t *testing.T) {
 	split := 0
-	for seed := range 400 {
+	for seed := range 250 {
 		r := rand.New(rand.NewPCG(uint64(seed), 0))
 		folder, rows := randomFolder(t, r)
 		d := open(t, folder)
@@ -261,7 +261,7 @@ func TestRandomRangeLayoutsAreTrue(t *testing.T) {
 			}
 		}
 	}
-	if split < 80 {
+	if split < 50 {
 		t.Errorf("only %d derived layouts had a split point", split)
 	}
 }

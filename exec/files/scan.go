@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -111,7 +112,7 @@ func (s *scan) next() (_ arrow.RecordBatch, err error) {
 
 // visitRows shows visit every batch of a span, and blames the file for what visit refuses.
 func visitRows(ctx context.Context, table *plan.Table, at span, columns []int, visit func(arrow.RecordBatch) error) error {
-	rows := newScan(table, []span{at}, columns, memory.DefaultAllocator)
+	rows := newScan(table, []span{at}, columns, recycle.Allocator{})
 	defer rows.Close()
 	return stream.Each(ctx, rows, func(batch arrow.RecordBatch) error { return at.file.blame(visit(batch)) })
 }

@@ -26,8 +26,8 @@ type values interface {
 	lookup(indices []uint32) error
 	// finish hands over the batch's buffers. valid is nil if no row is null.
 	finish(valid []byte, rows int) []*memory.Buffer
-	// abandon releases a batch that was begun and not finished.
-	abandon()
+	// close releases the dictionary, and a batch that was begun and not finished.
+	close()
 }
 
 var errIndex = errors.New("a page refers to a value that its dictionary does not have")
@@ -74,7 +74,7 @@ func NewColumn(chunk Chunk, column *schema.Column, encodings []parquet.Encoding,
 
 // Close releases the decoder's buffers.
 func (c *Column) Close() {
-	c.values.abandon()
+	c.values.close()
 	c.pages.close()
 }
 

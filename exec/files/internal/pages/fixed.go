@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // newValues returns the decoder from a column's stored type to t, or nil.
@@ -76,7 +78,8 @@ func (f *fixed[T]) setDictionary(data []byte, n int) error {
 	if n > len(data)/f.stored {
 		return errShortPage
 	}
-	f.dictionary = make([]T, n)
+	recycle.Free(f.dictionary)
+	f.dictionary = recycle.Dirty[T](n)
 	f.convert(f.dictionary, data)
 	return nil
 }
@@ -126,9 +129,10 @@ func (f *fixed[T]) finish(valid []byte, rows int) []*memory.Buffer {
 	return []*memory.Buffer{buffer}
 }
 
-func (f *fixed[T]) abandon() {
+func (f *fixed[T]) close() {
 	memory.ReleaseBuffers([]*memory.Buffer{f.buffer})
-	f.buffer, f.out = nil, nil
+	recycle.Free(f.dictionary)
+	f.buffer, f.out, f.dictionary = nil, nil, nil
 }
 
 func same[T uint32 | uint64](out []T, data []byte) { copy(arrow.GetBytes(out), data) }

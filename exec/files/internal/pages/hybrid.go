@@ -96,6 +96,17 @@ func unpack(out []uint32, packed []byte, bit, width uint) {
 	mask := uint32(uint64(1)<<width - 1)
 	load := func(bit uint) uint64 { return binary.LittleEndian.Uint64(packed[bit>>3:]) >> (bit & 7) }
 	switch {
+	case width <= 7:
+		for ; len(out) >= 8; out, bit = out[8:], bit+8*width {
+			word := load(bit)
+			low, high := uint32(word), uint32(word>>(4*width&63))
+			out[0], out[4] = low&mask, high&mask
+			low, high = low>>(width&7), high>>(width&7)
+			out[1], out[5] = low&mask, high&mask
+			low, high = low>>(width&7), high>>(width&7)
+			out[2], out[6] = low&mask, high&mask
+			out[3], out[7] = low>>(width&7)&mask, high>>(width&7)&mask
+		}
 	case width <= 14:
 		for ; len(out) >= 4; out, bit = out[4:], bit+4*width {
 			word := load(bit)

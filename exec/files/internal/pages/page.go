@@ -10,11 +10,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // Chunk locates one column of one row group. The caller has checked that it lies inside the file.
@@ -44,22 +45,20 @@ var errShortPage = errors.New("a page ends before its values do")
 
 // pageReader walks the pages of a chunk.
 type pageReader struct {
-	chunk      Chunk
-	next, body int64 // file offsets of the next header and of the current page's body
-	*scratch
+	chunk           Chunk
+	next, body      int64 // file offsets of the next header and of the current page's body
+	head, raw, page []byte
 }
 
-type scratch struct{ head, raw, page []byte }
-
-var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
-
 func newPageReader(chunk Chunk) *pageReader {
-	return &pageReader{chunk: chunk, next: chunk.Offset, scratch: scratchPool.Get().(*scratch)}
+	return &pageReader{chunk: chunk, next: chunk.Offset}
 }
 
 func (p *pageReader) close() {
-	scratchPool.Put(p.scratch)
-	p.scratch = nil
+	recycle.Free(p.head)
+	recycle.Free(p.raw)
+	recycle.Free(p.page)
+	p.head, p.raw, p.page = nil, nil, nil
 }
 
 func (p *pageReader) left() int64 { return p.chunk.Offset + p.chunk.Size - p.next }
@@ -111,7 +110,8 @@ func (p *pageReader) fill(buffer *[]byte, offset int64, size int) error {
 
 func resize(buffer []byte, size int) []byte {
 	if cap(buffer) < size+padding {
-		return make([]byte, size, size+size/8+padding)
+		recycle.Free(buffer)
+		buffer = recycle.Dirty[byte](size + size/8 + padding)
 	}
 	return buffer[:size]
 }

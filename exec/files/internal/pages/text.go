@@ -5,10 +5,13 @@ import (
 	"errors"
 	"math"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 var (
@@ -21,6 +24,7 @@ type text struct {
 	isString   bool
 	entries    []entry
 	dictionary []byte // the dictionary page, with padding
+	longest    int    // of the entries
 
 	offsetBuffer, dataBuffer *memory.Buffer
 	offsets                  []int32 // of the values so far, and their end
@@ -29,16 +33,20 @@ type text struct {
 
 type entry struct{ start, size uint32 }
 
-// short values are copied as one block of fixed size, which needs no call. Both sides are padded for it.
-type short = [padding]byte
+// short values are copied in two halves of fixed size, which needs no call. Both sides are padded for it.
+type (
+	short = [2]half
+	half  = [padding / 2]byte
+)
 
-func (t *text) width() int { return 4 + len(t.dictionary)/max(len(t.entries), 1) }
+// width allows for rows that all take the longest entry: their batch is then at most 8 times the size intended.
+func (t *text) width() int { return 4 + max(len(t.dictionary)/max(len(t.entries), 1), t.longest/8) }
 
 func (t *text) setDictionary(data []byte, n int) error {
 	if n > len(data)/4 {
 		return errShortPage
 	}
-	t.entries = make([]entry, n)
+	t.entries = recycle.Dirty[entry](n)
 	at := 0
 	for i := range t.entries {
 		size, ok := valueSize(data, at)
@@ -49,9 +57,9 @@ func (t *text) setDictionary(data []byte, n int) error {
 			return errNotUTF8
 		}
 		t.entries[i] = entry{uint32(at + 4), uint32(size)}
-		at += 4 + size
+		at, t.longest = at+4+size, max(t.longest, size)
 	}
-	t.dictionary = make([]byte, at+padding)
+	t.dictionary = recycle.Dirty[byte](at + padding)
 	copy(t.dictionary, data)
 	return nil
 }
@@ -101,8 +109,9 @@ func (t *text) plain(data []byte, n int) ([]byte, error) {
 		}
 		at += 4
 		if size <= padding {
-			block := *(*short)(data[at : at+padding])
-			*(*short)(out[end:]) = block
+			source, target := data[at:at+padding], out[end:end+padding]
+			*(*half)(target) = half(source)
+			*(*half)(target[len(half{}):]) = half(source[len(half{}):])
 		} else {
 			copy(out[end:], data[at:at+size])
 		}
@@ -117,26 +126,47 @@ func (t *text) plain(data []byte, n int) ([]byte, error) {
 
 func (t *text) lookup(indices []uint32) error {
 	ends, end := t.extend(len(indices))
+	if t.longest > padding {
+		return t.lookupLong(indices, ends, end)
+	}
+	out, err := t.room(int64(end + len(indices)*t.longest))
+	if err != nil {
+		return err
+	}
+	// Every copy stays inside both buffers: no value is longer than longest, and padding follows the last.
+	from, to := unsafe.Pointer(unsafe.SliceData(t.dictionary)), unsafe.Pointer(unsafe.SliceData(out))
+	entries, wide := t.entries, t.longest > len(half{})
 	ends = ends[:len(indices)]
-	entries, dictionary, out := t.entries, t.dictionary, t.dataBuffer.Bytes()
 	for i, index := range indices {
 		if uint(index) >= uint(len(entries)) {
 			return errIndex
 		}
-		start, size := int(entries[index].start), int(entries[index].size)
-		if end+size+padding > len(out) {
-			var err error
-			if out, err = t.room(int64(end) + int64(size)); err != nil {
-				return err
-			}
+		e := entries[index]
+		source, target := (*short)(unsafe.Add(from, e.start)), (*short)(unsafe.Add(to, end))
+		if target[0] = source[0]; wide {
+			target[1] = source[1]
 		}
-		if size <= padding {
-			block := *(*short)(dictionary[start:])
-			*(*short)(out[end:]) = block
-		} else {
-			copy(out[end:], dictionary[start:start+size])
+		end += int(e.size)
+		ends[i] = int32(end)
+	}
+	return nil
+}
+
+func (t *text) lookupLong(indices []uint32, ends []int32, end int) error {
+	size := int64(end)
+	for _, index := range indices {
+		if uint(index) >= uint(len(t.entries)) {
+			return errIndex
 		}
-		end += size
+		size += int64(t.entries[index].size)
+	}
+	out, err := t.room(size)
+	if err != nil {
+		return err
+	}
+	for i, index := range indices {
+		e := t.entries[index]
+		end += copy(out[end:], t.dictionary[e.start:e.start+e.size])
 		ends[i] = int32(end)
 	}
 	return nil
@@ -157,7 +187,9 @@ func (t *text) finish(valid []byte, rows int) []*memory.Buffer {
 	return buffers
 }
 
-func (t *text) abandon() {
+func (t *text) close() {
 	memory.ReleaseBuffers([]*memory.Buffer{t.offsetBuffer, t.dataBuffer})
-	t.offsetBuffer, t.dataBuffer, t.offsets = nil, nil, nil
+	recycle.Free(t.entries)
+	recycle.Free(t.dictionary)
+	*t = text{}
 }

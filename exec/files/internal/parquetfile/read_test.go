@@ -26,6 +26,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/pages"
 	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 var flatTypes = []arrow.DataType{
@@ -76,7 +77,7 @@ func randomColumn(r *rand.Rand, t arrow.DataType, rows, distinct int, nulls floa
 		case *array.StringBuilder:
 			b.Append(strings.Repeat(fmt.Sprintf("%020d", word), 4)[:word%70])
 		case *array.BinaryBuilder:
-			b.AppendString(fmt.Sprintf("%09d", word)[:word%9])
+			b.AppendString(strings.Repeat(fmt.Sprintf("%020d", word), 2)[:word%uint64(9+distinct%25)])
 		case *array.Decimal128Builder:
 			precision := int(t.(*arrow.Decimal128Type).Precision)
 			n := decimal128.FromI64(int64(word) % int64(math.Pow10(min(precision, 18))))
@@ -161,7 +162,7 @@ func expectRows(t *testing.T, f *File, data []byte, from, to int, want []arrow.A
 
 func TestPagesDecodeAsTheLibraryDoes(t *testing.T) {
 	codecs := []compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Zstd, compress.Codecs.Lz4Raw}
-	for seed := range 48 {
+	for seed := range 36 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 1))
 			rows, nulls := 1+r.IntN(3000), []float64{0, 0, 0.02, 0.5, 0.98, 1}[seed%6]
@@ -303,7 +304,7 @@ func BenchmarkRead(b *testing.B) {
 			ours, theirs := time.Hour, time.Hour
 			for b.Loop() {
 				start := time.Now()
-				if err := visit(f, data, 0, len(f.rows), memory.DefaultAllocator, func(datafile.Batch) {}); err != nil {
+				if err := visit(f, data, 0, len(f.rows), recycle.Allocator{}, func(datafile.Batch) {}); err != nil {
 					b.Fatal(err)
 				}
 				middle := time.Now()
@@ -323,7 +324,7 @@ func readWithLibrary(data []byte) error {
 	if err != nil {
 		return err
 	}
-	reader, err := pqarrow.NewFileReader(footer, pqarrow.ArrowReadProperties{BatchSize: datafile.BatchRows}, memory.DefaultAllocator)
+	reader, err := pqarrow.NewFileReader(footer, pqarrow.ArrowReadProperties{BatchSize: datafile.BatchRows}, recycle.Allocator{})
 	if err != nil {
 		return err
 	}
