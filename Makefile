@@ -32,7 +32,9 @@ bench-peers: | $(PEERS)/bin/python
 
 # Against a Spark Connect server that lives as long as the command. docs/spark.md has the variables.
 .PHONY: test-spark bench-spark
+# Tiny queries never repay the optimizing compiler, which would take half of the time.
 test-spark:
+	SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC" \
 	exec/spark/with-server.sh go test -count 1 -timeout 45m -run '^TestLive' ./exec/spark
 
 bench-spark:
