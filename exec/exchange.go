@@ -73,8 +73,11 @@ func NewExchange(ctx context.Context, inputs []array.RecordReader, spec Exchange
 }
 
 // Outputs returns a reader for each partition of the target layout. They may be read in any order, or
-// from a goroutine each. The rows that one input sends to one output keep their order. Rows wait, in
-// memory and then on disk, for an output that is not being read: Release it to have them dropped.
+// from a goroutine each. Rows wait, in memory and then on disk, for an output that is not being read:
+// Release it to have them dropped.
+//
+// The rows that one input sends to one output keep their order. An output that shares none of its
+// inputs with another reads them one after another, and hands on their batches as they are.
 func (x *Exchange) Outputs() []array.RecordReader { return slices.Clone(x.outputs) }
 
 // Close releases the inputs, the outputs and any rows that were not read. No output may be in use.

@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // ErrTooLarge reports a result that the offsets of its Arrow type cannot address.
@@ -22,8 +24,8 @@ var ErrTooLarge = errors.New("a column is too large for one batch: the limit is 
 // offset is the type of the offsets of a string or a list.
 type offset interface{ int32 | int64 }
 
-// storage returns the type that decides how values of dt lie in memory.
-func storage(dt arrow.DataType) arrow.DataType {
+// Storage returns the type that decides how values of dt lie in memory.
+func Storage(dt arrow.DataType) arrow.DataType {
 	for dt.ID() == arrow.EXTENSION {
 		dt = dt.(arrow.ExtensionType).StorageType()
 	}
@@ -111,6 +113,9 @@ func newParts(mem memory.Allocator) parts {
 func newBuffer(mem memory.Allocator, size int) *memory.Buffer {
 	if size == 0 {
 		return memory.NewBufferBytes([]byte{}) // not nil, which makes an empty binary value look null
+	}
+	if _, ok := mem.(recycle.Allocator); ok {
+		return memory.NewBufferWithAllocator(recycle.Dirty[byte](size), mem) // saves clearing it
 	}
 	b := memory.NewResizableBuffer(mem)
 	b.ResizeNoShrink(size)

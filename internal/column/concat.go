@@ -96,7 +96,7 @@ func Compact(mem memory.Allocator, batch arrow.RecordBatch) (arrow.RecordBatch, 
 // IsPlain reports whether dt has no dictionary, view, run or union at any depth. Plain arrays
 // can always be joined, size permitting, and the result shares nothing with them.
 func IsPlain(dt arrow.DataType) bool {
-	switch dt := storage(dt).(type) {
+	switch dt := Storage(dt).(type) {
 	case *arrow.DictionaryType, *arrow.RunEndEncodedType, arrow.UnionType,
 		*arrow.StringViewType, *arrow.BinaryViewType, *arrow.ListViewType, *arrow.LargeListViewType:
 		return false
@@ -131,7 +131,7 @@ func concat(mem memory.Allocator, pieces []piece) (arrow.ArrayData, error) {
 	}
 	p := newParts(mem)
 	defer p.release()
-	if storage(dataType).ID() == arrow.NULL {
+	if Storage(dataType).ID() == arrow.NULL {
 		p.nulls = rows
 		return p.data(dataType, rows), nil
 	}
@@ -142,7 +142,7 @@ func concat(mem memory.Allocator, pieces []piece) (arrow.ArrayData, error) {
 	}
 
 	var err error
-	switch dt := storage(dataType).(type) {
+	switch dt := Storage(dataType).(type) {
 	case *arrow.BooleanType:
 		bits := add[byte](&p, (rows+7)/8)
 		clear(bits)
@@ -294,7 +294,7 @@ func concatEncoded(mem memory.Allocator, pieces []piece) (arrow.ArrayData, error
 
 // isOrderedDictionary reports whether dt is, or holds, a dictionary whose order has a meaning.
 func isOrderedDictionary(dt arrow.DataType) bool {
-	switch dt := storage(dt).(type) {
+	switch dt := Storage(dt).(type) {
 	case *arrow.DictionaryType:
 		return dt.Ordered
 	case arrow.NestedType:

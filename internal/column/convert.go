@@ -39,7 +39,7 @@ func ConvertBatch(mem memory.Allocator, batch arrow.RecordBatch, schema *arrow.S
 }
 
 func convert(mem memory.Allocator, d arrow.ArrayData, to arrow.DataType) (arrow.ArrayData, error) {
-	from := storage(d.DataType())
+	from := Storage(d.DataType())
 	switch from := from.(type) {
 	case *arrow.NullType:
 		return nulls(mem, to, d.Len())
@@ -106,7 +106,7 @@ func takeConverted(mem memory.Allocator, d arrow.ArrayData, sel selection, to ar
 }
 
 func convertLists(p *parts, d arrow.ArrayData, to arrow.ListLikeType) error {
-	from, ok := storage(d.DataType()).(arrow.ListLikeType)
+	from, ok := Storage(d.DataType()).(arrow.ListLikeType)
 	if !ok || (from.ID() == arrow.MAP) != (to.ID() == arrow.MAP) {
 		return mismatch(d, to)
 	}
@@ -148,7 +148,7 @@ func isRun(rows []int32) bool {
 }
 
 func convertFields(p *parts, d arrow.ArrayData, to *arrow.StructType) error {
-	from, ok := storage(d.DataType()).(*arrow.StructType)
+	from, ok := Storage(d.DataType()).(*arrow.StructType)
 	if !ok || from.NumFields() != to.NumFields() {
 		return mismatch(d, to)
 	}
@@ -183,7 +183,7 @@ func convertFields(p *parts, d arrow.ArrayData, to *arrow.StructType) error {
 
 func convertBytes(p *parts, d arrow.ArrayData, to arrow.DataType) error {
 	var value func(row int) []byte
-	switch from := storage(d.DataType()).(type) {
+	switch from := Storage(d.DataType()).(type) {
 	case *arrow.BinaryType:
 		value = bytesAt[int32](d)
 	case *arrow.LargeStringType, *arrow.LargeBinaryType:

@@ -59,7 +59,7 @@ func clockText[T int32 | int64](times []T, unit arrow.TimeUnit) func(int) []byte
 func convertTimes(p *parts, d arrow.ArrayData, to arrow.DataType) error {
 	type interval = arrow.MonthDayNanoInterval
 	const day = 24 * time.Hour
-	switch from := storage(d.DataType()); {
+	switch from := Storage(d.DataType()); {
 	case from.ID() == arrow.TIMESTAMP && to.ID() == arrow.TIMESTAMP:
 		fromUnit, toUnit := from.(*arrow.TimestampType).Unit, to.(*arrow.TimestampType).Unit
 		return mapValues(p, d, to, func(x int64) (int64, bool) { return rescale(x, fromUnit, toUnit) })
@@ -87,7 +87,7 @@ func convertTimes(p *parts, d arrow.ArrayData, to arrow.DataType) error {
 }
 
 func convertDecimals(p *parts, d arrow.ArrayData, to *arrow.Decimal128Type) error {
-	from, ok := storage(d.DataType()).(arrow.DecimalType)
+	from, ok := Storage(d.DataType()).(arrow.DecimalType)
 	if !ok || from.GetScale() > to.Scale {
 		return mismatch(d, to)
 	}
@@ -124,7 +124,7 @@ type number interface{ integer | float32 | float64 }
 
 // widenNumbers converts to a type that holds every value of d's type.
 func widenNumbers(p *parts, d arrow.ArrayData, to arrow.DataType) error {
-	if !widens(storage(d.DataType()), to) {
+	if !widens(Storage(d.DataType()), to) {
 		return mismatch(d, to)
 	}
 	switch to.ID() {
@@ -148,7 +148,7 @@ func widens(from, to arrow.DataType) bool {
 }
 
 func widenTo[To number](p *parts, d arrow.ArrayData, to arrow.DataType) error {
-	switch storage(d.DataType()).ID() {
+	switch Storage(d.DataType()).ID() {
 	case arrow.INT8:
 		return mapValues(p, d, to, widen[int8, To])
 	case arrow.INT16:

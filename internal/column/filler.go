@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
@@ -29,7 +28,7 @@ func (f *Flat) Load(batch arrow.RecordBatch) bool {
 		if validityOf(d).bits != nil {
 			return false
 		}
-		switch dt := storage(d.DataType()).(type) {
+		switch dt := Storage(d.DataType()).(type) {
 		case *arrow.StringType, *arrow.BinaryType:
 			f.columns = append(f.columns, flatColumn{data: raw(d, 2), offsets: offsets[int32](d)})
 		case *arrow.DictionaryType:
@@ -113,15 +112,27 @@ func (f *Filler) Full() bool { return f.rows == f.capacity }
 func (f *Filler) Finish(schema *arrow.Schema) arrow.RecordBatch {
 	defer f.Release()
 	return must(buildBatch(schema, f.rows, func(i int) (arrow.Array, error) {
-		buffers := f.columns[i].buffers
-		if len(buffers) == 2 {
-			buffers[1].ResizeNoShrink(buffers[1].Len() / f.capacity * f.rows)
+		p := &f.columns[i]
+		if len(p.buffers) == 2 {
+			p.trim(1, p.buffers[1].Len()/f.capacity*f.rows)
 		} else {
-			buffers[2].ResizeNoShrink(int(cast[int32](buffers[1].Bytes())[f.rows]))
-			buffers[1].ResizeNoShrink((f.rows + 1) * arrow.Int32SizeBytes)
+			p.trim(2, int(cast[int32](p.buffers[1].Bytes())[f.rows]))
+			p.trim(1, (f.rows+1)*arrow.Int32SizeBytes)
 		}
-		return wrap(array.NewData(schema.Field(i).Type, f.rows, buffers, nil, 0, 0), nil)
+		return wrap(p.data(schema.Field(i).Type, f.rows), nil)
 	}))
+}
+
+// trim shortens a buffer. One that is mostly unused is replaced, or it would hold memory that Size does not see.
+func (p *parts) trim(i, size int) {
+	old := p.buffers[i]
+	if size >= old.Len()/4*3 {
+		old.ResizeNoShrink(size)
+		return
+	}
+	p.buffers[i] = newBuffer(p.mem, size)
+	copy(p.buffers[i].Bytes(), old.Bytes())
+	old.Release()
 }
 
 // Release discards the rows.

@@ -27,7 +27,7 @@ func size(d arrow.ArrayData, from, n int) int64 {
 	if raw(d, 0) != nil {
 		total = int64(n+7) / 8
 	}
-	switch dt := storage(d.DataType()).(type) {
+	switch dt := Storage(d.DataType()).(type) {
 	case *arrow.DictionaryType:
 		return total + int64(n)*int64(dt.BitWidth()/8) + size(d.Dictionary(), 0, d.Dictionary().Len())
 	case *arrow.StringType, *arrow.BinaryType:

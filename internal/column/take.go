@@ -92,7 +92,7 @@ func (t taker) take(d arrow.ArrayData, sel selection) (arrow.ArrayData, error) {
 	takeValidity(&p, d, sel)
 
 	var err error
-	switch dt := storage(d.DataType()).(type) {
+	switch dt := Storage(d.DataType()).(type) {
 	case *arrow.NullType:
 		p.nulls = len(sel.rows)
 	case *arrow.BooleanType:
@@ -127,7 +127,7 @@ func (t taker) take(d arrow.ArrayData, sel selection) (arrow.ArrayData, error) {
 }
 
 func takeValidity(p *parts, d arrow.ArrayData, sel selection) {
-	switch storage(d.DataType()).ID() {
+	switch Storage(d.DataType()).ID() {
 	case arrow.NULL, arrow.RUN_END_ENCODED, arrow.SPARSE_UNION, arrow.DENSE_UNION:
 		return // these have no bitmap
 	}

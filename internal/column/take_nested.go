@@ -19,7 +19,7 @@ func nulls(mem memory.Allocator, dt arrow.DataType, n int) (arrow.ArrayData, err
 // empty returns an array with no rows and no buffers, fit only to take from.
 func empty(dt arrow.DataType) *array.Data {
 	var children []arrow.ArrayData
-	switch dt := storage(dt).(type) {
+	switch dt := Storage(dt).(type) {
 	case *arrow.DictionaryType:
 		return array.NewDataWithDictionary(dt, 0, make([]*memory.Buffer, 2), 0, 0, must(nulls(memory.DefaultAllocator, dt.ValueType, 0)).(*array.Data))
 	case arrow.NestedType:
@@ -45,7 +45,7 @@ func (t taker) takeFields(p *parts, d arrow.ArrayData, sel selection) error {
 
 // listBounds returns a function that gives a row's elements, for every kind of list.
 func listBounds(d arrow.ArrayData) func(row int) (start, end int64) {
-	switch dt := storage(d.DataType()).(type) {
+	switch dt := Storage(d.DataType()).(type) {
 	case *arrow.LargeListType:
 		return offsetBounds(offsets[int64](d))
 	case *arrow.ListViewType:
@@ -99,7 +99,7 @@ func (t taker) takeLists(p *parts, d arrow.ArrayData, sel selection) error {
 	if err != nil {
 		return err
 	}
-	switch storage(d.DataType()).ID() {
+	switch Storage(d.DataType()).ID() {
 	case arrow.LARGE_LIST:
 		addInts[int64](p, packed)
 	case arrow.LIST_VIEW:

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -56,13 +57,13 @@ func evenSplits(inputs, step int) (points []int64) {
 }
 
 // exchanger returns a run of an exchange, whose outputs are read by the given number of goroutines.
-func exchanger(b *testing.B, batches [][]arrow.RecordBatch, mapping layout.Mapping, routing func() Routing, readers int) func() {
+func exchanger(b *testing.B, mem memory.Allocator, batches [][]arrow.RecordBatch, mapping layout.Mapping, routing func() Routing, readers int) func() {
 	var want int64
 	for _, batch := range slices.Concat(batches...) {
 		want += batch.NumRows()
 	}
 	return func() {
-		env := Env{Allocator: memory.DefaultAllocator, Budget: stream.NewBudget(0), Parallelism: runtime.GOMAXPROCS(0)}
+		env := Env{Allocator: mem, Budget: stream.NewBudget(0), Parallelism: runtime.GOMAXPROCS(0)}
 		x := New(b.Context(), env, Config{Schema: benchSchema, Inputs: batchInputs(batches...), Mapping: mapping, Routing: routing()})
 		defer x.Close()
 		rows := make([]int64, readers)
@@ -91,11 +92,12 @@ func exchanger(b *testing.B, batches [][]arrow.RecordBatch, mapping layout.Mappi
 
 // race runs the contenders in turn, again and again, and returns the least nanoseconds of each.
 func race(b *testing.B, contenders ...func()) []float64 {
+	const rounds = 7
 	least := slices.Repeat([]float64{math.Inf(1)}, len(contenders))
 	for b.Loop() {
-		for i, run := range contenders {
-			start := time.Now()
-			run()
+		for turn := range rounds * len(contenders) {
+			i, start := turn%len(contenders), time.Now()
+			contenders[i]()
 			least[i] = min(least[i], float64(time.Since(start)))
 		}
 	}
@@ -106,18 +108,19 @@ func race(b *testing.B, contenders ...func()) []float64 {
 func byHash(n int) func() Routing { return func() Routing { return Hash{firstColumn, n} } }
 
 // BenchmarkHashRepartition reads every output at once, as DataFusion does, and then one output at a time,
-// which makes the exchange hold all the other rows. Use -cpu 1 for the cost on one thread.
+// which makes the exchange hold all the other rows. It uses planrepl's allocator, and then the library's default.
 func BenchmarkHashRepartition(b *testing.B) {
 	const inputs, rows = 4, 1 << 22
 	batches := benchRows(inputs, rows)
 	for _, outputs := range []int{16, 200} {
-		report := func(how string, readers int) {
+		report := func(how string, mem memory.Allocator, readers int) {
 			b.Run(fmt.Sprintf("into=%d/%s", outputs, how), func(b *testing.B) {
-				b.ReportMetric(race(b, exchanger(b, batches, layout.AllToAll(inputs, outputs), byHash(outputs), readers))[0]/rows, "ns/row")
+				b.ReportMetric(race(b, exchanger(b, mem, batches, layout.AllToAll(inputs, outputs), byHash(outputs), readers))[0]/rows, "ns/row")
 			})
 		}
-		report("together", outputs)
-		report("in-turn", 1)
+		report("together", recycle.Allocator{}, outputs)
+		report("together-go-allocator", memory.DefaultAllocator, outputs)
+		report("in-turn", recycle.Allocator{}, 1)
 	}
 }
 
@@ -158,7 +161,7 @@ func BenchmarkRatiosGroup(b *testing.B) {
 			routing := func() Routing { return byRange(points...) }
 			grouped := layout.Relate(splits(evenSplits(inputs, 1)...), splits(points...)).Mapping
 			readers := runtime.GOMAXPROCS(0)
-			times := race(b, exchanger(b, batches, layout.AllToAll(inputs, inputs/2), routing, readers), exchanger(b, batches, grouped, routing, readers))
+			times := race(b, exchanger(b, recycle.Allocator{}, batches, layout.AllToAll(inputs, inputs/2), routing, readers), exchanger(b, recycle.Allocator{}, batches, grouped, routing, readers))
 			b.ReportMetric(times[1]/rows, "ns/row")
 			b.ReportMetric(times[0]/times[1], "x-all-to-all")
 		})
@@ -168,7 +171,7 @@ func BenchmarkRatiosGroup(b *testing.B) {
 // BenchmarkRatiosScaling gives the time for ten times the work over the time for the work.
 func BenchmarkRatiosScaling(b *testing.B) {
 	hashed := func(b *testing.B, inputs, outputs, rows int) func() {
-		return exchanger(b, benchRows(inputs, rows), layout.AllToAll(inputs, outputs), byHash(outputs), min(outputs, 16))
+		return exchanger(b, recycle.Allocator{}, benchRows(inputs, rows), layout.AllToAll(inputs, outputs), byHash(outputs), min(outputs, 16))
 	}
 	crossing := func(b *testing.B, inputs int) func() {
 		points := evenSplits(inputs, 1)
@@ -176,7 +179,7 @@ func BenchmarkRatiosScaling(b *testing.B) {
 			points[i] -= keysPerInput / 2
 		}
 		mapping := layout.Relate(splits(evenSplits(inputs, 1)...), splits(points...)).Mapping
-		return exchanger(b, benchRows(inputs, inputs*20), mapping, func() Routing { return byRange(points...) }, runtime.GOMAXPROCS(0))
+		return exchanger(b, recycle.Allocator{}, benchRows(inputs, inputs*20), mapping, func() Routing { return byRange(points...) }, runtime.GOMAXPROCS(0))
 	}
 	report := func(name string, small, large func(*testing.B) func()) {
 		b.Run(name, func(b *testing.B) {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/stream"
 )
 
@@ -82,12 +83,12 @@ func placeRows(order, targets, next []int32) {
 
 // scatter turns the batches of one input into parcels.
 type scatter struct {
-	x         *Exchange
-	producer  *producer
-	router    router
-	routes    *routes
-	flat      column.Flat
-	usedTails bool // since it last sent pieces
+	x                    *Exchange
+	producer             *producer
+	router               router
+	routes               *routes
+	flat                 column.Flat
+	usedTails, leftTails bool
 }
 
 func newScatter(x *Exchange, p *producer) *scatter {
@@ -138,7 +139,7 @@ func (s *scatter) pack(batch arrow.RecordBatch, r *routes) (*parcel, error) {
 		batch.Retain()
 	} else {
 		if s.recycles(batch, len(r.cuts)) {
-			mem, h = recycler{}, mustCopy
+			mem, h = recycle.Allocator{}, mustCopy
 		}
 		var err error
 		if batch, err = column.Permute(mem, batch, r.order); err != nil {

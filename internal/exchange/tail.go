@@ -23,7 +23,7 @@ const mostTails = 256
 // tailRows returns the rows of a tail that is started with a batch, or 0 if the batch should travel as pieces.
 func (s *scatter) tailRows(batch arrow.RecordBatch, r *routes) int {
 	x, rows := s.x, int(batch.NumRows())
-	if x.tails == nil || len(r.order) == 0 || !s.usedTails && rows < stream.BatchRows/4 || !s.flat.Load(batch) {
+	if x.tails == nil || s.leftTails || len(r.order) == 0 || !s.usedTails && rows < stream.BatchRows/4 || !s.flat.Load(batch) {
 		return 0
 	}
 	bytes := int64(batchBytes)
@@ -104,13 +104,17 @@ func (x *Exchange) flushTail(target int, from *producer) error {
 }
 
 // leaveTails queues the rows that the input has in tails, so that its pieces cannot overtake them.
+// The input does not go back, since each change makes a small batch for every output.
 func (s *scatter) leaveTails() error {
-	for k, targets := 0, s.producer.class.targets; s.usedTails && k < targets.count; k++ {
+	if !s.usedTails {
+		return nil
+	}
+	s.usedTails, s.leftTails = false, true
+	for k, targets := 0, s.producer.class.targets; k < targets.count; k++ {
 		if err := s.x.flushTail(targets.at(k), s.producer); err != nil {
 			return err
 		}
 	}
-	s.usedTails = false
 	return nil
 }
 

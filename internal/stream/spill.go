@@ -20,8 +20,8 @@ import (
 // any order. So any number of sorted runs or queues cost one descriptor. It is safe for
 // concurrent use.
 //
-// Only buffers are written: a batch's shape stays in memory, in its Spilled. Arrow IPC would
-// repeat the schema for each batch read out of order, and cannot write every array.
+// A batch is written as its bare buffers. Arrow IPC would repeat the schema for each batch that is
+// read out of order, and cannot write every array.
 type Spill struct {
 	mem   memory.Allocator
 	open  func() (File, error)
@@ -71,23 +71,10 @@ type Spilled struct {
 	schema   *arrow.Schema
 	rows     int64
 	at, size int64
-	columns  []shape
 }
 
 // Bytes returns the size of the batch on disk.
 func (s *Spilled) Bytes() int64 { return s.size }
-
-// shape is an array without its bytes.
-type shape struct {
-	dataType              arrow.DataType
-	length, offset, nulls int
-	buffers               []extent
-	children              []shape
-	dictionary            *shape
-}
-
-// extent is a buffer's place in its batch's bytes. A missing buffer has size -1.
-type extent struct{ at, size int }
 
 // Bytes returns the bytes written so far.
 func (s *Spill) Bytes() int64 { return s.size.Load() }
@@ -108,9 +95,9 @@ func (s *Spill) Write(batch arrow.RecordBatch) (*Spilled, error) {
 	defer scratch.Put(bytes)
 	*bytes = (*bytes)[:0]
 
-	spilled := &Spilled{schema: batch.Schema(), rows: batch.NumRows(), columns: make([]shape, batch.NumCols())}
-	for i, c := range compact.Columns() {
-		spilled.columns[i] = flatten(c.Data(), bytes)
+	spilled := &Spilled{schema: batch.Schema(), rows: batch.NumRows()}
+	for _, c := range compact.Columns() {
+		*bytes = appendArray(*bytes, c.Data())
 	}
 	spilled.size = int64(len(*bytes))
 	spilled.at = s.size.Add(spilled.size) - spilled.size
@@ -138,27 +125,6 @@ func (s *Spill) ensureFile() (File, error) {
 	return s.file, nil
 }
 
-func flatten(d arrow.ArrayData, bytes *[]byte) shape {
-	const alignment = 16 // of the widest value that is read in place
-	sh := shape{dataType: d.DataType(), length: d.Len(), offset: d.Offset(), nulls: d.NullN()}
-	sh.buffers = make([]extent, len(d.Buffers()))
-	for i, b := range d.Buffers() {
-		sh.buffers[i].size = -1
-		if b != nil {
-			sh.buffers[i] = extent{len(*bytes), b.Len()}
-			*bytes = append(*bytes, b.Bytes()...)
-			*bytes = append(*bytes, make([]byte, -b.Len()&(alignment-1))...)
-		}
-	}
-	for _, c := range d.Children() {
-		sh.children = append(sh.children, flatten(c, bytes))
-	}
-	if dictionary := d.Dictionary().(*array.Data); dictionary != nil {
-		sh.dictionary = new(flatten(dictionary, bytes))
-	}
-	return sh
-}
-
 // Read returns a stored batch, which the caller releases.
 func (s *Spill) Read(spilled *Spilled) (arrow.RecordBatch, error) {
 	bytes := memory.NewResizableBuffer(s.mem)
@@ -171,37 +137,14 @@ func (s *Spill) Read(spilled *Spilled) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read spilled rows back: %w", Failure(err))
 	}
-	cols := make([]arrow.Array, len(spilled.columns))
-	for i, sh := range spilled.columns {
-		d := sh.restore(bytes)
+	cols, in := make([]arrow.Array, spilled.schema.NumFields()), arrayReader{bytes: bytes}
+	for i := range cols {
+		d := in.array(spilled.schema.Field(i).Type)
 		cols[i] = array.MakeFromData(d)
 		d.Release()
 		defer cols[i].Release()
 	}
 	return array.NewRecordBatch(spilled.schema, cols, spilled.rows), nil
-}
-
-func (sh *shape) restore(bytes *memory.Buffer) *array.Data {
-	buffers := make([]*memory.Buffer, len(sh.buffers))
-	for i, e := range sh.buffers {
-		if e.size >= 0 {
-			buffers[i] = memory.SliceBuffer(bytes, e.at, e.size)
-			defer buffers[i].Release()
-		}
-	}
-	var children []arrow.ArrayData
-	for _, c := range sh.children {
-		child := c.restore(bytes)
-		defer child.Release()
-		children = append(children, child)
-	}
-	d := array.NewData(sh.dataType, sh.length, buffers, children, sh.nulls, sh.offset)
-	if sh.dictionary != nil {
-		dictionary := sh.dictionary.restore(bytes)
-		defer dictionary.Release()
-		d.SetDictionary(dictionary)
-	}
-	return d
 }
 
 // Stream returns the given batches in order, reading each when it is asked for.

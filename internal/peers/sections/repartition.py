@@ -13,7 +13,7 @@ import pyarrow
 from harness import ROOT, Bench, print_table, python
 
 # The same counts and distributions as BenchmarkHashRepartition in internal/exchange.
-INPUTS, ROWS, BATCH_ROWS, OUTPUTS, RUNS = 4, 1 << 22, 8192, (16, 200), 5
+INPUTS, ROWS, BATCH_ROWS, OUTPUTS, RUNS = 4, 1 << 22, 8192, (16, 200), 7
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
@@ -63,7 +63,7 @@ def run(bench: Bench) -> None:
     bench.data.mkdir(parents=True, exist_ok=True)
     binary = bench.data / "exchange.test"
     subprocess.run(["go", "test", "-c", "-o", binary, "./internal/exchange"], cwd=ROOT, check=True)
-    ours = [binary, "-test.run=^$", "-test.bench=HashRepartition/into/together", f"-test.benchtime={RUNS}x"]
+    ours = [binary, "-test.run=^$", "-test.bench=HashRepartition/into/together", "-test.benchtime=1x"]
     theirs = python("-c", f"import sys; sys.path = {sys.path!r}; import {__name__} as s; s.time_datafusion()")
 
     table = []
@@ -72,8 +72,11 @@ def run(bench: Bench) -> None:
         os.sched_setaffinity(0, allowed)  # the commands inherit it, and size their thread pools by it
         samples = bench.race({"ours": ours, "theirs": theirs})
         for i, outputs in enumerate(OUTPUTS):
-            mine = min(float(re.findall(r"([\d.]+) ns/row", s.output)[i]) for s in samples["ours"])
             peer = min(float(s.output.split()[i]) for s in samples["theirs"])
-            table.append([str(len(allowed)), str(outputs), f"{mine:.1f}", f"{peer:.1f}", f"{peer / mine:.2f}"])
-    print("Nanoseconds a row.\n")
-    print_table(["cores", "outputs", "Unshuffle", "DataFusion", "DataFusion / Unshuffle"], table)
+            table.append([str(len(allowed)), str(outputs), f"{peer:.1f}"])
+            for variant in ("together", "together-go-allocator"):
+                line = rf"into={outputs}/{variant}(?:-\d+)?\s+1\s+([\d.]+) ns/row"
+                mine = min(float(found) for s in samples["ours"] for found in re.findall(line, s.output))
+                table[-1].append(f"{mine:.1f} ({peer / mine:.2f})")
+    print("Nanoseconds a row; in brackets, DataFusion's time over that one.\n")
+    print_table(["cores", "outputs", "DataFusion", "Unshuffle, as in planrepl", "with Go's allocator"], table)
