@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pyarrow.dataset
-from datafusion import DataFrame, SessionContext
+from datafusion import DataFrame, SessionConfig, SessionContext
 from datafusion.substrait import Consumer, Serde
 
 PLANNING_ROUNDS = 10
@@ -37,7 +37,8 @@ def time_run(context: SessionContext, data: bytes) -> dict[str, object]:
 
 
 def main(mode: str, folder: Path, plans: list[Path]) -> None:
-    context = SessionContext()
+    # DataFusion refuses the plans, which declare plain strings, over tables of string views.
+    context = SessionContext(SessionConfig().set("datafusion.execution.parquet.schema_force_view_types", "false"))
     for table in filter(Path.is_dir, folder.iterdir()):
         if mode == "plan":  # in memory, so that listing files is not counted against it
             context.register_record_batches(table.name, [pyarrow.dataset.dataset(table).head(1000).to_batches()])
