@@ -23,8 +23,9 @@ type batch struct {
 
 // run is the state of one optimization.
 type run struct {
-	ctx   context.Context
-	trace func(Step)
+	ctx           context.Context
+	trace         func(Step)
+	broadcastRows float64
 	// patience bounds both the firings at one place and the depth of the plan. Rules that end stay far below it.
 	patience int
 
@@ -54,9 +55,10 @@ type ancestor struct {
 	at     int
 }
 
-func newRun(ctx context.Context, root plan.Node, trace func(Step)) (*run, error) {
+func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) {
 	r := &run{
-		ctx: ctx, trace: trace, earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
+		ctx: ctx, trace: options.Trace, broadcastRows: float64(options.Distribution.BroadcastRows),
+		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
 		known: map[*plan.Call]traits{}, stable: map[string]map[*plan.Call]bool{},
 		bounds: map[keyAt][]plan.Expr{}, estimates: map[plan.Node]float64{},
 	}

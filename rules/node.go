@@ -108,7 +108,7 @@ func filtered(input plan.Node, conditions []plan.Expr) (plan.Node, error) {
 }
 
 // joined is NewJoin for a list of conditions.
-func joined(kind plan.JoinKind, left, right plan.Node, conditions []plan.Expr) (plan.Node, error) {
+func joined(kind plan.JoinKind, left, right plan.Node, conditions []plan.Expr) (*plan.Join, error) {
 	condition, err := connect(plan.OpAnd, conditions)
 	if err != nil {
 		return nil, err

@@ -73,7 +73,8 @@ func logicalBatches(own []Rule) []batch {
 		simplify,
 		{name: "OrderJoins", rules: []Rule{orderJoins}, atRoot: true},
 		simplify,
-		{name: "Refine", rules: []Rule{extractComputedKeys, pushSemiJoin, limitInputs}},
+		{name: "Refine", rules: []Rule{extractComputedKeys, pushSemiJoin, pushSmallJoin, limitInputs}},
+		simplify,
 		{name: "Prune", rules: []Rule{pruneColumns}, atRoot: true},
 		simplify,
 	}
@@ -87,7 +88,7 @@ func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan
 	if err := errors.Join(ctx.Err(), o.check()); err != nil {
 		return nil, err
 	}
-	r, err := newRun(ctx, root, o.Trace)
+	r, err := newRun(ctx, root, o)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func NewTrial(seed uint64) *Trial {
 	t := &Trial{generator: g, root: g.root(), parallelism: pick(g, 1, 2, 8)}
 	t.Options.Distribution = distribution.Options{
 		TargetPartitions:          pick(g, 1, 2, 2, 3, 4, 7),
-		BroadcastRows:             pick[int64](g, 0, 0, 0, 10, 10_000),
+		BroadcastRows:             pick[int64](g, 0, 0, 0, 10, 10_000, 10_000),
 		DisableRelationships:      g.chance(0.1),
 		DisablePartialAggregation: g.chance(0.1),
 	}

@@ -349,8 +349,8 @@ func (g *generator) joinKind() plan.JoinKind {
 
 // joinChain joins several tables on their keys alone, which asks the most of what is derived through a join.
 func (g *generator) joinChain(r, second *relation) *relation {
-	for _, next := range []*relation{second, g.scan(), g.scan()}[:2+g.IntN(2)] {
-		kind := pick(g, g.joinKind(), g.joinKind(), plan.Inner, plan.Semi)
+	for _, next := range []*relation{g.scan(), g.scan(), pick(g, second, g.over(second, g.filter))}[g.IntN(2):] {
+		kind := pick(g, g.joinKind(), g.joinKind(), plan.Inner, plan.Inner, plan.Semi)
 		r = g.add(must(plan.NewJoin(kind, r.node, next.node, must(plan.And(g.equalities(r, next)...)))), r, next)
 	}
 	return r
