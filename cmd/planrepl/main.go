@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
+	"time"
 	_ "time/tzdata" // timestamp('Europe/Paris') must work where the system has no zone files
 
 	"golang.org/x/term"
@@ -52,6 +53,8 @@ const (
 	exitUsage       = 2
 	exitInterrupted = 130 // as a shell reports SIGINT
 	exitBrokenPipe  = 141 // and SIGPIPE
+
+	unwindTime = 3 * time.Second
 )
 
 type arguments struct {
@@ -78,8 +81,13 @@ func run(words []string) int {
 
 	// A signal must unwind the query, so that spill files and half-written folders are removed.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
+	signals := slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP}, signal.Ignored)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
+	context.AfterFunc(ctx, func() {
+		time.Sleep(unwindTime) // a read of standard input or a write to a full pipe ignores ctx
+		os.Exit(exitInterrupted)
+	})
 
 	switch err := execute(ctx, newConsole(args.format), args.scripts); {
 	case err == nil, errors.Is(err, interp.ErrQuit):

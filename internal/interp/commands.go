@@ -56,10 +56,8 @@ func HelpTopics() []string {
 func (s *Session) command(ctx context.Context, line, dir string, p render.Printer) error {
 	first := token.At(line, 0)
 	name := strings.ToLower(first.Text)
-	argument := strings.TrimSpace(strings.TrimSuffix(line[first.Offset+len(first.Text):], ";"))
-	if token.At(argument, 0).Kind == token.End {
-		argument = ""
-	}
+	rest := line[first.Offset+len(first.Text):]
+	argument := argumentOf(rest)
 	for _, c := range commands {
 		if c.name == name && c.argument == "" && argument != "" {
 			return fmt.Errorf(`\%s takes nothing more on its line`, name)
@@ -79,15 +77,15 @@ func (s *Session) command(ctx context.Context, line, dir string, p render.Printe
 	case "tables":
 		return s.listTables(p)
 	case "describe":
-		return s.describe(unquoted(argument), p)
+		return s.describe(argument, p)
 	case "settings":
 		return s.listSettings(p)
 	case "rules":
 		return s.listRules(p)
 	case "load":
-		return s.load(ctx, unquoted(argument), dir, p)
+		return s.load(ctx, argument, dir, p)
 	case "echo":
-		return p.Heading(strings.TrimSpace(line[first.Offset+len(first.Text):]))
+		return p.Heading(strings.TrimSpace(rest))
 	case "timing":
 		return s.setTiming(strings.ToLower(argument))
 	case "quit", "q", "exit":
@@ -96,11 +94,13 @@ func (s *Session) command(ctx context.Context, line, dir string, p render.Printe
 	return fmt.Errorf(`unknown command \%s%s`, text.Shorten(name, 40), text.Hint(name, Commands()))
 }
 
-func unquoted(argument string) string {
-	if t := token.At(argument, 0); t.Kind == token.String || t.Kind == token.QuotedName {
+// argumentOf returns what follows a command's name, without quotes, a semicolon or a comment.
+func argumentOf(rest string) string {
+	if t := token.At(rest, 0); t.Kind == token.String || t.Kind == token.QuotedName {
 		return token.Unquote(t.Text)
 	}
-	return argument
+	rest, _, _ = strings.Cut(rest, " --")
+	return strings.Trim(rest, " \t;")
 }
 
 func (s *Session) help(topic string, p render.Printer) error {

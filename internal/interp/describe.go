@@ -58,7 +58,7 @@ func (s *Session) listTables(p render.Printer) error {
 	grid := render.NewGrid("name", "source", "rows", "partitions", "layout")
 	for _, table := range s.catalog.Tables {
 		partitioning := table.Partitioning()
-		grid.Add(table.Name(), sourceText(table), rowsText(table), strconv.Itoa(partitioning.Layout.Partitions()), text.Shorten(layoutText(partitioning), 70))
+		grid.Add(table.Name(), s.sourceText(table), rowsText(table), strconv.Itoa(partitioning.Layout.Partitions()), text.Shorten(layoutText(partitioning), 70))
 	}
 	for _, let := range s.catalog.Lets {
 		grid.Add(let.Name, "let", "", "", "")
@@ -66,7 +66,10 @@ func (s *Session) listTables(p render.Printer) error {
 	return p.Listing(grid)
 }
 
-func sourceText(table *plan.Table) string {
+func (s *Session) sourceText(table *plan.Table) string {
+	if s.urls[table.Name()] != nil {
+		return "parquet, on the cluster"
+	}
 	switch source := table.Source().(type) {
 	case nil:
 		return "no data"
@@ -120,7 +123,7 @@ func (s *Session) describe(name string, p render.Printer) error {
 		return err
 	}
 	facts := render.NewGrid("property", "value")
-	facts.Add("source", sourceText(table))
+	facts.Add("source", s.sourceText(table))
 	facts.Add("rows", rowsText(table))
 	facts.Add("layout", layoutText(table.Partitioning()))
 	var order []string
@@ -131,15 +134,17 @@ func (s *Session) describe(name string, p render.Printer) error {
 		facts.Add("sorted by", strings.Join(order, ", "))
 	}
 	if source, ok := table.Source().(*files.Source); ok {
-		addFiles(facts, source, table.Partitioning().Layout.Partitions())
+		addFiles(facts, source.Files, table.Partitioning().Layout.Partitions())
+	} else if urls := s.urls[table.Name()]; urls != nil {
+		addFiles(facts, func(i int) []string { return urls[i : i+1] }, len(urls))
 	}
 	return p.Listing(facts)
 }
 
-func addFiles(facts *render.Grid, source *files.Source, partitions int) {
+func addFiles(facts *render.Grid, filesOf func(partition int) []string, partitions int) {
 	const shownPartitions, shownFiles = 20, 3
 	for i := range min(partitions, shownPartitions) {
-		paths := source.Files(i)
+		paths := filesOf(i)
 		listed := strings.Join(paths[:min(len(paths), shownFiles)], ", ")
 		if len(paths) > shownFiles {
 			listed += " and " + text.Count(len(paths)-shownFiles, "more file")

@@ -187,7 +187,7 @@ func TestLetKeepsItsTables(t *testing.T) {
 func TestFilesAreRelativeToTheirScript(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "odd [name]")
 	for name, content := range map[string]string{
-		"main.plan":       "\\load sub/tables.plan\nscan t | repartition hash(k) into 2 | write 'out'; table u from 'out'; scan u | sort k;\n\\describe u\n\\load main.plan",
+		"main.plan":       "\\load sub/tables.plan; -- declares t\nscan t | repartition hash(k) into 2 | write 'out'; table u from 'out'; scan u | sort k;\n\\describe u\n\\load main.plan",
 		"sub/tables.plan": "table t (k int, v double) from '*.csv' with (delimiter = ';', header = false, null = 'NA', decimal = ',')",
 		"sub/t.csv":       "1;2,5\n2;NA\n",
 	} {

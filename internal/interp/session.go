@@ -54,6 +54,7 @@ type Session struct {
 	catalog       dsl.Catalog
 	settings      settings
 	shownSettings map[string]string
+	urls          map[string][]string // of the tables that only Spark can read, by name
 	timing        bool
 	loadDepth     int
 	activity      atomic.Pointer[activity]
@@ -67,7 +68,7 @@ func New(options Options) *Session {
 	if options.Optimize == nil {
 		options.Optimize = rules.Optimize
 	}
-	s := &Session{options: options, shownSettings: map[string]string{}}
+	s := &Session{options: options, shownSettings: map[string]string{}, urls: map[string][]string{}}
 	s.catalog = dsl.Catalog{Tables: slices.Clone(options.Tables), Functions: options.Functions, ImportSubstrait: s.importSubstrait}
 	for _, setting := range allSettings {
 		if err := s.Set(setting.name, setting.initial); err != nil {

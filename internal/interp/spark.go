@@ -87,5 +87,6 @@ func (s *Session) declareOnCluster(statement *dsl.FileTable) error {
 		return err
 	}
 	s.add(table, statement.Rows)
+	s.urls[table.Name()] = statement.Paths
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 
 // forget frees a name for a new table or let.
 func (s *Session) forget(name string) {
+	delete(s.urls, name)
 	s.catalog.Tables = slices.DeleteFunc(s.catalog.Tables, func(t *plan.Table) bool { return t.Name() == name })
 	s.catalog.Lets = slices.DeleteFunc(s.catalog.Lets, func(l *dsl.Let) bool { return l.Name == name })
 }

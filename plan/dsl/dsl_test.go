@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,29 +24,37 @@ table a (k int64, va int64, s struct<k: int32, Name: string>, "Order Id" string,
 table b (k int64, vb double, date date, rows int, größe int) partitioned by hash(k) into 4;
 `
 
-// parse reads a script after the prelude, declaring its tables and lets, and returns its last statement.
-func parse(script string) (last dsl.Statement, err error) {
-	var catalog dsl.Catalog
-	for _, text := range []string{prelude, script} {
-		statements := dsl.NewScript("f", text)
-		for {
-			statement, err := statements.Next(catalog)
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if err != nil {
-				return nil, err
-			}
-			switch statement := statement.(type) {
-			case *dsl.InlineTable:
-				catalog.Tables = append(catalog.Tables, statement.Table)
-			case *dsl.Let:
-				catalog.Lets = append(catalog.Lets, statement)
-			}
-			last = statement
+// declare reads a script, adds its tables and lets to the catalog, and returns its last statement.
+func declare(catalog *dsl.Catalog, script string) (last dsl.Statement, err error) {
+	for statements := dsl.NewScript("f", script); ; {
+		statement, err := statements.Next(*catalog)
+		if errors.Is(err, io.EOF) {
+			return last, nil
 		}
+		if err != nil {
+			return nil, err
+		}
+		switch statement := statement.(type) {
+		case *dsl.InlineTable:
+			catalog.Tables = append(catalog.Tables, statement.Table)
+		case *dsl.Let:
+			catalog.Lets = append(catalog.Lets, statement)
+		}
+		last = statement
 	}
-	return last, nil
+}
+
+var preludeTables = sync.OnceValue(func() []*plan.Table {
+	var catalog dsl.Catalog
+	if _, err := declare(&catalog, prelude); err != nil {
+		panic(err)
+	}
+	return slices.Clip(catalog.Tables)
+})
+
+// parse reads a script after the prelude.
+func parse(script string) (dsl.Statement, error) {
+	return declare(&dsl.Catalog{Tables: preludeTables()}, script)
 }
 
 func mustParse[S dsl.Statement](t *testing.T, script string) S {
@@ -82,7 +92,7 @@ func ExampleParsePipeline() {
 }
 
 func TestParsePipelineTakesOnePipeline(t *testing.T) {
-	catalog := dsl.Catalog{Tables: []*plan.Table{mustParse[*dsl.InlineTable](t, "").Table}}
+	catalog := dsl.Catalog{Tables: preludeTables()}
 	for text, want := range map[string]string{
 		"":               "1:1: expected a pipeline",
 		" set a = 1":     "1:2: expected a pipeline",

@@ -193,24 +193,3 @@ func TestLargeInputWithinLimits(t *testing.T) {
 	mustParse[*dsl.Query](t, "scan a | filter k = "+strings.Join(numbers[:5000], " or k = "))
 	mustParse[*dsl.Query](t, "scan a | filter "+strings.Repeat("(", 900)+"ok"+strings.Repeat(")", 900))
 }
-
-func FuzzParse(f *testing.F) {
-	for _, c := range badScripts {
-		f.Add(strings.Replace(c.script, "‸", "", 1))
-	}
-	f.Add(prelude + "table t (m map<string, list<struct<a: date>>>) values ({'x': [{a: '2024-01-01'}]}); relate range(k desc) splits (2, 1) to a")
-	f.Add("scan a | full join (scan b) as c on a.k = c.k | window lag(va, 2) as l order by vb | aggregate sum(l) / 2 by date_trunc('day', date) | write 'f'")
-	f.Fuzz(func(t *testing.T, script string) {
-		_, err := parse(script)
-		if err == nil {
-			return
-		}
-		placed, ok := errors.AsType[*dsl.Error](err)
-		if !ok {
-			t.Fatalf("the error has no place: %v", err)
-		}
-		if message := placed.Error(); strings.HasSuffix(message, "expected ") || strings.ContainsAny(message, "\n\x1b") || strings.Count(placed.Excerpt, "\n") != 1 {
-			t.Fatalf("malformed error:\n%s\n%s", message, placed.Excerpt)
-		}
-	})
-}

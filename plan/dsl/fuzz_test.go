@@ -1,7 +1,7 @@
-package interp_test
+package dsl_test
 
 import (
-	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"regexp"
@@ -9,18 +9,39 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/dsl"
+	"github.com/unshuffle-go/unshuffle/rules"
 )
 
+// FuzzParse holds that any text gives statements or a well-formed error with a place.
+func FuzzParse(f *testing.F) {
+	for _, c := range badScripts {
+		f.Add(strings.Replace(c.script, "‸", "", 1))
+	}
+	f.Add(prelude + "table t (m map<string, list<struct<a: date>>>) values ({'x': [{a: '2024-01-01'}]}); relate range(k desc) splits (2, 1) to a")
+	f.Add("scan a | full join (scan b) as c on a.k = c.k | window lag(va, 2) as l order by vb | aggregate sum(l) / 2 by date_trunc('day', date) | write 'f'")
+	f.Fuzz(func(t *testing.T, script string) {
+		_, err := parse(script)
+		if err == nil {
+			return
+		}
+		placed, ok := errors.AsType[*dsl.Error](err)
+		if !ok {
+			t.Fatalf("the error has no place: %v", err)
+		}
+		if message := placed.Error(); strings.HasSuffix(message, "expected ") || strings.ContainsAny(message, "\n\x1b") || strings.Count(placed.Excerpt, "\n") != 1 {
+			t.Fatalf("malformed error:\n%s\n%s", message, placed.Excerpt)
+		}
+	})
+}
+
 const fuzzTables = `
-set target_partitions = 3; set check_layouts = all; set broadcast_rows = 3;
-table a (k int64, va int64, g string, f double) partitioned by range(k) splits (10, 20, 30) sorted by (k)
-  values (1, 5, 'x', 0), (10, null, 'y', -0.0), (15, 7, null, 'NaN'), (15, 7, 'x', 1.5), (30, 2, 'y', null), (null, 1, 'z', 2);
-table b (k int32, vb decimal(6, 1), ts timestamp) partitioned by range(k nulls first) splits (20)
-  values (15, 0.5, '2024-01-01 10:00:00'), (20, 7, '2024-01-02 00:00:00'), (null, null, null), (30, 2, '2024-03-01 09:30:00');
-table c (k int64, l list<struct<n: int>>) partitioned by hash(k) into 4 values (1, [{n: 1}]), (15, []), (null, null);
-table t (k int64, v int64) partitioned by range(k desc) splits (25, 5) values (30, 1), (15, 2), (1, 2);
+table a (k int64, va int64, g string, f double) partitioned by range(k) splits (10, 20, 30) sorted by (k) rows 1000000;
+table b (k int32, vb decimal(6, 1), ts timestamp) partitioned by range(k nulls first) splits (20) rows 50000;
+table c (k int64, l list<struct<n: int>>) partitioned by hash(k) into 4 rows 3;
+table t (k int64, v int64) partitioned by range(k desc) splits (25, 5);
 let big = scan a | filter va > 2;
 `
 
@@ -35,29 +56,25 @@ var fuzzPipelines = []string{
 	"scan a | repartition range(f) into 2 | semi join (scan b | repartition round_robin into 3) on cast(f as int) = vb | repartition single",
 }
 
-// FuzzOptimize holds that whatever binds also optimizes, with its columns unchanged.
+// FuzzOptimize holds that whatever binds also optimizes and verifies, with its columns unchanged.
 func FuzzOptimize(f *testing.F) {
 	for _, pipeline := range slices.Concat(fuzzPipelines, goldenPipelines(f)) {
 		f.Add(pipeline)
 	}
-	var sessions []*interp.Session
-	for _, relationships := range []string{"on", "off"} {
-		session := interp.New(interp.Options{})
-		if err := session.Exec(context.Background(), fuzzTables+"set layout_relationships = "+relationships); err != nil {
-			f.Fatal(err)
-		}
-		sessions = append(sessions, session)
+	var catalog dsl.Catalog
+	if _, err := declare(&catalog, fuzzTables); err != nil {
+		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, pipeline string) {
-		logical, err := sessions[0].Logical(pipeline)
+		logical, err := dsl.ParsePipeline(pipeline, catalog)
 		if err != nil {
 			if slices.Contains(fuzzPipelines, pipeline) {
 				t.Fatal(err)
 			}
 			return
 		}
-		for _, session := range sessions {
-			physical, err := session.Physical(t.Context(), pipeline)
+		for _, options := range []distribution.Options{{TargetPartitions: 3, BroadcastRows: 100}, {TargetPartitions: 2, DisableRelationships: true}} {
+			physical, err := rules.Optimize(t.Context(), logical, rules.Options{Distribution: options})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -70,7 +87,7 @@ func FuzzOptimize(f *testing.F) {
 
 // goldenPipelines gives the golden files' pipelines as seeds. Many of them bind, as their tables have the same names.
 func goldenPipelines(f *testing.F) (pipelines []string) {
-	goldens, pipeline := os.DirFS(root+"/testdata/plans"), regexp.MustCompile(`(?m)^(?:explain \w* ?)?(scan [^;]*);`)
+	goldens, pipeline := os.DirFS("../../testdata/plans"), regexp.MustCompile(`(?m)^(?:explain \w* ?)?(scan [^;]*);`)
 	err := fs.WalkDir(goldens, ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".plan") {
 			return err
