@@ -25,7 +25,8 @@ type Options struct {
 	MemoryLimit int64
 	// SpillDir is where rows are spilled. Empty means the system's temporary folder.
 	SpillDir string
-	// Parallelism is how many partitions each stage of the plan works on at once. 0 means GOMAXPROCS.
+	// Parallelism is how many partitions each stage of the plan works on at once. 0 means GOMAXPROCS,
+	// or fewer under a small MemoryLimit.
 	Parallelism int
 	// CheckLayouts says which claims about where rows are get tested against the rows.
 	CheckLayouts LayoutCheck
@@ -49,7 +50,7 @@ const (
 
 // Stats is what one node did, summed over its partitions.
 type Stats struct {
-	// Rows and Bytes measure the node's output.
+	// Rows and Bytes measure the node's output, or what a write stored.
 	Rows, Bytes int64
 	// RowsRouted counts the rows that an exchange placed by their keys.
 	RowsRouted int64

@@ -104,7 +104,7 @@ func newQuery(ctx context.Context, opts Options) (*query, error) {
 	if opts.Allocator == nil {
 		opts.Allocator = memory.DefaultAllocator
 	}
-	opts.Parallelism = cmp.Or(opts.Parallelism, runtime.GOMAXPROCS(0))
+	opts.Parallelism = cmp.Or(opts.Parallelism, defaultParallelism(opts.MemoryLimit))
 	q := &query{
 		Options: opts,
 		budget:  stream.NewBudget(opts.MemoryLimit),
@@ -113,6 +113,16 @@ func newQuery(ctx context.Context, opts Options) (*query, error) {
 	}
 	q.ctx, q.cancel = context.WithCancel(ctx)
 	return q, nil
+}
+
+// defaultParallelism leaves room for what the limit does not count: each running partition's
+// reader, and the batches on their way through it.
+func defaultParallelism(memoryLimit int64) int {
+	const perPartition = 16 << 20
+	if memoryLimit == 0 {
+		return runtime.GOMAXPROCS(0)
+	}
+	return int(min(int64(runtime.GOMAXPROCS(0)), max(memoryLimit/perPartition, 2)))
 }
 
 // prepare builds the stages of a plan, verifies it, and checks its tables.

@@ -138,7 +138,7 @@ func readScript(path string) (interp.Script, error) {
 }
 
 func newConsole(format render.Format) *repl.Console {
-	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, Allocator: recycle.Allocator{}}
+	options := interp.Options{Format: format, Color: wantsColor(os.Stdout), Notices: os.Stderr, Allocator: recycle.Allocator{}, OnMemoryLimit: tuneCollector}
 	console := &repl.Console{Out: os.Stdout, Messages: render.Printer{Out: os.Stderr, Color: wantsColor(os.Stderr)}}
 	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
 		console.Progress = repl.NewProgress(os.Stderr)
@@ -152,6 +152,18 @@ func newConsole(format render.Format) *repl.Console {
 	}
 	console.Session = interp.New(options)
 	return console
+}
+
+// tuneCollector trades some time for memory under a small limit, where letting the heap double
+// between collections would cost more than the rows themselves.
+func tuneCollector(memoryLimit int64) {
+	switch {
+	case os.Getenv("GOGC") != "":
+	case memoryLimit <= 256<<20:
+		debug.SetGCPercent(25)
+	default:
+		debug.SetGCPercent(100)
+	}
 }
 
 // execute reports its own errors, and returns them for the exit status.

@@ -202,10 +202,7 @@ func gather[T any](dst, src []T, rows []int32) {
 	i := 0
 	for ; i+4 <= len(rows); i += 4 {
 		d, r := (*[4]T)(dst[i:i+4]), (*[4]int32)(rows[i:i+4])
-		d[0] = src[r[0]]
-		d[1] = src[r[1]]
-		d[2] = src[r[2]]
-		d[3] = src[r[3]]
+		d[0], d[1], d[2], d[3] = src[r[0]], src[r[1]], src[r[2]], src[r[3]]
 	}
 	for ; i < len(rows); i++ {
 		dst[i] = src[rows[i]]

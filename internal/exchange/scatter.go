@@ -24,6 +24,7 @@ type routes struct {
 	byKey  bool // whether keys were looked at
 
 	targets []int32
+	ranks   []int32
 	hashes  []uint32
 	counts  []int32 // all zero between batches
 }
@@ -42,10 +43,9 @@ func (r *routes) group(targets []int32, fanout int) {
 		r.counts = make([]int32, fanout)
 	}
 	counts := r.counts[:fanout]
+	ranks := sized(&r.ranks, len(targets))
+	rankRows(ranks, targets, counts)
 	if fanout <= len(targets) {
-		for _, t := range targets {
-			counts[t]++
-		}
 		for t, n := range counts {
 			if n > 0 {
 				r.cuts = append(r.cuts, cut{target: int32(t)})
@@ -53,8 +53,8 @@ func (r *routes) group(targets []int32, fanout int) {
 		}
 	} else {
 		// With more targets than rows, visit only the targets that occur.
-		for _, t := range targets {
-			if counts[t]++; counts[t] == 1 {
+		for row, t := range targets {
+			if ranks[row] == 0 {
 				r.cuts = append(r.cuts, cut{target: t})
 			}
 		}
@@ -66,18 +66,33 @@ func (r *routes) group(targets []int32, fanout int) {
 		counts[c.target], at = at, c.to
 	}
 	if len(r.cuts) > 1 {
-		placeRows(sized(&r.order, len(targets)), targets, counts)
+		placeRows(sized(&r.order, len(targets)), targets, ranks, counts)
 	}
 	for _, c := range r.cuts {
 		counts[c.target] = 0
 	}
 }
 
-func placeRows(order, targets, next []int32) {
+// rankRows counts the rows of each target, and notes how many came before each row.
+func rankRows(ranks, targets, counts []int32) {
+	ranks = ranks[:len(targets)]
 	for row, t := range targets {
-		at := next[t]
-		next[t] = at + 1
-		order[at] = int32(row)
+		n := counts[t]
+		counts[t], ranks[row] = n+1, n
+	}
+}
+
+// placeRows only reads starts. Advancing a cursor for each target would make every store's address
+// wait for the store before.
+func placeRows(order, targets, ranks, starts []int32) {
+	row := 0
+	for ; row+4 <= len(targets); row += 4 {
+		t, r := (*[4]int32)(targets[row:row+4]), (*[4]int32)(ranks[row:row+4])
+		a, b, c, d := starts[t[0]]+r[0], starts[t[1]]+r[1], starts[t[2]]+r[2], starts[t[3]]+r[3]
+		order[a], order[b], order[c], order[d] = int32(row), int32(row+1), int32(row+2), int32(row+3)
+	}
+	for ; row < len(targets); row++ {
+		order[starts[targets[row]]+ranks[row]] = int32(row)
 	}
 }
 

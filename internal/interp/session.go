@@ -46,6 +46,8 @@ type Options struct {
 
 	// Allocator supplies queries' memory. It may be nil.
 	Allocator memory.Allocator
+	// OnMemoryLimit, if set, is told each value that memory_limit is given.
+	OnMemoryLimit func(bytes int64)
 }
 
 // Session holds tables, lets and settings. Only Status may be called while another method runs.

@@ -93,6 +93,9 @@ func (s *Session) setMemoryLimit(value string) error {
 		return fmt.Errorf("memory_limit is %s; expected a size above 0, such as '256MB' or '4GB'", quoteValue(value))
 	}
 	s.settings.memoryLimit = int64(bytes)
+	if s.options.OnMemoryLimit != nil {
+		s.options.OnMemoryLimit(s.settings.memoryLimit)
+	}
 	return nil
 }
 
