@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
@@ -22,6 +23,7 @@ type Trial struct {
 	// Options may be added to before Run.
 	Options     rules.Options
 	parallelism int
+	writes      bool
 	generator   *generator
 	root        *relation
 }
@@ -36,6 +38,7 @@ func NewTrial(seed uint64) *Trial {
 		DisableRelationships:      g.chance(0.1),
 		DisablePartialAggregation: g.chance(0.1),
 	}
+	t.writes = g.chance(0.1)
 	// No rule may lean on another for its soundness.
 	if share := pick(g, 0, 0, 0, 0, 0, 0, 0, 0.2, 0.2, 1); share > 0 {
 		for _, rule := range rules.Builtin() {
@@ -66,15 +69,21 @@ func (t *Trial) Run(ctx context.Context) (plan.Node, error) {
 	return physical, fmt.Errorf("%w\n%s", err, t.describe(failing, physical))
 }
 
-func (t *Trial) run(ctx context.Context, want *relation) (plan.Node, error) {
+func (t *Trial) run(ctx context.Context, want *relation) (_ plan.Node, err error) {
 	const hang = time.Minute
 	ctx, cancel := context.WithTimeout(ctx, hang)
 	defer cancel()
-	physical, err := rules.Optimize(ctx, want.node, t.Options)
+	logical := want.node
+	if t.writes {
+		if logical, err = written(logical); err != nil {
+			return nil, err
+		}
+	}
+	physical, err := rules.Optimize(ctx, logical, t.Options)
 	if err != nil {
 		return nil, fmt.Errorf("optimizing: %w", err)
 	}
-	if !slices.Equal(physical.Columns(), want.node.Columns()) {
+	if !slices.Equal(physical.Columns(), logical.Columns()) {
 		return physical, errors.New("the physical plan has other columns")
 	}
 	again, err := distribution.Enforce(ctx, physical, t.Options.Distribution)
@@ -95,12 +104,19 @@ func (t *Trial) run(ctx context.Context, want *relation) (plan.Node, error) {
 	return physical, want.admits(got)
 }
 
-func collect(ctx context.Context, physical plan.Node, options exec.Options) (rows []row, _ error) {
+func collect(ctx context.Context, physical plan.Node, options exec.Options) ([]row, error) {
+	stored := &sink{}
+	options.Sink = stored
 	result, err := exec.Run(ctx, physical, options)
 	if err != nil {
 		return nil, err
 	}
 	defer result.Release()
+	rows, err := readAll(result)
+	return append(rows, slices.Concat(stored.partitions...)...), err
+}
+
+func readAll(result array.RecordReader) (rows []row, _ error) {
 	for result.Next() {
 		batch := result.RecordBatch()
 		for i := range int(batch.NumRows()) {
