@@ -9,8 +9,9 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// exprRule returns a rule that applies step to each call of a node, arguments first.
-// step gives an expression of the same type and value, or the call itself.
+// exprRule returns a rule that applies step to each call of a node, and again when its arguments have changed.
+// Going from the top flattens a deep tree of ors in one step. step gives the call itself, or an expression
+// of the same type and value.
 func exprRule(name, summary string, step func(*run, *plan.Call) (plan.Expr, error)) Rule {
 	return define(name, summary, func(r *run, n plan.Node) (plan.Node, error) {
 		exprs := exprsOf(n)
@@ -62,18 +63,21 @@ func (w exprWalk) one(e plan.Expr) (plan.Expr, error) {
 		if !ok || w.stable[c] {
 			return e, nil
 		}
+		var err error
+		if e, err = w.step(w.run, c); err != nil {
+			return nil, err
+		}
+		if e != plan.Expr(c) {
+			continue
+		}
 		args, changed, err := w.all(c.Args())
-		switch {
-		case err != nil:
-		case changed:
+		if err == nil && changed {
 			e, err = c.WithArgs(args...)
-		default:
-			e, err = w.step(w.run, c)
-			w.stable[c] = e == plan.Expr(c)
 		}
 		if err != nil {
 			return nil, err
 		}
+		w.stable[c] = !changed
 	}
 }
 
@@ -84,7 +88,7 @@ var foldConstants = exprRule("FoldConstants", "computes what does not depend on 
 	if slices.ContainsFunc(strictArgs(c), isNull) {
 		return nullOf(c.Type())
 	}
-	// A scalar argument that is still a call has failed already.
+	// A scalar argument that is still a call is folded first, or has failed.
 	folded := func(arg plan.Expr) bool { return isLiteral(arg) || arrow.IsNested(arg.Type().ID()) }
 	if every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits(c).varies {
 		if v, err := eval.Constant(c); err == nil && len(v.Text()) <= longestText {

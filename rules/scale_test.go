@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -71,12 +72,28 @@ func TestWorkGrowsLinearly(t *testing.T) {
 	}
 }
 
+// A program that builds its condition in a loop nests it as deep as it is long.
+func TestWorkGrowsLinearlyWithDepth(t *testing.T) {
+	work := func(n int) float64 {
+		scan := scanOf("t")
+		condition := plan.Expr(plan.LiteralOf(layout.Bool(false)))
+		for i := range n {
+			condition = must(plan.NewCall(plan.OpOr, condition, must(plan.NewCall(plan.OpLess, scan.Column("id"), plan.LiteralOf(layout.Int(int64(i)))))))
+		}
+		logical := must(plan.NewFilter(scan, condition))
+		return testing.AllocsPerRun(1, func() { lower(t, logical) })
+	}
+	if small, large := work(1250), work(5000); large > 6*small {
+		t.Errorf("4 times the depth takes %.1f times the allocations: %.0f", large/small, large)
+	}
+}
+
 func BenchmarkLargePlans(b *testing.B) {
 	run := func(name string, n int, text func(int) string) {
 		b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
 			logical := parse(b, text(n))
 			for b.Loop() {
-				lower(b, logical)
+				must(rules.Optimize(b.Context(), logical, rules.Options{}))
 			}
 		})
 	}
