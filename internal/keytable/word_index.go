@@ -2,7 +2,6 @@ package keytable
 
 import (
 	"math"
-	"math/bits"
 
 	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
@@ -102,16 +101,13 @@ func (x *wordIndex) reserve(keys int) {
 	}
 }
 
-// shift turns a hash into a slot by its top bits, so that growing reads and writes in order.
-func (x *wordIndex) shift() uint { return uint(bits.LeadingZeros64(uint64(len(x.slots)-1))) & 63 }
-
 // place stores a key that is known to be new.
 func (x *wordIndex) place(slot wordSlot) {
 	if x.direct != nil {
 		x.direct[slot.word-x.base] = slot.id
 		return
 	}
-	at := mix(slot.word) >> x.shift()
+	at := mix(slot.word) >> homeShift(x.slots)
 	for x.slots[at].id != 0 {
 		at = (at + 1) & uint64(len(x.slots)-1)
 	}
@@ -142,11 +138,17 @@ func (x *wordIndex) insertDirect(s *Scratch, block []uint64, ids []int32, firstR
 }
 
 func (x *wordIndex) insertHashed(s *Scratch, block []uint64, ids []int32, firstRow, next int32) {
-	slots, mask := x.slots, uint64(len(x.slots)-1)
-	homes := x.homes(s, block)
-	for i, word := range block {
-		at := homes[i]
-		for slots[at].word != word && slots[at].id != 0 {
+	s.search.run(x.slots, block, ids)
+	absent, n := s.search.rows[:len(block)], 0
+	for i, id := range ids {
+		absent[n] = uint16(i)
+		n += int(uint32(id) >> 31)
+	}
+	slots, mask := x.slots, uint32(len(x.slots)-1)
+	for _, i := range absent[:n] {
+		// An earlier row of the block may have taken the free slot at which the search ended.
+		at, word := s.search.ends[i], block[i]
+		for slots[at].id != 0 && slots[at].word != word {
 			at = (at + 1) & mask
 		}
 		slot := &slots[at]
@@ -157,24 +159,6 @@ func (x *wordIndex) insertHashed(s *Scratch, block []uint64, ids []int32, firstR
 		}
 		ids[i] = slot.id - 1
 	}
-}
-
-// homes computes where each word's search starts, and brings those slots into the cache.
-func (x *wordIndex) homes(s *Scratch, block []uint64) []uint64 {
-	s.hashes = resize(s.hashes, len(block))
-	homes := s.hashes
-	slots, shift := x.slots, x.shift()
-	for i, word := range block {
-		homes[i] = mix(word) >> shift
-	}
-	if len(slots) > cachedSlots {
-		var sum uint64
-		for _, at := range homes {
-			sum += slots[at].word
-		}
-		s.touched = sum
-	}
-	return homes
 }
 
 func (x *wordIndex) find(s *Scratch, words []uint64, ids []int32) {
@@ -190,16 +174,8 @@ func (x *wordIndex) find(s *Scratch, words []uint64, ids []int32) {
 		}
 		return
 	}
-	slots, mask := x.slots, uint64(len(x.slots)-1)
 	for from := 0; from < len(words); from += blockRows {
-		block := words[from:min(from+blockRows, len(words))]
-		homes := x.homes(s, block)
-		for i, word := range block {
-			at := homes[i]
-			for slots[at].word != word && slots[at].id != 0 {
-				at = (at + 1) & mask
-			}
-			ids[from+i] = slots[at].id - 1
-		}
+		to := min(from+blockRows, len(words))
+		s.search.run(x.slots, words[from:to], ids[from:to])
 	}
 }
