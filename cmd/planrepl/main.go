@@ -94,7 +94,7 @@ func run(words []string) int {
 		return 0
 	case errors.Is(err, interp.ErrInterrupted):
 		return exitInterrupted
-	case errors.Is(err, syscall.EPIPE):
+	case repl.ReaderLeft(err):
 		return exitBrokenPipe
 	}
 	return exitFailure

@@ -118,7 +118,7 @@ func (s *Session) Run(ctx context.Context, script Script, out io.Writer) error {
 		catalog := s.catalog
 		catalog.Dir = script.Dir
 		statement, err := statements.Next(catalog)
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF, from a short file, is not the script's end
 			return nil
 		}
 		if err != nil {

@@ -45,7 +45,7 @@ func (c *Console) Run(ctx context.Context, script interp.Script) error {
 
 // Report prints an error, with its source line if it has one. Quitting, and a reader that has seen enough, are no news.
 func (c *Console) Report(err error) {
-	if err == nil || errors.Is(err, interp.ErrQuit) || errors.Is(err, syscall.EPIPE) {
+	if err == nil || errors.Is(err, interp.ErrQuit) || ReaderLeft(err) {
 		return
 	}
 	first, rest, _ := strings.Cut(interp.Message(err), "\n")
@@ -54,6 +54,12 @@ func (c *Console) Report(err error) {
 		lines = append(lines, rest)
 	}
 	_ = c.Messages.Lines(lines...) // there is nowhere left to report a failure
+}
+
+// ReaderLeft reports whether err only says that standard output was closed, as by head.
+func ReaderLeft(err error) bool {
+	failed, ok := errors.AsType[*os.PathError](err)
+	return ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE)
 }
 
 // repl is the state of one interactive run.

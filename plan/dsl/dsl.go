@@ -6,6 +6,7 @@
 package dsl
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 	"strings"
@@ -37,7 +38,7 @@ func (c Catalog) resolve(p path) string {
 func ParsePipeline(text string, catalog Catalog) (plan.Node, error) {
 	script := NewScript("", text)
 	statement, err := script.Next(catalog)
-	if err != nil && err != io.EOF {
+	if _, failed := errors.AsType[*Error](err); failed {
 		return nil, err
 	}
 	query, ok := statement.(*Query)

@@ -153,20 +153,22 @@ func TestExpressions(t *testing.T) {
 
 func TestOutputNames(t *testing.T) {
 	for script, want := range map[string]string{
-		"\uFEFFSCAN B\r\n/* | x; */ | Project DATE, Rows, GRÖßE, -- ;\r\n;;":                         "date rows größe",
-		"scan b | filter date > date '2024-01-01' | project k+1, vb /* */ * 2":                       "k+1 vb * 2",
-		"scan a | join (scan b) on a.k = b.k | project a.k, b.k, va":                                 "a.k b.k va",
-		"scan a | join (scan b | limit 1) as x on a.k = x.k | project x.*":                           "k vb date rows größe",
-		"scan a as s | project s.k, s.name":                                                          "k name",
-		"scan a | semi join (scan b) on a.k = b.k | project k":                                       "k",
-		"scan b | aggregate count(*), sum(vb) / count(vb) + k as r, by k, rows + 1 as n":             "k n count(*) r",
-		"scan b | aggregate by (k)":                                                                  "k",
-		"scan b | project k | window rank() + 1 as r, partition by k, order by k,":                   "k r",
-		"scan b | project k | sort partition_id()":                                                   "k",
-		"scan b | aggregate count(*) as n by partition_id()":                                         "partition_id() n",
-		"let j = scan a | join (scan b) on a.k = b.k; scan j | project a.k, b.k, j.va, b.vb":         "a.k b.k va vb",
-		"let j = scan a | cross join (scan b) | project a.k, b.k; scan j as x | cross join (scan j)": "a.k b.k a.k b.k",
-		"let v = scan b | project k; scan v | join (scan v as w) on v.k = w.k":                       "v.k w.k",
+		"\uFEFFSCAN B\r\n/* | x; */ | Project DATE, Rows, GRÖßE, -- ;\r\n;;":                               "date rows größe",
+		"scan b | filter date > date '2024-01-01' | project k+1, vb /* */ * 2":                             "k+1 vb * 2",
+		"scan a | join (scan b) on a.k = b.k | project a.k, b.k, va":                                       "a.k b.k va",
+		"scan a | join (scan b | limit 1) as x on a.k = x.k | project x.*":                                 "k vb date rows größe",
+		"scan a | join (scan b | aggregate sum(vb) as va by k + 1 as k) on a.k = b.k | project b.va, a.va": "va a.va",
+		"scan b | project k, k + 1 as k | project k, b.k":                                                  "k b.k",
+		"scan a as s | project s.k, s.name":                                                                "k name",
+		"scan a | semi join (scan b) on a.k = b.k | project k":                                             "k",
+		"scan b | aggregate count(*), sum(vb) / count(vb) + k as r, by k, rows + 1 as n":                   "k n count(*) r",
+		"scan b | aggregate by (k)":                                                                        "k",
+		"scan b | project k | window rank() + 1 as r, partition by k, order by k,":                         "k r",
+		"scan b | project k | sort partition_id()":                                                         "k",
+		"scan b | aggregate count(*) as n by partition_id()":                                               "partition_id() n",
+		"let j = scan a | join (scan b) on a.k = b.k; scan j | project a.k, b.k, j.va, b.vb":               "a.k b.k va vb",
+		"let j = scan a | cross join (scan b) | project a.k, b.k; scan j as x | cross join (scan j)":       "a.k b.k a.k b.k",
+		"let v = scan b | project k; scan v | join (scan v as w) on v.k = w.k":                             "v.k w.k",
 	} {
 		var names []string
 		for _, field := range plan.Schema(mustParse[*dsl.Query](t, script).Plan).Fields() {

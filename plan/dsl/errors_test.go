@@ -53,6 +53,8 @@ var badScripts = []struct{ script, want string }{
 	{`scan ‸"A"`, `unknown table "A"; did you mean "a"?`},
 	{"scan b | filter größe = ‸vbb", `unknown column "vbb"; did you mean "vb"?`},
 	{"scan a | join (scan b) on ‸k = 1", `column "k" is ambiguous; expected a.k or b.k`},
+	{"scan a | project k + 1 as k | join (scan b) on ‸k = k", `expected a.k or b.k`},
+	{"scan a | cross join (scan b) | project b.k as k | project ‸a.k", `unknown alias "a"`},
 	{"scan a | cross join (scan a) | project a.‸k", `2 columns are named so`},
 	{"scan a as x | project ‸a.k", `unknown alias "a"; expected x`},
 	{"scan a | project a.‸vb", `unknown column "vb" in "a"; did you mean "va"?`},

@@ -76,7 +76,7 @@ func (s *scope) apply(op plan.Op, syntax ...*expr) (plan.Expr, error) {
 func (s *scope) field(e *expr) (plan.Expr, error) {
 	if base := e.args[0]; base.kind == nameExpr {
 		if found := s.qualified(base.name(), e.name()); len(found) > 0 {
-			return only(e.name(), found)
+			return s.only(e.name(), found)
 		}
 		if s.named(base.name()) == nil {
 			return nil, s.unknownQualified(base.name(), e.name())

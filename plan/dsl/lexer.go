@@ -109,7 +109,7 @@ func describeBadToken(bad string) string {
 	case first == '/':
 		return "this comment is never closed; expected */"
 	case strings.ContainsRune(".0123456789", first):
-		return text.Quote(bad) + " is neither a number nor a name"
+		return text.Quote(bad) + " is neither a number nor a name; a string needs single quotes"
 	case strings.ContainsRune("`‘’“”", first):
 		return "unexpected character " + bad + `; strings are quoted with ' and names with "`
 	}

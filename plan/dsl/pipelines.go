@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
@@ -10,13 +11,14 @@ import (
 // binder turns the syntax of one statement into plans.
 type binder struct {
 	catalog Catalog
-	renamed map[*plan.Column]*plan.Column // from a column under a new alias to the one that it was
+	// alsoKnownAs leads from a column to one whose qualified name it also answers to.
+	alsoKnownAs map[*plan.Column]*plan.Column
 
 	stages, terms, depth, cells int // so far, to hold against the limits
 }
 
 func newBinder(catalog Catalog) *binder {
-	return &binder{catalog: catalog, renamed: map[*plan.Column]*plan.Column{}}
+	return &binder{catalog: catalog, alsoKnownAs: map[*plan.Column]*plan.Column{}}
 }
 
 // grow counts towards the limits on a plan's size.
@@ -67,6 +69,10 @@ func (b *binder) pipeline(p *pipelineSyntax, alias *name) (plan.Node, error) {
 	if err := b.grow(p.Pos.Offset, 0, len(node.Columns())); err != nil {
 		return nil, err
 	}
+	home := ""
+	if named := cmp.Or(startAlias, p.Scan); named != nil {
+		home = named.text
+	}
 	for _, stage := range p.Stages {
 		if node, err = b.stage(node, stage); err != nil {
 			return nil, locate(stage.Pos.Offset, err)
@@ -74,11 +80,24 @@ func (b *binder) pipeline(p *pipelineSyntax, alias *name) (plan.Node, error) {
 		if err := b.grow(stage.Pos.Offset, 1, len(node.Columns())); err != nil {
 			return nil, err
 		}
+		if stage.Join != nil {
+			home = ""
+		}
+		b.adopt(node.Columns(), home)
 	}
 	if alias == nil {
 		return node, nil
 	}
 	return b.qualify(node, alias.text, false)
+}
+
+// adopt lets the columns computed from one table answer to its alias, as b.total does after "scan b | aggregate".
+func (b *binder) adopt(columns []*plan.Column, alias string) {
+	for _, c := range columns {
+		if alias != "" && c.Qualifier() == "" && b.alsoKnownAs[c] == nil {
+			b.alsoKnownAs[c] = plan.NewColumn(alias, c.Name(), c.Type())
+		}
+	}
 }
 
 func (b *binder) start(p *pipelineSyntax, alias *name) (node plan.Node, err error) {
@@ -175,7 +194,7 @@ func (b *binder) qualify(node plan.Node, alias string, keepShared bool) (plan.No
 			continue
 		}
 		renamed := plan.NewColumn(alias, name, c.Type())
-		projections[i].Column, b.renamed[renamed], changed = renamed, c, true
+		projections[i].Column, b.alsoKnownAs[renamed], changed = renamed, c, true
 	}
 	if !changed {
 		return node, nil

@@ -64,14 +64,30 @@ func (s *scope) column(n name) (*plan.Column, error) {
 		names := slices.Compact(namesOf(s.columns, (*plan.Column).Name))
 		return nil, errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, names))
 	}
-	return only(n, found)
+	// A column that no alias can single out owns its bare name.
+	if len(found) > 1 {
+		if bare := slices.DeleteFunc(slices.Clone(found), func(c *plan.Column) bool { return s.spelling(c).Qualifier() != "" }); len(bare) == 1 {
+			return bare[0], nil
+		}
+	}
+	return s.only(n, found)
 }
 
-func only(n name, found []*plan.Column) (*plan.Column, error) {
+// spelling returns c, or for a computed column the qualified name that it alone answers to.
+func (s *scope) spelling(c *plan.Column) *plan.Column {
+	if other := s.alsoKnownAs[c]; c.Qualifier() == "" && other != nil {
+		if found := s.qualified(name{text: other.Qualifier()}, name{text: other.Name()}); len(found) == 1 && found[0] == c {
+			return other
+		}
+	}
+	return c
+}
+
+func (s *scope) only(n name, found []*plan.Column) (*plan.Column, error) {
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	spellings := slices.Compact(namesOf(found[:min(len(found), 6)], (*plan.Column).String))
+	spellings := slices.Compact(namesOf(found[:min(len(found), 6)], func(c *plan.Column) string { return s.spelling(c).String() }))
 	if len(spellings) == 1 {
 		return nil, errorAt(n.at, `column %s is ambiguous: %d columns are named so; tell them apart with "as"`, text.Quote(n.text), len(found))
 	}
@@ -84,9 +100,13 @@ func (s *scope) qualified(alias, n name) []*plan.Column {
 	if found := matching(n, ofAlias, (*plan.Column).Name); found != nil {
 		return found
 	}
-	// A column that was given a new alias still answers to its old one, where that means nothing else.
-	return slices.DeleteFunc(slices.Clone(s.columns), func(c *plan.Column) bool {
-		for old := s.renamed[c]; old != nil; old = s.renamed[old] {
+	// Where nothing else has that name, a column answers to an alias that it had, or that its pipeline had.
+	candidates := s.byName[strings.ToLower(n.text)]
+	if candidates == nil {
+		candidates = s.columns // one may have been renamed to tell it from another
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(c *plan.Column) bool {
+		for old := s.alsoKnownAs[c]; old != nil; old = s.alsoKnownAs[old] {
 			if one := []*plan.Column{old}; matching(n, matching(alias, one, (*plan.Column).Qualifier), (*plan.Column).Name) != nil {
 				return false
 			}
