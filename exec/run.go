@@ -22,7 +22,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// A Result is the rows of a running plan: those of partition 0, then those of partition 1, and so on.
+// A Result is an [array.RecordReader] of a running plan: the rows of partition 0, then those of
+// partition 1, and so on.
 //
 // Work goes on only a little ahead of Next. When Next returns false, Err says whether all rows were
 // read. By then, or once the last Release returns, every goroutine has ended and every buffer and
