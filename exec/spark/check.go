@@ -27,6 +27,8 @@ type clusterChecks struct {
 	schema string
 	// names fails if the files lack a declared column, which Spark would otherwise read as nulls.
 	names string
+	// items are the columns of the view that survey reads.
+	items []string
 	// survey gives a row of surveySchema for each file. It is empty if there is no claim to test.
 	survey string
 }
@@ -41,14 +43,15 @@ var surveySchema = arrow.NewSchema([]arrow.Field{
 func newClusterChecks(t *table, withClaims bool) (_ *clusterChecks, err error) {
 	c, w := &clusterChecks{table: t, paths: slices.Concat(t.Paths...)}, dialect.NewWriter()
 	var ordinals []int
-	var stored, items, faults []string
+	var stored, faults []string
 	for i, f := range t.Fields {
 		ordinals, stored = append(ordinals, i), append(stored, w.Identifier(f.Name))
-		items = append(items, w.Loaded(f, f.Type)+" AS "+w.Column(t.Columns()[i]))
+		c.items = append(c.items, w.Loaded(f, f.Type)+" AS "+w.Column(t.Columns()[i]))
 		if !f.Nullable {
 			faults = append(faults, fault(w.Column(t.Columns()[i])+" IS NULL", fmt.Sprintf("column %v is declared not null, but holds a null", t.Columns()[i])))
 		}
 	}
+	c.items = append(c.items, "_metadata.file_path AS file", "_metadata.row_index AS position")
 	c.names = fmt.Sprintf("SELECT %s FROM %s LIMIT 0", strings.Join(stored, ", "), checkedView)
 	if c.schema, err = t.schemaOf(ordinals); err != nil {
 		return nil, err
@@ -72,10 +75,8 @@ func newClusterChecks(t *table, withClaims bool) (_ *clusterChecks, err error) {
 	}
 	if withClaims && (c.isKeyed() || len(faults) > 0) {
 		c.survey = fmt.Sprintf(`SELECT file, min(place), max(place), min(fault) FROM (
-  SELECT file, place, CASE %s END AS fault FROM (
-    SELECT *, %s AS place FROM (
-      SELECT %s, _metadata.file_path AS file, _metadata.row_index AS position FROM %s)))
-GROUP BY file`, strings.Join(append(faults, "WHEN false THEN ''"), " "), place, strings.Join(items, ", "), checkedView)
+  SELECT file, place, CASE %s END AS fault FROM (SELECT *, %s AS place FROM %s)
+) GROUP BY file`, strings.Join(append(faults, "WHEN false THEN ''"), " "), place, checkedView)
 	}
 	return c, w.Err()
 }
@@ -95,14 +96,14 @@ func (c *clusterChecks) statements() []string {
 	}
 	all := []string{describeView(checkedView, "", c.paths), c.names}
 	if c.survey != "" {
-		all = append(all, describeView(checkedView, c.schema, c.paths), c.survey)
+		all = append(all, describeView(checkedView, c.schema, c.paths)+" AS "+strings.Join(c.items, ", "), c.survey)
 	}
 	return all
 }
 
 func (c *clusterChecks) run(ctx context.Context, session *connect.Session) error {
-	ask := func(schema, sql string, result *arrow.Schema, each func(arrow.RecordBatch) error) error {
-		if err := session.CreateView(ctx, checkedView, connect.Parquet(c.paths, schema)); err != nil {
+	ask := func(files connect.Relation, sql string, result *arrow.Schema, each func(arrow.RecordBatch) error) error {
+		if err := session.CreateView(ctx, checkedView, files); err != nil {
 			return err
 		}
 		rows, err := query(ctx, session, sql, result, memory.DefaultAllocator)
@@ -112,14 +113,14 @@ func (c *clusterChecks) run(ctx context.Context, session *connect.Session) error
 		defer rows.Close()
 		return stream.Each(ctx, rows, each)
 	}
-	if err := ask("", c.names, arrow.NewSchema(nil, nil), func(arrow.RecordBatch) error { return nil }); err != nil || c.survey == "" {
+	if err := ask(connect.Parquet(c.paths, ""), c.names, arrow.NewSchema(nil, nil), func(arrow.RecordBatch) error { return nil }); err != nil || c.survey == "" {
 		return err
 	}
 	homes, err := c.homes(ctx, session)
 	if err != nil {
 		return err
 	}
-	return ask(c.schema, c.survey, surveySchema, func(batch arrow.RecordBatch) error {
+	return ask(connect.Parquet(c.paths, c.schema).Select(c.items...), c.survey, surveySchema, func(batch arrow.RecordBatch) error {
 		for i := range int(batch.NumRows()) {
 			file := plainPath(batch.Column(0).(*array.String).Value(i))
 			home, listed := homes[file]

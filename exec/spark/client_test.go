@@ -56,6 +56,21 @@ func TestBatchesStreamAtAnySize(t *testing.T) {
 	m.expectReleased(t)
 }
 
+func TestSentRowsKeepTheirNullsAndPartitions(t *testing.T) {
+	m := newMock(t, func(context.Context, func(string) error) error { return nil })
+	s := newSession(t, m.remote, "table t (k uint8, unread string) partitioned by range(k) splits (10, 200) values (255, 'a'), (null, 'b'), (1, 'c')")
+	for filter, want := range map[string][]string{"k is null or k < 5": {"1|0|", "255|2|", "null|2|"}, "k > 220": {"255|2|", "null|2|"}} {
+		s.exec("scan t | filter %s | project k", filter)
+		if got := m.lastSent(t); !slices.Equal(got, want) {
+			t.Errorf("%s: sent %v", filter, got)
+		}
+	}
+	s.exec("table t (k int64) values (null), (null); scan t")
+	if got := m.lastSent(t); !slices.Equal(got, []string{"null|0|", "null|0|"}) {
+		t.Errorf("sent %v", got)
+	}
+}
+
 func TestAnalyzeCountsEachShuffleOnce(t *testing.T) {
 	metric := func(name string, id, bytes int) string {
 		return fmt.Sprintf(`{"name": %q, "planId": %d, "executionMetrics": {"shuffleBytesWritten": {"value": %d}, "dataSize": {"value": 7}}}`, name, id, bytes)

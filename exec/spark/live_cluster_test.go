@@ -74,7 +74,7 @@ func raw(t testing.TB, statements ...string) (values []string, shuffled int64) {
 				t.Fatalf("%s: %v", statement, err)
 			}
 			for reader := must(ipc.NewReader(bytes.NewReader(data))); reader.Next(); {
-				for i := range reader.RecordBatch().Column(0).Len() {
+				for i := range int(reader.RecordBatch().NumRows()) {
 					values = append(values, strings.Clone(reader.RecordBatch().Column(0).ValueStr(i)))
 				}
 			}
@@ -89,7 +89,7 @@ func TestLiveSparkReadsOurBuckets(t *testing.T) {
 	items, orders := s.store("scan lineitem | project l_orderkey as k | repartition hash(k) into 4"), filepath.Join(t.TempDir(), "orders")
 	s.exec("scan orders | project o_orderkey as k | filter k %% 3 = 0 | repartition hash(k) into 4 | write '%s'", orders)
 	const create = "CREATE TABLE %s (k BIGINT) USING parquet CLUSTERED BY (k) INTO 4 BUCKETS LOCATION 'file:%s'"
-	raw(t, fmt.Sprintf(create, "written_here", items), fmt.Sprintf(create, "written_there", orders))
+	raw(t, "DROP TABLE IF EXISTS written_here", "DROP TABLE IF EXISTS written_there", fmt.Sprintf(create, "written_here", items), fmt.Sprintf(create, "written_there", orders))
 	defer raw(t, "DROP TABLE written_here", "DROP TABLE written_there")
 
 	// With no shuffle, a row in the wrong bucket would miss its match.

@@ -20,8 +20,8 @@ import (
 
 const numbers = `
 table t (k int64, g int32, v int64, f float64, d decimal(9, 2), u uint64) partitioned by range(k) splits (10, 20, 30) sorted by (k, v) values
-  (1, 1, 9223372036854775807, 0.5, 1.01, 18446744073709551610), (1, 1, 1, 0.5, 1.01, 1), (1, 1, -5, 0.25, 0.03, 1), (12, 2, 5, null, null, null), (12, 1, 6, 2, 9999999.99, 2),
-  (25, null, 7, 4, -0.01, 0), (31, 2, 8, 8, 0.02, 0), (35, 2, null, 16, 0, 0), (null, 1, -10, 32, 5, 0), (null, null, -11, 64, 6, 0);
+  (1, 1, 9223372036854775807, 0.5, 1.01, 18446744073709551610), (1, 1, 1, 0.5, 1.01, 1), (1, 1, -50, 0.25, 0.03, 1), (12, 2, 5, null, null, null), (12, 1, 6, 2, 9999999.99, 2),
+  (25, null, 7, 4, -0.01, 0), (31, 2, 8, 8, 0.02, 0), (35, 2, null, 16, 0, 0), (null, 1, -100, 32, 5, 0), (null, null, -11, 64, 6, 0);
 table r (k int64, w int32) partitioned by round_robin into 3 values (1, 1), (12, 2), (12, 3), (40, 4), (null, 5);
 table h (k int64, w int32) partitioned by hash(k) into 4 values (1, 1), (12, 2), (12, 3), (40, 4), (null, 5);`
 

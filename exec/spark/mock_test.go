@@ -34,7 +34,14 @@ type request struct {
 	method  string
 	headers metadata.MD
 	Session string `json:"sessionId"`
-	Plan    struct{ Root json.RawMessage }
+	Plan    struct {
+		Root    json.RawMessage
+		Command struct {
+			CreateDataframeView struct {
+				Input struct{ LocalRelation struct{ Data []byte } }
+			}
+		}
+	}
 }
 
 func newMock(t *testing.T, answer func(ctx context.Context, send func(response string) error) error) *mock {
@@ -77,6 +84,16 @@ func (m *mock) received() []request {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.requests)
+}
+
+// lastSent returns the rows of the last view that came with its own.
+func (m *mock) lastSent(t *testing.T) []string {
+	for _, r := range slices.Backward(m.received()) {
+		if data := r.Plan.Command.CreateDataframeView.Input.LocalRelation.Data; data != nil {
+			return rowsOf(t, must(ipc.NewReader(bytes.NewReader(data))))
+		}
+	}
+	return nil
 }
 
 // expectReleased checks that one session was used, and that its last requests interrupted and released it.

@@ -75,7 +75,8 @@ func (v view) sentRows(ctx context.Context, mem memory.Allocator) ([]byte, error
 	schema := arrow.NewSchema(fields, nil)
 
 	var stream bytes.Buffer
-	writer := ipc.NewWriter(&stream, ipc.WithSchema(schema), ipc.WithAllocator(mem))
+	// The writer takes new memory for the bitmap of a column of nulls, so it keeps Arrow's allocator, which zeroes it.
+	writer := ipc.NewWriter(&stream, ipc.WithSchema(schema))
 	defer func() { _ = writer.Close() }() // for the failures below
 	for result.Next() {
 		batch, err := rewireBatch(mem, result.RecordBatch(), schema)

@@ -62,3 +62,12 @@ func Parquet(paths []string, schema string) Relation {
 
 // Rows is the rows of an Arrow IPC stream.
 func Rows(stream []byte) Relation { return Relation{object{"local_relation": object{"data": stream}}} }
+
+// Select computes expressions of SQL. Unlike a query of a view, it can see the _metadata of files.
+func (r Relation) Select(items ...string) Relation {
+	expressions := make([]object, len(items))
+	for i, item := range items {
+		expressions[i] = object{"expression_string": object{"expression": item}}
+	}
+	return Relation{object{"project": object{"input": r.body, "expressions": expressions}}}
+}
