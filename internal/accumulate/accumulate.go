@@ -113,9 +113,8 @@ func (o output) overflow() error {
 
 // build returns an array of n values, which fill writes. Value i is null if present is not nil and present[i] is false.
 func build[T arrow.FixedWidthType](o output, n int, present []bool, fill func(values []T) error) (arrow.Array, error) {
-	values := memory.NewResizableBuffer(o.mem)
+	values := recycle.Buffer(o.mem, n*int(unsafe.Sizeof(*new(T))))
 	defer values.Release()
-	values.Resize(n * int(unsafe.Sizeof(*new(T))))
 	if n > 0 {
 		if err := fill(arrow.GetData[T](values.Bytes())[:n]); err != nil {
 			return nil, err

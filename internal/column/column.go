@@ -114,12 +114,7 @@ func newBuffer(mem memory.Allocator, size int) *memory.Buffer {
 	if size == 0 {
 		return memory.NewBufferBytes([]byte{}) // not nil, which makes an empty binary value look null
 	}
-	if _, ok := mem.(recycle.Allocator); ok {
-		return memory.NewBufferWithAllocator(recycle.Dirty[byte](size), mem) // saves clearing it
-	}
-	b := memory.NewResizableBuffer(mem)
-	b.ResizeNoShrink(size)
-	return b
+	return recycle.Buffer(mem, size)
 }
 
 // add appends a buffer of n values with undefined content.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -105,8 +106,7 @@ func newValues[T arrow.FixedWidthType](mem memory.Allocator, n int) (*memory.Buf
 		return memory.NewBufferBytes([]byte{}), nil
 	}
 	var v T
-	buf := memory.NewResizableBuffer(mem)
-	buf.ResizeNoShrink(n * int(unsafe.Sizeof(v)))
+	buf := recycle.Buffer(mem, n*int(unsafe.Sizeof(v)))
 	return buf, arrow.GetData[T](buf.Bytes())
 }
 

@@ -9,6 +9,8 @@ import (
 	"math/bits"
 	"sync"
 	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 const (
@@ -90,3 +92,17 @@ func (Allocator) Reallocate(size int, b []byte) []byte { return Extend(b, size)[
 
 // Free gives up memory from Allocate or Reallocate.
 func (Allocator) Free(b []byte) { Free(b) }
+
+// Buffer allocates size bytes with undefined content. With an [Allocator] that saves clearing them.
+func Buffer(mem memory.Allocator, size int) *memory.Buffer {
+	if _, ok := mem.(Allocator); ok {
+		mem = dirtyAllocator{}
+	}
+	buffer := memory.NewResizableBuffer(mem)
+	buffer.ResizeNoShrink(size)
+	return buffer
+}
+
+type dirtyAllocator struct{ Allocator }
+
+func (dirtyAllocator) Allocate(size int) []byte { return Dirty[byte](size) }

@@ -12,6 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
 // values decodes the values of one type. A batch's non-null values are gathered side by side, and are
@@ -207,8 +209,5 @@ func (c *Column) decode(n int) (err error) {
 	return nil
 }
 
-func allocate(mem memory.Allocator, size int) *memory.Buffer {
-	buffer := memory.NewResizableBuffer(mem)
-	buffer.Resize(size)
-	return buffer
-}
+// allocate returns size bytes with undefined content.
+func allocate(mem memory.Allocator, size int) *memory.Buffer { return recycle.Buffer(mem, size) }
