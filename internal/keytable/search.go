@@ -16,6 +16,13 @@ type blockSearch struct {
 	fetched [blockRows]wordSlot
 }
 
+func (s *Scratch) searcher() *blockSearch {
+	if s.search == nil {
+		s.search = new(blockSearch)
+	}
+	return s.search
+}
+
 // run sets the ids of at most blockRows words.
 func (b *blockSearch) run(slots []wordSlot, words []uint64, ids []int32) {
 	b.findHomes(words, homeShift(slots))

@@ -42,7 +42,7 @@ type Scratch struct {
 	hashes  []uint64
 	encoded []byte
 	fresh   []int32
-	search  blockSearch
+	search  *blockSearch
 	touched uint64 // keeps the compiler from dropping loads whose purpose is to fill the cache
 }
 

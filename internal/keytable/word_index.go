@@ -138,7 +138,7 @@ func (x *wordIndex) insertDirect(s *Scratch, block []uint64, ids []int32, firstR
 }
 
 func (x *wordIndex) insertHashed(s *Scratch, block []uint64, ids []int32, firstRow, next int32) {
-	s.search.run(x.slots, block, ids)
+	s.searcher().run(x.slots, block, ids)
 	absent, n := s.search.rows[:len(block)], 0
 	for i, id := range ids {
 		absent[n] = uint16(i)
@@ -176,6 +176,6 @@ func (x *wordIndex) find(s *Scratch, words []uint64, ids []int32) {
 	}
 	for from := 0; from < len(words); from += blockRows {
 		to := min(from+blockRows, len(words))
-		s.search.run(x.slots, words[from:to], ids[from:to])
+		s.searcher().run(x.slots, words[from:to], ids[from:to])
 	}
 }

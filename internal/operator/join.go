@@ -160,7 +160,8 @@ func (j *join) readProbe(ctx context.Context) error {
 			widest += widestRow(col)
 		}
 	}
-	j.pairLimit = int(min(pairBytes/(widest+1)+1, int64(max(stream.BatchRows, len(j.ids)))))
+	mostPairs := int64(len(j.ids)) * int64(j.table.rows-j.table.keyCount+1)
+	j.pairLimit = int(min(mostPairs, pairBytes/(widest+1)+1, int64(max(stream.BatchRows, len(j.ids)))))
 	return nil
 }
 
@@ -313,11 +314,12 @@ func (j *join) gather(layout pairLayout, probeRows, buildRows []int32) (arrow.Re
 }
 
 func isIdentity(rows []int32) bool {
-	var differences int32
 	for i, row := range rows {
-		differences |= row ^ int32(i)
+		if int(row) != i {
+			return false
+		}
 	}
-	return differences == 0
+	return true
 }
 
 func (j *join) release() {
