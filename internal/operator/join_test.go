@@ -1,6 +1,8 @@
 package operator_test
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -136,5 +138,47 @@ func TestARepeatedWideRowComesInSmallBatches(t *testing.T) {
 	})
 	if err != nil || rows != 150 {
 		t.Errorf("got %d rows and error %v, want 150 rows", rows, err)
+	}
+}
+
+// gated is an input that gives nothing until its gate is closed.
+type gated struct {
+	stream.Stream
+	reading, gate chan struct{}
+}
+
+func (s gated) Read(ctx context.Context) (arrow.RecordBatch, error) {
+	select {
+	case s.reading <- struct{}{}:
+	default:
+	}
+	select {
+	case <-s.gate:
+		return s.Stream.Read(ctx)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func TestASharedBuildOutlivesThePartitionThatStartedIt(t *testing.T) {
+	for _, finishes := range []bool{true, false} {
+		f := newFixture(t, 0, 0)
+		left, right := f.table(int64Type, 9, 3), f.table(int64Type, 9, 3)
+		node := must(plan.NewHashJoin(left.node, right.node, plan.JoinSpec{}))
+		input := gated{f.stream(right), make(chan struct{}, 1), make(chan struct{})}
+		build := operator.NewSharedBuild(node, input, f.env)
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			<-input.reading
+			cancel()
+		}()
+		if err := failure(ctx, build.Probe(f.stream(left), f.env)); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v, want cancellation", err)
+		}
+		if finishes {
+			close(input.gate)
+			f.wantRows(node, f.read(build.Probe(f.stream(left), f.env)), naiveJoin(node.Spec(), left.rows, right.rows))
+		}
+		build.Close() // also stops a build that is still waiting
 	}
 }
