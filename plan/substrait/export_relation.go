@@ -124,20 +124,7 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 	case *plan.Window:
 		return ex.window(n), false
 	}
-	return ex.virtualTable(numbered(n.Columns()), nil), false
-}
-
-// numbered gives columns as fields whose names differ.
-func numbered(columns []*plan.Column) []arrow.Field {
-	fields, seen := make([]arrow.Field, len(columns)), map[string]bool{}
-	for i, c := range columns {
-		name := c.Name()
-		for seen[name] {
-			name += "_"
-		}
-		fields[i], seen[name] = arrow.Field{Name: name, Type: c.Type()}, true
-	}
-	return fields
+	return ex.virtualTable(distinctlyNamed(plan.Schema(n).Fields()), nil), false
 }
 
 func (ex *exporter) virtualTable(fields []arrow.Field, rows [][]plan.Expr) *pb.Rel {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -37,6 +38,9 @@ func (im *importer) aggregate(rel *pb.AggregateRel) (r relation, err error) {
 func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int, err error) {
 	shared, err := s.expressions("grouping_expressions", rel.GetGroupingExpressions())
 	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.im.spend(proto.Size(&pb.AggregateRel{Groupings: rel.GetGroupings()})); err != nil {
 		return nil, nil, err
 	}
 	several := len(rel.GetGroupings()) > 1

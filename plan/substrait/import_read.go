@@ -19,6 +19,9 @@ func (im *importer) read(rel *pb.ReadRel) (r relation, err error) {
 	if err != nil {
 		return relation{}, within("base_schema", err)
 	}
+	if rel.GetVirtualTable() != nil {
+		schema = distinctlyNamed(schema)
+	}
 	selected := make([]int32, len(schema))
 	for i := range selected {
 		selected[i] = int32(i)

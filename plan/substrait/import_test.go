@@ -102,6 +102,7 @@ var accepted = []struct{ name, producer, rel, want string }{
 	{"not exists", "", keysWhere(`@not({"subquery": {"setPredicate": {"predicateOp": "PREDICATE_OP_EXISTS", "tuples": READ}}})`), ""},
 	{"scalar subquery", "", keysWhere(`@lt($0;{"subquery": {"scalar": {"input": {"aggregate": {"input": READ, "measures": [{"measure": {#max($1)}}]}}}}})`), "1 3"},
 	{"tuple in", "", keysWhere(`{"multiOrList": {"value": [$0, $1], "options": [{"fields": [` + i32(3) + `,` + i32(2) + `]}, {"fields": [` + i32(12) + `,` + i32(3) + `]}]}}`), "3"},
+	{"virtual table", "", `{"read": {"baseSchema": {"names": ["k", "k"], "struct": {"types": [{"i64": {}}, {"i32": {}}]}}, "virtualTable": {"expressions": [{"fields": [` + i32(1) + `, @negate(` + i32(2) + `)]}]}}}`, "1,-2"},
 	{"exchange", "", `{"exchange": {"input": ` + someV + `, "partitionCount": 4, "broadcast": {}}}`, "1 2 2 4 6"},
 	{"dates", "", valueOf(`@extract:req_date("MONTH";@subtract:date_iday(@add({"cast": {"type": {"date": {}}, "input": {"literal": {"fixedChar": "1998-12-01"}}}};
 		{"literal": {"intervalYearToMonth": {"months": 3}}});{"literal": {"intervalDayToSecond": {"days": 1, "microseconds": 0}}}))`), "2"},

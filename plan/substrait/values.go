@@ -3,6 +3,7 @@ package substrait
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -56,6 +57,18 @@ func (im *importer) virtualTable(rel *pb.ReadRel_VirtualTable, schema []arrow.Fi
 		source.columns = append(source.columns, whole)
 	}
 	return table.WithSource(source).WithRows(int64(len(written))), nil
+}
+
+// distinctlyNamed renames, in place, the fields whose name an earlier one has: a table's columns are found by name.
+func distinctlyNamed(fields []arrow.Field) []arrow.Field {
+	taken := make(map[string]bool, len(fields))
+	for i := range fields {
+		for taken[fields[i].Name] {
+			fields[i].Name += "_" + strconv.Itoa(i)
+		}
+		taken[fields[i].Name] = true
+	}
+	return fields
 }
 
 // heap holds the rows of virtual tables, so that a plan needs no closing.
