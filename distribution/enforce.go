@@ -58,6 +58,12 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	if e.err != nil {
 		return nil, e.err
 	}
+	if best := alternatives[0].node; !isEnforced(best) {
+		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
+		if pruned, err := prune(best, nil); err == nil && pruned != best {
+			return Enforce(ctx, pruned, options)
+		}
+	}
 	if err := a.verifyPlan(ctx, alternatives[0].node, nil); err != nil {
 		return nil, fmt.Errorf("the enforced plan does not verify: %w", err)
 	}
