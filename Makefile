@@ -1,6 +1,6 @@
 export CGO_ENABLED ?= 0
 
-.PHONY: demo build test update bench
+.PHONY: demo build test update bench fuzz
 
 demo:
 	go run ./cmd/planrepl testdata/demo/demo.plan
@@ -18,6 +18,14 @@ update:
 # Speed targets, as ratios within one run. Run it on an idle machine.
 bench:
 	go test -p 1 -run '^$$' -bench Ratios -benchtime 1x ./...
+
+FUZZTIME ?= 10m
+FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 1s -fuzz
+
+fuzz:
+	$(FUZZ) FuzzParse ./plan/dsl
+	$(FUZZ) FuzzOptimize ./plan/dsl
+	$(FUZZ) FuzzImport ./plan/substrait
 
 # Ratios against DataFusion and DuckDB. SECTIONS picks files of internal/peers/sections by name.
 # PEERS names an environment that already has both; otherwise micromamba installs one.

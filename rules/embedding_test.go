@@ -32,7 +32,7 @@ func TestPlannerLinksNothingHeavy(t *testing.T) {
 	}
 }
 
-// The page's code runs as another module, so it can use exported names only.
+// The page's code, and the README's after it, runs as another module, so it can use exported names only.
 func TestEmbeddingPageRunsInAnotherModule(t *testing.T) {
 	read := func(name string) string {
 		content, err := os.ReadFile(filepath.Join("..", name))
@@ -42,7 +42,7 @@ func TestEmbeddingPageRunsInAnotherModule(t *testing.T) {
 		return strings.ReplaceAll(string(content), "\r\n", "\n")
 	}
 	page := read("docs/embedding.md")
-	blocks := func(language string) (text string) {
+	blocks := func(page, language string) (text string) {
 		for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
 			text += block[1]
 		}
@@ -54,7 +54,8 @@ func TestEmbeddingPageRunsInAnotherModule(t *testing.T) {
 	}
 	// With this module's own requirements, nothing has to be downloaded.
 	for name, content := range map[string]string{
-		"go.mod": read("go.mod"), "go.sum": read("go.sum"), "planner_test.go": blocks("go"), "testdata/unique.plan": blocks("text"),
+		"go.mod": read("go.mod"), "go.sum": read("go.sum"), "testdata/unique.plan": blocks(page, "text"),
+		"planner_test.go": blocks(page, "go") + blocks(read("README.md"), "go"),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
 			t.Fatal(err)
@@ -67,7 +68,7 @@ func TestEmbeddingPageRunsInAnotherModule(t *testing.T) {
 	goCommand(t, dir, "mod", "edit", "-module", "example.com/planner", "-require", module+"@v0.0.0", "-replace", module+"="+root)
 	output := goCommand(t, dir, "test", "-v", "-vet=off", "-buildvcs=false", ".")
 	for _, name := range []string{
-		"Example_optimize", "Example_source", "Example_function", "Example_operator", "Example_rule", "Example_exchange", "TestPlans/unique",
+		"Example", "Example_optimize", "Example_source", "Example_function", "Example_operator", "Example_rule", "Example_exchange", "TestPlans/unique",
 	} {
 		if !strings.Contains(output, "--- PASS: "+name+" ") {
 			t.Errorf("%s did not run:\n%s", name, output)
