@@ -189,6 +189,6 @@ func BenchmarkRatiosScaling(b *testing.B) {
 	}
 	report("10x-rows", func(b *testing.B) func() { return hashed(b, 4, 16, 1<<20) }, func(b *testing.B) func() { return hashed(b, 4, 16, 10<<20) })
 	report("10x-outputs-same-rows", func(b *testing.B) func() { return hashed(b, 4, 20, 1<<21) }, func(b *testing.B) func() { return hashed(b, 4, 200, 1<<21) })
-	report("10x-hash-partitions", func(b *testing.B) func() { return hashed(b, 5000, 5000, 100_000) }, func(b *testing.B) func() { return hashed(b, 50_000, 50_000, 1_000_000) })
+	report("10x-hash-partitions", func(b *testing.B) func() { return hashed(b, 5000, 5000, 25_000) }, func(b *testing.B) func() { return hashed(b, 50_000, 50_000, 250_000) })
 	report("10x-range-partitions", func(b *testing.B) func() { return crossing(b, 5000) }, func(b *testing.B) func() { return crossing(b, 50_000) })
 }

@@ -34,7 +34,7 @@ func (dirty) Free(b []byte) { memory.Set(b, 0x5a) }
 // FromJSON returns the array that a JSON list spells. It is released when the test ends.
 func FromJSON(t testing.TB, dt arrow.DataType, text string) arrow.Array {
 	t.Helper()
-	arr, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(text), array.WithUseNumber())
+	arr, _, err := array.FromJSON(memory.DefaultAllocator, dt, strings.NewReader(text))
 	if err != nil {
 		t.Fatalf("%s %s: %v", dt, text, err)
 	}

@@ -11,7 +11,7 @@ from harness import Bench, print_table
 
 ROWS = 4_194_304  # of 64 bytes in Arrow: two numbers, and a string of 44 bytes with its offset
 FILES = 4
-LAYOUTS = ("hash(k) into 16", "hash(k) into 200", "hash(k) into 50000", "range(v) into 16", "round_robin into 16")
+LAYOUTS = ("hash(k) into 16", "hash(k) into 200", "range(v) into 16", "round_robin into 16")
 
 
 def write(folder: Path) -> None:
