@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// rankSpread is how many bits a rankIndex may have for each key. It is then no larger than a hash table.
+	// rankSpread is how many bits a rankIndex may have for each key. It is then about the size of a hash table.
 	rankSpread = 128
 	// smallExtent is an extent whose rankIndex stays in the cache, however few its keys.
 	smallExtent = 1 << 17
@@ -31,8 +31,9 @@ func Build(ctx context.Context, cols []arrow.Array, ids []int32, fits func(bytes
 		if t.rank(s, cols[0], ids) {
 			return t, fits(t.Bytes())
 		}
-		if err := fits(16 * int64(slotsFor(len(ids)))); err == nil {
-			t.single.slots = recycle.Make[wordSlot](slotsFor(len(ids)))
+		// With repeated keys, a table that grows may fit where one sized for every row does not.
+		if slots := wordSlotsFor(len(ids)); fits(16*int64(slots)) == nil {
+			t.single.slots = recycle.Make[wordSlot](slots)
 		}
 	}
 	for from := 0; from < len(ids); from += buildRows {

@@ -1,9 +1,22 @@
 package keytable
 
-import "math/bits"
+import "math"
 
-// homeShift turns a hash into a slot by its top bits, so that growing a table reads and writes in order.
-func homeShift(slots []wordSlot) uint { return uint(bits.LeadingZeros64(uint64(len(slots)-1))) & 63 }
+// wordSlotsFor returns the size of a hash table that is full at the given number of keys. One that
+// outgrows the cache is kept fuller, since its time goes to page faults and misses, not collisions.
+func wordSlotsFor(keys int) int {
+	return int(min(max(8*int64(keys)/5, min(4*int64(keys), cachedSlots))+1, math.MaxUint32))
+}
+
+// home turns a word into a slot by its hash's top bits, so that growing a table reads and writes in order.
+func home(word uint64, slots int) uint32 { return uint32(mix(word) >> 32 * uint64(slots) >> 32) }
+
+func following(at uint32, slots int) uint32 {
+	if at++; at == uint32(slots) {
+		return 0
+	}
+	return at
+}
 
 // A blockSearch looks up a block of words in a hash table.
 //
@@ -25,7 +38,7 @@ func (s *Scratch) searcher() *blockSearch {
 
 // run sets the ids of at most blockRows words.
 func (b *blockSearch) run(slots []wordSlot, words []uint64, ids []int32) {
-	b.findHomes(words, homeShift(slots))
+	b.findHomes(words, len(slots))
 	b.fetchHomes(slots, len(words))
 	for n := b.judgeHomes(words, ids); n > 0; n = b.judgeNext(words, ids, n) {
 		b.fetchNext(slots, n)
@@ -35,10 +48,10 @@ func (b *blockSearch) run(slots []wordSlot, words []uint64, ids []int32) {
 // The steps are not inlined, so that each has the registers to itself.
 //
 //go:noinline
-func (b *blockSearch) findHomes(words []uint64, shift uint) {
+func (b *blockSearch) findHomes(words []uint64, slots int) {
 	ends := b.ends[:len(words)]
 	for i, word := range words {
-		ends[i] = uint32(mix(word) >> (shift & 63))
+		ends[i] = home(word, slots)
 	}
 }
 
@@ -51,9 +64,9 @@ func (b *blockSearch) fetchHomes(slots []wordSlot, n int) {
 
 //go:noinline
 func (b *blockSearch) fetchNext(slots []wordSlot, n uint) {
-	rows, mask := b.rows[:n], uint32(len(slots)-1)
+	rows := b.rows[:n]
 	for _, row := range rows {
-		b.ends[row%blockRows] = (b.ends[row%blockRows] + 1) & mask
+		b.ends[row%blockRows] = following(b.ends[row%blockRows], len(slots))
 	}
 	for i, row := range rows {
 		b.fetched[i] = slots[b.ends[row%blockRows]]

@@ -6,7 +6,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/recycle"
 )
 
-// directSpread is how many entries a direct table may have for each key. It is then no larger than a hash table.
+// directSpread is how many entries a direct table may have for each key. It is then about the size of a hash table.
 const directSpread = 16
 
 // A wordIndex numbers keys of one word. While they lie close together it addresses them directly;
@@ -67,7 +67,7 @@ func (x *wordIndex) insert(s *Scratch, words []uint64, ids []int32, first int, n
 func (x *wordIndex) reserve(keys int) {
 	size := uint64(len(x.direct))
 	lowAt, extent := uint64(x.seen.low)-x.base, x.seen.extent()
-	if lowAt < size && extent < size-lowAt || 2*keys <= len(x.slots) {
+	if lowAt < size && extent < size-lowAt || wordSlotsFor(keys) <= len(x.slots) {
 		return
 	}
 	old := *x
@@ -87,7 +87,7 @@ func (x *wordIndex) reserve(keys int) {
 		}
 		x.base, x.direct = uint64(x.seen.low)-below, recycle.Make[int32](int(below+extent+1+above))
 	} else {
-		x.slots = recycle.Make[wordSlot](slotsFor(keys))
+		x.slots = recycle.Make[wordSlot](wordSlotsFor(2 * keys))
 	}
 	for i, id := range old.direct {
 		if id != 0 {
@@ -107,9 +107,9 @@ func (x *wordIndex) place(slot wordSlot) {
 		x.direct[slot.word-x.base] = slot.id
 		return
 	}
-	at := mix(slot.word) >> homeShift(x.slots)
+	at := home(slot.word, len(x.slots))
 	for x.slots[at].id != 0 {
-		at = (at + 1) & uint64(len(x.slots)-1)
+		at = following(at, len(x.slots))
 	}
 	x.slots[at] = slot
 }
@@ -144,12 +144,12 @@ func (x *wordIndex) insertHashed(s *Scratch, block []uint64, ids []int32, firstR
 		absent[n] = uint16(i)
 		n += int(uint32(id) >> 31)
 	}
-	slots, mask := x.slots, uint32(len(x.slots)-1)
+	slots := x.slots
 	for _, i := range absent[:n] {
 		// An earlier row of the block may have taken the free slot at which the search ended.
 		at, word := s.search.ends[i], block[i]
 		for slots[at].id != 0 && slots[at].word != word {
-			at = (at + 1) & mask
+			at = following(at, len(slots))
 		}
 		slot := &slots[at]
 		if slot.id == 0 {

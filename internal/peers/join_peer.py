@@ -24,6 +24,7 @@ def in_duckdb(sql: str, folders: list[Path]) -> tuple[list[int], float]:
 
     start = time.perf_counter()
     connection = duckdb.connect()
+    connection.sql("set enable_progress_bar = false")
     for folder in folders:
         connection.read_parquet(f"{folder}/*.parquet").create_view(folder.name)
     row = list(connection.sql(sql).fetchall()[0])

@@ -32,6 +32,7 @@ class Shape:
         return ", ".join(str(self.keys * i // files * self.stride) for i in range(1, files))
 
     def write(self, folder: Path) -> None:
+        duckdb.sql("set enable_progress_bar = false")
         for table, files, copies in (("a", 2 * self.files, 2), ("b", self.files, 1)):
             (folder / table).mkdir(exist_ok=True)
             for i in range(files):
