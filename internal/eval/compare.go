@@ -114,26 +114,48 @@ func orderDecimals(left, right arrow.Array, rows []int32, equal bool, flip int) 
 	a, ma := operand[decimal](left)
 	b, mb := operand[decimal](right)
 	kept := 0
-	if equal {
+	switch {
+	case equal:
 		for _, r := range rows {
 			x, y := a[int(r)&ma], b[int(r)&mb]
 			rows[kept] = r
 			kept += bit(x.LowBits()^y.LowBits()|uint64(x.HighBits()^y.HighBits()) == 0) ^ flip
 		}
-		return rows[:kept], nil
-	}
-	for _, r := range rows {
-		x, y := a[int(r)&ma], b[int(r)&mb]
-		_, borrow := bits.Sub64(x.LowBits(), y.LowBits(), 0)
-		_, borrow = bits.Sub64(uint64(x.HighBits())^1<<63, uint64(y.HighBits())^1<<63, borrow)
-		rows[kept] = r
-		kept += int(borrow) ^ flip
+	case ma != 0 && mb == 0:
+		return keepBelow(a, b[0], rows, flip), nil
+	case ma == 0 && mb != 0:
+		// a < b is not b < a+1, and 38 digits leave room for the 1.
+		return keepBelow(b, a[0].Add(decimalOf(int8(1))), rows, 1-flip), nil
+	default:
+		for _, r := range rows {
+			rows[kept] = r
+			kept += below(a[int(r)&ma], b[int(r)&mb]) ^ flip
+		}
 	}
 	return rows[:kept], nil
 }
 
+// below is 1 if x < y, and otherwise 0.
+func below(x, y decimal) int {
+	_, borrow := bits.Sub64(x.LowBits(), y.LowBits(), 0)
+	_, borrow = bits.Sub64(uint64(x.HighBits())^1<<63, uint64(y.HighBits())^1<<63, borrow)
+	return int(borrow)
+}
+
+func keepBelow(values []decimal, limit decimal, rows []int32, flip int) []int32 {
+	kept := 0
+	for _, r := range rows {
+		rows[kept] = r
+		kept += below(values[r], limit) ^ flip
+	}
+	return rows[:kept]
+}
+
 func orderStrings(left, right arrow.Array, rows []int32, equal bool, flip int) ([]int32, error) {
 	a, b, kept := textsOf(left), textsOf(right), 0
+	if equal && flip == 0 && a.mask != 0 && b.mask == 0 {
+		rows = keepLength(a.offsets, int32(len(b.at(0))), rows)
+	}
 	for _, r := range rows {
 		x, y := a.at(int(r)), b.at(int(r))
 		rows[kept] = r
@@ -144,6 +166,16 @@ func orderStrings(left, right arrow.Array, rows []int32, equal bool, flip int) (
 		}
 	}
 	return rows[:kept], nil
+}
+
+// keepLength rules out most unequal strings with no branch, and without reading them.
+func keepLength(offsets []int32, length int32, rows []int32) []int32 {
+	kept := 0
+	for _, r := range rows {
+		rows[kept] = r
+		kept += bit(offsets[r+1]-offsets[r] == length)
+	}
+	return rows[:kept]
 }
 
 // sameText looks at the first bytes before it pays for a call.
