@@ -63,6 +63,7 @@ var unorderedPipelines = []string{
 	"scan r | window row_number(), rank(), dense_rank(), lag(s), lead(k, 2, 0), sum(k), count(*) partition by v order by k desc",
 	"scan r | window max(s), count(distinct v)",
 	"scan r | project k | union (scan h | project k), (scan r | project v)",
+	"scan r | project k, v | union (scan h | project k, w) | aggregate count(*), sum(v), avg(v), min(k) by k",
 	"scan r | project k, partition_id()",
 	"scan r | filter k > 15 | project k, partition_id()",
 	"scan r | repartition hash(v, s) into 5 | project k, partition_id()",

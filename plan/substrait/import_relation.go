@@ -28,7 +28,7 @@ const (
 func (im *importer) input(field string, rel *pb.Rel, keep placement) (relation, error) {
 	r, err := im.relation(rel, keep)
 	if err == nil && r.partial {
-		err = unsupported("a partial aggregate that its final phase does not follow")
+		err = errUnfinished
 	}
 	return r, within(field, err)
 }
@@ -239,9 +239,15 @@ func (im *importer) sort(rel *pb.SortRel) (relation, error) {
 func (im *importer) set(rel *pb.SetRel) (r relation, err error) {
 	inputs := make([]relation, len(rel.GetInputs()))
 	for i, input := range rel.GetInputs() {
-		if inputs[i], err = im.input(fmt.Sprintf("inputs[%d]", i), input, keepNone); err != nil {
-			return relation{}, err
+		if inputs[i], err = im.relation(input, keepNone); err == nil && inputs[i].partial && rel.GetOp() != pb.SetRel_SET_OP_UNION_ALL {
+			err = errUnfinished
 		}
+		if err != nil {
+			return relation{}, withinItem("inputs", i, err)
+		}
+	}
+	if slices.ContainsFunc(inputs, func(input relation) bool { return input.partial }) {
+		return im.unionOfPartials(inputs)
 	}
 	if len(inputs) == 0 {
 		return relation{}, errors.New("a set operation has no input")

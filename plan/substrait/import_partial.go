@@ -1,0 +1,56 @@
+package substrait
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+var errUnfinished = unsupported("a partial aggregate that its final phase does not follow")
+
+// unionOfPartials reads a union of like partial aggregates as one partial aggregate of a union.
+func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {
+	first, _ := inputs[0].node.(*plan.Aggregate)
+	alike := func(x, y plan.Measure) bool { return x.Func == y.Func && len(x.Args) == len(y.Args) && !x.Distinct }
+	operands, read := make([]relation, len(inputs)), make([][]plan.Expr, len(inputs))
+	for i, input := range inputs {
+		a, ok := input.node.(*plan.Aggregate)
+		if !ok || !input.partial || !slices.Equal(input.fields, a.Columns()) ||
+			len(a.Keys()) != len(first.Keys()) || !slices.EqualFunc(a.Measures(), first.Measures(), alike) {
+			return relation{}, unsupported("a union of partial aggregates that differ")
+		}
+		for _, key := range a.Keys() {
+			read[i] = append(read[i], key.Expr)
+		}
+		for _, m := range a.Measures() {
+			read[i] = append(read[i], m.Args...)
+		}
+		if operands[i], err = im.computed(a.Input(), read[i]); err != nil {
+			return relation{}, err
+		}
+	}
+	united, err := union(operands)
+	if err != nil {
+		return relation{}, err
+	}
+	n := len(first.Keys())
+	keys, args := plan.Keep(united.fields[:n]...), united.exprs()[n:]
+	// The sum and the count of an average must still be seen to have one argument.
+	for i := 1; i < len(args); i++ {
+		if !slices.ContainsFunc(read, func(exprs []plan.Expr) bool { return !plan.Equal(exprs[n+i-1], exprs[n+i]) }) {
+			args[i] = args[i-1]
+		}
+	}
+	measures := make([]plan.Measure, len(first.Measures()))
+	for i, m := range first.Measures() {
+		if measures[i], err = plan.NewMeasure(m.Column.Name(), m.Func, args[:len(m.Args)]...); err != nil {
+			return relation{}, err
+		}
+		args = args[len(m.Args):]
+	}
+	node, err := plan.NewAggregate(united.node, keys, measures...)
+	if err != nil {
+		return relation{}, err
+	}
+	return relation{node: node, fields: node.Columns(), partial: true}, nil
+}
