@@ -15,6 +15,7 @@ type analysis struct {
 	relations map[relationKey]layout.Relationship
 	bare      map[*layout.Range]*layout.Range
 	binned    map[binKey]binnedRange
+	narrow    map[*plan.Filter]*layout.Range
 }
 
 type relationKey struct {
@@ -28,6 +29,7 @@ func newAnalysis() *analysis {
 		relations: map[relationKey]layout.Relationship{},
 		bare:      map[*layout.Range]*layout.Range{},
 		binned:    map[binKey]binnedRange{},
+		narrow:    map[*plan.Filter]*layout.Range{},
 	}
 }
 

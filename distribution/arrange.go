@@ -59,7 +59,8 @@ func (e *enforcer) candidates(n need, sides [][]viewed) targets {
 		list = e.addTarget(list, hashed)
 	}
 	// Gathering gives up all parallelism, so it is tried only where an input has none, or nothing else will do.
-	if !canHash || slices.ContainsFunc(cheapest, func(s viewed) bool { return s.partitions == 1 }) {
+	if !canHash || slices.ContainsFunc(cheapest, func(s viewed) bool { return s.partitions == 1 }) ||
+		!slices.ContainsFunc(cheapest, func(s viewed) bool { return !s.isPrunedToOne() }) {
 		list = append(list, target{layout: layout.Single{}})
 	}
 	list = e.wishedTargets(list, families, n.wishes)

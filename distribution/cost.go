@@ -23,6 +23,8 @@ const (
 	idleWork = 1.25
 	// copyWork is for each further reader of a broadcast row.
 	copyWork = 1.0 / 16
+	// mergeWork is for a row that a sort merges. It is low, so that inputs are grouped to avoid a merge but hardly routed.
+	mergeWork = 1.0 / 8
 )
 
 func (c cost) plus(d cost) cost {
@@ -57,6 +59,9 @@ func (e *enforcer) routeCost(input *alternative, r route, stays bool) cost {
 	c := cost{exchanges: 1, channels: m.Channels()}
 	if r.routed > 0 {
 		c.work = max(input.rows, 1)*float64(r.routed)/float64(max(input.occupied(), r.routed)) + routedChannelWork*float64(m.Channels())
+	}
+	if r.routed == 0 && input.isPrunedToOne() {
+		return c // it ran in one partition already
 	}
 	if r.routed > 0 || m.Targets() >= e.TargetPartitions {
 		return c.plus(e.idle(input.rows, m.Targets(), 0))

@@ -3,6 +3,8 @@ package distribution
 import (
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -70,6 +72,14 @@ func (d domain) intersect(other domain) domain {
 	return out
 }
 
+// intersectionOf halves its work, so that a long list of k <> 1 and k <> 3 is not quadratic.
+func intersectionOf(domains []domain) domain {
+	if len(domains) == 1 {
+		return domains[0]
+	}
+	return intersectionOf(domains[:len(domains)/2]).intersect(intersectionOf(domains[len(domains)/2:]))
+}
+
 func unionOf(domains []domain) domain {
 	var out domain
 	var pieces []interval
@@ -102,43 +112,99 @@ func (d domain) values() ([]layout.Value, bool) {
 	return values, true
 }
 
+// counted breaks a few short intervals into their values, where those of the type can be counted.
+func (d domain) counted(t arrow.DataType) domain {
+	const most = 64
+	out := domain{null: d.null}
+	for _, i := range d.intervals {
+		v, ok := i.low.value.As(t)
+		if !ok || v.IsNull() || i.high.value.IsNull() {
+			return d
+		}
+		for v.Compare(i.high.value) <= 0 {
+			out.intervals = append(out.intervals, interval{edge{value: v}, edge{value: v}})
+			if v, ok = step(v, 1); !ok || len(out.intervals) > most {
+				return d
+			}
+		}
+	}
+	return out
+}
+
+// keyDomain is domainOf, with what the condition says of x if the key is a bin of x.
+func keyDomain(condition, key plan.Expr) domain {
+	d, columns := domainOf(condition, key), plan.ColumnsOf(key)
+	if _, computed := key.(*plan.Call); !computed || len(columns) != 1 {
+		return d
+	}
+	f := newAnalysis().terms.fresh(columns)
+	bin, x := f.termOf(key), f.values[columns[0]]
+	if bin.core() == x || !isBinOf(bin, x) {
+		return d
+	}
+	// Bins never decrease, so those of an interval lie between those of its ends.
+	binned := func(e edge) edge {
+		if v, ok := binOf(bin, x, e.value); ok {
+			return edge{value: v}
+		}
+		return edge{}
+	}
+	values := domainOf(condition, columns[0])
+	bins := domain{null: values.null}
+	for _, i := range values.intervals {
+		bins.intervals = append(bins.intervals, interval{binned(i.low), binned(i.high)})
+	}
+	return d.intersect(unionOf([]domain{bins}))
+}
+
 var mirrored = map[plan.Op]plan.Op{
 	plan.OpEqual: plan.OpEqual, plan.OpNotDistinct: plan.OpNotDistinct, plan.OpNotEqual: plan.OpNotEqual,
 	plan.OpLess: plan.OpGreater, plan.OpLessEqual: plan.OpGreaterEqual, plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
 }
 
+var negated = map[plan.Op]plan.Op{
+	plan.OpEqual: plan.OpNotEqual, plan.OpNotEqual: plan.OpEqual,
+	plan.OpLess: plan.OpGreaterEqual, plan.OpGreaterEqual: plan.OpLess, plan.OpGreater: plan.OpLessEqual, plan.OpLessEqual: plan.OpGreater,
+}
+
 // domainOf returns anyValue for whatever it does not understand.
-func domainOf(condition, key plan.Expr) domain {
+func domainOf(condition, key plan.Expr) domain { return domainWhere(condition, true, key) }
+
+// domainWhere is the key's domain in the rows for which a condition has the given value, and so is not null.
+func domainWhere(condition plan.Expr, is bool, key plan.Expr) domain {
+	isKey := func(e plan.Expr) bool { return plan.Equal(uncast(e), uncast(key)) }
+	if isKey(condition) {
+		return compared(key, plan.OpEqual, plan.LiteralOf(layout.Bool(is)))
+	}
 	c, ok := condition.(*plan.Call)
 	if !ok {
 		return anyValue
 	}
 	op, args := c.Op(), c.Args()
-	isKey := func(e plan.Expr) bool { return plan.Equal(uncast(e), uncast(key)) }
+	if !is && mirrored[op] != "" {
+		op = negated[op]
+	}
 	var parts []domain
 	switch {
-	case op == plan.OpAnd:
-		d := anyValue
+	case op == plan.OpAnd || op == plan.OpOr:
 		for _, arg := range args {
-			d = d.intersect(domainOf(arg, key))
+			parts = append(parts, domainWhere(arg, is, key))
 		}
-		return d
-	case op == plan.OpOr:
-		for _, arg := range args {
-			parts = append(parts, domainOf(arg, key))
+		if is == (op == plan.OpOr) {
+			return unionOf(parts)
 		}
-		return unionOf(parts)
-	case op == plan.OpIn && isKey(args[0]):
+		return intersectionOf(parts)
+	case op == plan.OpIn && is && isKey(args[0]):
 		for _, option := range args[1:] {
 			parts = append(parts, compared(key, plan.OpEqual, option))
 		}
 		return unionOf(parts)
-	case op == plan.OpIsNull && isKey(args[0]):
+	case op == plan.OpIsNull && is && isKey(args[0]):
 		return domain{null: true}
+	case (op == plan.OpIsNull || op == plan.OpIn) && isKey(args[0]):
+		return domain{intervals: anyValue.intervals}
 	case op == plan.OpNot:
-		if inner, ok := args[0].(*plan.Call); ok && inner.Op() == plan.OpIsNull && isKey(inner.Args()[0]) {
-			return domain{intervals: anyValue.intervals}
-		}
+		return domainWhere(args[0], !is, key)
 	case mirrored[op] != "" && isKey(args[0]):
 		return compared(key, op, args[1])
 	case mirrored[op] != "" && isKey(args[1]):

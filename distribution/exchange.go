@@ -24,7 +24,7 @@ func (e *enforcer) exchange(who string, m move, t target, order []plan.SortKey) 
 	if len(order) == 0 && (m.route.routed == 0 || separate) {
 		spec.Order = spellerOf(m.from.node, m.from.facts).spellOrder(m.from.order)
 	}
-	spec.InTurn = len(spec.Order) > 0 && (separate || m.from.ascendsInTurn(m.from.orderOf(spec.Order)))
+	spec.InTurn = len(spec.Order) > 0 && (separate || e.ascendsInTurn(m.from.state, spec.Order))
 	if len(order) == 0 && !spec.InTurn {
 		spec.Order = nil
 	}
@@ -75,7 +75,7 @@ func (e *enforcer) gather(input *alternative, order []plan.SortKey, reason strin
 		return input
 	}
 	spec := plan.ExchangeSpec{Target: plan.Partitioning{Layout: layout.Single{}}, Mapping: e.allToAll(input, 1), Order: order, Reason: reason}
-	spec.InTurn = len(order) == 0 || input.ascendsInTurn(input.orderOf(order))
+	spec.InTurn = len(order) == 0 || e.ascendsInTurn(input.state, order)
 	spec.Kind = kindOf(spec, route{})
 	alt := e.addExchange(input, spec)
 	if alt != nil {

@@ -16,6 +16,8 @@ type facts struct {
 	notNull map[*term]bool
 	// merged holds the leaves that this node's conditions made equal to other terms.
 	merged map[*term]*term
+	// restated remembers current, or a = b + b and b = c + c and so on would take exponential time.
+	restated map[*term]*term
 }
 
 // fresh returns facts that say nothing. Leaves are made for each use of a node, so that two uses of one scan stay apart.
@@ -74,11 +76,14 @@ func (f *facts) current(t *term) *term {
 	if !t.isOpen() {
 		return t
 	}
-	args := make([]*term, len(t.args))
-	for i, arg := range t.args {
-		args[i] = f.current(arg)
+	if f.restated[t] == nil {
+		args := make([]*term, len(t.args))
+		for i, arg := range t.args {
+			args[i] = f.current(arg)
+		}
+		f.restated[t] = f.apply(t.call, args)
 	}
-	return f.apply(t.call, args)
+	return f.restated[t]
 }
 
 // deriveFacts returns the facts of a node's output.
@@ -101,7 +106,7 @@ func (ts *terms) deriveFacts(node plan.Node, in []*facts) *facts {
 	case *plan.HashAggregate:
 		// A group stands for one of its rows, and has that row's terms. The one group of no keys may have no row.
 		if len(n.Keys()) > 0 {
-			return in[0].project(n.Keys(), n.Measures())
+			return in[0].grouped(n)
 		}
 	case *plan.Window:
 		return in[0].project(plan.Keep(n.Input().Columns()...), n.Measures())
@@ -126,6 +131,22 @@ func (f *facts) project(projections []plan.Projection, measures []plan.Measure) 
 	}
 	for _, m := range measures {
 		out.values[m.Column] = f.leaf(m.Column.Type())
+	}
+	return out
+}
+
+// grouped gives a key that has twins a new term: a group's key equals its rows' keys, but may be 0.0 where they have -0.0.
+func (f *facts) grouped(a *plan.HashAggregate) *facts {
+	const largestNamedTwin = 16
+	out := f.project(a.Keys(), a.Measures())
+	for _, k := range a.Keys() {
+		if t := out.values[k.Column]; hasTwins(t.core().typ) {
+			leaf := f.leaf(t.typ)
+			if t.isOpen() && t.size <= largestNamedTwin {
+				leaf.twinOf, leaf.size = t, t.size
+			}
+			out.values[k.Column], out.notNull[leaf] = leaf, out.neverNull(t)
+		}
 	}
 	return out
 }
@@ -218,6 +239,6 @@ func (f *facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 		if f.merged == nil {
 			f.merged = map[*term]*term{}
 		}
-		f.merged[a] = b
+		f.merged[a], f.restated = b, map[*term]*term{}
 	}
 }

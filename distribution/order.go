@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // follow walks a wanted order along one that holds, given cores on which the rows compared already agree.
@@ -53,18 +54,47 @@ func (s state) isSortedWithin(keys []*term, wanted []orderKey) bool {
 }
 
 // ascendsInTurn reports whether no row comes before, in the wanted order, a row of an earlier partition.
-// That holds when the range keys lead the wanted order, or the wanted order leads the range keys.
-func (s state) ascendsInTurn(wanted []orderKey) bool {
-	return s.occupied() <= 1 || slices.ContainsFunc(s.claims, func(c claim) bool {
-		ranged, ok := c.layout.(interface{ Ordering() layout.Ordering })
-		if !ok || c.stray && !all(c.keys, s.neverNull) {
-			return false
+func (a *analysis) ascendsInTurn(s state, keys []plan.SortKey) bool {
+	if s.occupied() <= 1 {
+		return true
+	}
+	wanted := s.orderOf(keys)
+	if slices.ContainsFunc(s.claims, func(c claim) bool {
+		return (!c.stray || all(c.keys, s.neverNull)) && s.cutsInOrder(c.layout, c.keys, wanted)
+	}) {
+		return true
+	}
+	// Split points that keep bins whole make a range on the bins, which any further keys may follow.
+	sorted := sideOf(s, sortExprs(keys))
+	return slices.ContainsFunc(a.viewsOf(sorted), func(v view) bool {
+		cores := make([]*term, len(v.slots))
+		for i, at := range v.slots {
+			cores[i] = sorted.coreAt(at)
 		}
-		holds := make([]orderKey, len(c.keys))
-		for i, order := range ranged.Ordering() {
-			holds[i] = orderKey{c.keys[i], order}
-		}
-		follows, usedUp := s.follow(holds, wanted, nil)
-		return follows || usedUp
+		return !v.isPartial() && v.whole == nil && s.cutsInOrder(v.layout, cores, wanted)
 	})
+}
+
+// cutsInOrder reports whether a layout is a range whose keys lead the wanted order, or are led by it.
+func (f *facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bool {
+	ranged, ok := l.(interface{ Ordering() layout.Ordering })
+	if !ok {
+		return false
+	}
+	holds := make([]orderKey, len(keys))
+	for i, order := range ranged.Ordering() {
+		holds[i] = orderKey{keys[i], order}
+	}
+	// To order by a key is to order by its bin and then by the key.
+	var withBins []orderKey
+	for _, w := range wanted {
+		for _, key := range keys {
+			if key.core() != w.term.core() && isBinOf(key, w.term) {
+				withBins = append(withBins, orderKey{key, w.order})
+			}
+		}
+		withBins = append(withBins, w)
+	}
+	follows, usedUp := f.follow(holds, withBins, nil)
+	return follows || usedUp
 }

@@ -1,6 +1,7 @@
 package distribution
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,33 +77,53 @@ func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, sm
 	})
 }
 
-// union interleaves inputs that share a layout. Otherwise it lists their partitions one after another, and also
-// offers the layouts to which they could be brought, for a node above that would have had to move them anyway.
+// union offers its inputs as they are and, unless they share a layout, the layouts to which they could be brought,
+// for a node above that would have had to move them anyway.
 func (e *enforcer) union(s *site, u *plan.Union, in [][]*alternative, wishes []wish) []*alternative {
 	cheapest := cheapestOf(in)
-	sides := unionSides(u, statesOf(cheapest))
-	n := need{who: "the union", node: u, inputs: in, keys: keysetsOf(sides), wishes: wishes}
-	interleave := func(inputs []*alternative) *alternative {
-		node, err := plan.NewUnionOf(u.Columns(), nodesOf(inputs)...)
-		if e.fail(err) {
-			return nil
-		}
-		return e.placeAs(node.Interleave(), s.facts, inputs...)
+	united := e.unite(s, u, cheapest)
+	if united == nil {
+		return nil
 	}
-	single := all(cheapest, func(alt *alternative) bool { return alt.partitions == 1 })
-	if single || e.fits(n, cheapest) && len(e.sharedTargets(sides)) > 0 {
-		return []*alternative{interleave(cheapest)}
+	if direct := each(cheapest, func(alt *alternative) *alternative { return cmp.Or(alt.bypass, alt) }); !slices.Equal(direct, cheapest) {
+		united.bypass = e.unite(s, u, direct)
 	}
-	out := []*alternative{e.place(s, cheapest...)}
+	out := []*alternative{united}
+	if united.parts == nil {
+		return out
+	}
+	n := need{who: "the union", node: u, inputs: in, keys: keysetsOf(unionSides(u, statesOf(cheapest))), wishes: wishes}
 	for _, a := range e.arrangements(n, false) {
 		if a.target.layout.Partitions() == 1 {
 			continue
 		}
 		if inputs := e.carryOut(n, a, nil); inputs != nil {
-			out = append(out, interleave(inputs))
+			out = append(out, e.interleave(s, u, inputs))
 		}
 	}
 	return out
+}
+
+// unite interleaves inputs that share a layout, and otherwise lists their partitions one after another.
+func (e *enforcer) unite(s *site, u *plan.Union, inputs []*alternative) *alternative {
+	sides := unionSides(u, statesOf(inputs))
+	single := all(inputs, func(alt *alternative) bool { return alt.partitions == 1 })
+	if single || e.fits(need{keys: keysetsOf(sides)}, inputs) && len(e.sharedTargets(sides)) > 0 {
+		return e.interleave(s, u, inputs)
+	}
+	listed := e.place(s, inputs...)
+	if listed != nil {
+		listed.parts = inputs
+	}
+	return listed
+}
+
+func (e *enforcer) interleave(s *site, u *plan.Union, inputs []*alternative) *alternative {
+	node, err := plan.NewUnionOf(u.Columns(), nodesOf(inputs)...)
+	if e.fail(err) {
+		return nil
+	}
+	return e.placeAs(node.Interleave(), s.facts, inputs...)
 }
 
 func nodesOf(alts []*alternative) []plan.Node {

@@ -42,7 +42,7 @@ func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
 	if !limited {
 		top = -1
 	}
-	if b := input.bypass; b != nil && (limited || !input.ascendsInTurn(input.orderOf(s.Keys())) && b.partitions >= min(input.partitions, e.TargetPartitions)) {
+	if b := input.bypass; b != nil && (limited || !e.ascendsInTurn(input.state, s.Keys()) && b.partitions >= min(input.partitions, e.TargetPartitions)) {
 		// The rows end in one partition anyway, and the repartition would add no parallelism worth having.
 		input = b
 	}
@@ -50,13 +50,17 @@ func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
 	switch {
 	case alt == nil:
 		return nil
-	case alt.partitions == 1 || !limited && alt.ascendsInTurn(alt.orderOf(s.Keys())):
+	case alt.partitions == 1 || !limited && e.ascendsInTurn(alt.state, s.Keys()):
 		// Leaving out a repartition below would now undo the order.
 		pinned := *alt
 		pinned.bypass = nil
 		return &pinned
 	case !limited:
-		return e.gather(alt, s.Keys(), "the sort needs one order, and "+whyNotInTurn(alt, s.Keys()))
+		merged := e.gather(alt, s.Keys(), "the sort needs one order, and "+e.whyNotInTurn(alt, s.Keys()))
+		if merged != nil && e.TargetPartitions > 1 {
+			merged.cost.work += mergeWork * merged.rows
+		}
+		return merged
 	}
 	alt = e.gather(alt, s.Keys(), "the first rows of the sort are among the first of each partition")
 	return e.add(alt, func(n plan.Node) (plan.Node, error) { return plan.NewLimit(n, top, 0) })
@@ -70,7 +74,7 @@ func (e *enforcer) limit(l *plan.Limit, input *alternative) *alternative {
 	}
 	if input.partitions > 1 {
 		order := spellerOf(input.node, input.facts).spellOrder(input.order)
-		if !input.ascendsInTurn(input.orderOf(order)) {
+		if !e.ascendsInTurn(input.state, order) {
 			order = nil
 		}
 		if l.End() < math.MaxInt64 {
@@ -108,56 +112,6 @@ func (e *enforcer) write(w *plan.Write, input *alternative) *alternative {
 		}
 		return recorded, nil
 	})
-}
-
-func (e *enforcer) aggregate(s *site, a *plan.HashAggregate, in []*alternative, wishes []wish) []*alternative {
-	whole := need{who: "the aggregate", node: a, inputs: [][]*alternative{in}, keys: []keyset{keysOf(in[0].facts, groupKeys(a), false)}, wishes: wishes}
-	fits := func(input *alternative) bool { return e.unmet(a, []state{input.state}) == "" }
-	var out, loose []*alternative
-	for _, input := range in {
-		if b := input.bypass; b != nil && len(a.Keys()) > 0 && !fits(input) {
-			// The exchange that this aggregate needs would undo the repartition.
-			input = b
-		}
-		if fits(input) {
-			out = append(out, e.inPlace(e.place(s, input), input))
-		} else if len(out) == 0 || len(loose) > 0 {
-			loose = append(loose, input)
-		}
-	}
-	if len(loose) == 0 {
-		return out
-	}
-	whole.inputs[0] = loose
-	final, err := a.Split()
-	if err != nil || e.DisablePartialAggregation {
-		return append(out, e.moveAll(whole, func(moved *alternative) *alternative { return e.place(s, moved) })...)
-	}
-	partial := final.Input()
-	partialFacts := e.terms.deriveFacts(partial, []*facts{in[0].facts})
-	for _, k := range a.Keys() {
-		partialFacts.values[k.Column] = s.facts.values[k.Column] // a volatile key would otherwise have two terms
-	}
-	split := whole
-	split.inputs = [][]*alternative{each(loose, func(input *alternative) *alternative {
-		return e.inPlace(e.placeAs(partial, partialFacts, input), input)
-	})}
-	split.keys = []keyset{keysOf(partialFacts, groupKeys(final), false)}
-	if slices.Contains(split.inputs[0], nil) {
-		return out
-	}
-	return append(out, e.moveAll(split, func(moved *alternative) *alternative { return e.placeAs(final, s.facts, moved) })...)
-}
-
-// moveAll returns a node of one input over each arrangement of it.
-func (e *enforcer) moveAll(n need, place func(*alternative) *alternative) []*alternative {
-	var out []*alternative
-	for _, a := range e.arrangements(n, false) {
-		if moved := e.carryOut(n, a, nil); moved != nil {
-			out = append(out, place(moved[0]))
-		}
-	}
-	return out
 }
 
 func (e *enforcer) window(s *site, w *plan.Window, in []*alternative, wishes []wish) []*alternative {

@@ -1,6 +1,7 @@
 package distribution
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -52,6 +53,8 @@ func (p *props) occupied() int {
 	return n
 }
 
+func (p *props) isPrunedToOne() bool { return p.partitions > 1 && p.occupied() <= 1 }
+
 func emptyWhere(partitions int, isEmpty func(int) bool) []bool {
 	var empty []bool
 	for p := range partitions {
@@ -94,7 +97,7 @@ func (a *analysis) deriveProps(node plan.Node, out *facts, in []state) *props {
 	case *plan.Empty:
 		return &props{partitions: 1, empty: []bool{true}}
 	case *plan.Filter:
-		return in[0].props.under(out)
+		return a.narrowed(n, in[0].props).under(out)
 	case *plan.Project:
 		return in[0].props.within(out)
 	case *plan.Limit, *plan.PartitionLimit, *plan.Window:
@@ -104,12 +107,7 @@ func (a *analysis) deriveProps(node plan.Node, out *facts, in []state) *props {
 		p.order = out.orderOf(n.Keys())
 		return &p
 	case *plan.HashAggregate:
-		if len(n.Keys()) == 0 {
-			return &props{partitions: in[0].partitions}
-		}
-		p := in[0].props.within(out)
-		p.order = nil
-		return p
+		return aggregateProps(n, out, in[0])
 	case *plan.HashJoin:
 		return a.joinProps(n, out, in)
 	case *plan.Union:
@@ -137,6 +135,24 @@ func (a *analysis) scanProps(s *plan.Scan, f *facts) *props {
 	return p
 }
 
+func aggregateProps(a *plan.HashAggregate, out *facts, in state) *props {
+	if len(a.Keys()) == 0 {
+		return &props{partitions: in.partitions}
+	}
+	// A layout places twins alike, so a claim on the key itself holds of the group's key. One on a function of it need not.
+	twins := map[*term]*term{}
+	for _, k := range slices.Backward(a.Keys()) {
+		if core := in.termOf(k.Expr).core(); hasTwins(core.typ) {
+			twins[core] = out.values[k.Column]
+		}
+	}
+	p := *in.props
+	if p.order = nil; len(twins) > 0 {
+		p.restate(func(key *term) *term { return cmp.Or(twins[key.core()], key) })
+	}
+	return p.within(out)
+}
+
 func (a *analysis) exchangeProps(e *plan.Exchange, in state) *props {
 	spec := e.Spec()
 	reached := spec.Mapping.Reached()
@@ -156,18 +172,23 @@ func (p *props) under(f *facts) *props {
 		return p
 	}
 	out := *p
-	out.claims, out.order = nil, slices.Clone(p.order)
+	out.restate(f.current)
+	return &out
+}
+
+func (p *props) restate(equal func(*term) *term) {
+	claims := p.claims
+	p.claims, p.order = nil, slices.Clone(p.order)
 	for i, k := range p.order {
-		out.order[i].term = f.current(k.term)
+		p.order[i].term = equal(k.term)
 	}
-	for _, c := range p.claims {
+	for _, c := range claims {
 		c.keys = slices.Clone(c.keys)
 		for i, key := range c.keys {
-			c.keys[i] = f.current(key)
+			c.keys[i] = equal(key)
 		}
-		out.add(c)
+		p.add(c)
 	}
-	return &out
 }
 
 // within drops the claims that nothing in f can be related to any more.

@@ -3,7 +3,6 @@ package distribution
 import (
 	"errors"
 	"slices"
-	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -83,9 +82,7 @@ func reachableByBins(t *plan.Table, condition plan.Expr) []bool {
 			if binned == nil {
 				return nil
 			}
-			reached := make([]bool, r.Partitions())
-			markDomain(reached, binned, nil, domainOf(condition, c))
-			return reached
+			return reachedBy(binned, appendStretches(nil, binned, nil, domainOf(condition, c)))
 		}
 	}
 	return nil
@@ -96,37 +93,29 @@ func reachable(p plan.Partitioning, condition plan.Expr) ([]bool, error) {
 	if p.StrayNulls || len(p.Keys) == 0 {
 		return nil, nil
 	}
-	// prefixes lists the values that the leading keys can have together, and next is the domain of the key after them.
-	prefixes, next := []layout.Point{{}}, anyValue
-	fixed := 0
-	for ; fixed < len(p.Keys); fixed++ {
-		next = domainOf(condition, p.Keys[fixed])
+	if r, isRange := p.Layout.(*layout.Range); isRange {
+		return reachedBy(r, stretchesOf(r, p.Keys, condition)), nil
+	}
+	points, fixed, _ := leadingValues(p.Keys, func(key plan.Expr) domain { return keyDomain(condition, key).counted(key.Type()) })
+	if fixed < len(p.Keys) && len(points) > 0 {
+		return nil, nil
+	}
+	reached := make([]bool, p.Layout.Partitions())
+	return reached, markBuckets(reached, p.Keys, points)
+}
+
+// leadingValues lists the values that so many leading keys can have together, and gives the domain of the key after them.
+func leadingValues(keys []plan.Expr, domainOf func(plan.Expr) domain) (prefixes []layout.Point, fixed int, next domain) {
+	prefixes = []layout.Point{{}}
+	for ; fixed < len(keys); fixed++ {
+		next = domainOf(keys[fixed])
 		values, listed := next.values()
 		if !listed || fixed > 0 && len(values)*len(prefixes) > mostKeyCombinations {
 			break
 		}
 		prefixes = extend(prefixes, values)
 	}
-	reached := make([]bool, p.Layout.Partitions())
-	r, isRange := p.Layout.(*layout.Range)
-	switch {
-	case isRange && fixed == len(p.Keys):
-		for _, key := range prefixes {
-			markRange(reached, r, bound{key, false}, bound{key, false})
-		}
-	case isRange:
-		if len(prefixes)*len(next.intervals) > max(mostKeyCombinations, len(next.intervals)) {
-			next = anyValue
-		}
-		for _, prefix := range prefixes {
-			markDomain(reached, r, prefix, next)
-		}
-	case fixed < len(p.Keys) && len(prefixes) > 0:
-		return nil, nil
-	default:
-		return reached, markBuckets(reached, p.Keys, prefixes)
-	}
-	return reached, nil
+	return prefixes, fixed, next
 }
 
 func extend(prefixes []layout.Point, values []layout.Value) []layout.Point {
@@ -139,65 +128,6 @@ func extend(prefixes []layout.Point, values []layout.Value) []layout.Point {
 	return longer
 }
 
-// A bound is one end, in the layout's order, of a stretch of keys: all that begin with a point, or all but those if it is open.
-type bound struct {
-	point layout.Point
-	open  bool
-}
-
-func markDomain(reached []bool, r *layout.Range, prefix layout.Point, d domain) {
-	order := r.Ordering()[len(prefix)]
-	at := func(e edge, nullsBeyond bool) bound {
-		if e.value.IsNull() && !nullsBeyond {
-			return bound{point: prefix}
-		}
-		return bound{append(slices.Clip(prefix), e.value), e.open || e.value.IsNull()}
-	}
-	for _, i := range d.intervals {
-		if order.Descending {
-			i.low, i.high = i.high, i.low
-		}
-		markRange(reached, r, at(i.low, order.NullsFirst), at(i.high, !order.NullsFirst))
-	}
-	if d.null {
-		null := bound{point: append(slices.Clip(prefix), layout.Null())}
-		markRange(reached, r, null, null)
-	}
-}
-
-func markRange(reached []bool, r *layout.Range, from, to bound) {
-	order, points := r.Ordering(), r.Points()
-	first := sort.Search(len(points), func(i int) bool {
-		c := order.Compare(points[i], from.point)
-		return c > 0 || c == 0 && !from.open && !opensPrefix(order, points[i], len(from.point))
-	})
-	last := sort.Search(len(points), func(i int) bool {
-		c := order.Compare(points[i], to.point)
-		return c > 0 || c == 0 && to.open
-	})
-	for p := first; p <= last; p++ {
-		if bounds := r.Bounds(); bounds == nil || !bounds[p].Empty && !isPast(order, bounds[p].First, to, 1) && !isPast(order, bounds[p].Last, from, -1) {
-			reached[p] = true
-		}
-	}
-}
-
-// opensPrefix reports whether no key that shares a point's first n values comes before it.
-func opensPrefix(order layout.Ordering, point layout.Point, n int) bool {
-	for k := n; k < len(point); k++ {
-		if !point[k].IsNull() || !order[k].NullsFirst {
-			return false
-		}
-	}
-	return true
-}
-
-// isPast reports whether every key that begins with p lies after a bound (side 1) or before it (side -1).
-func isPast(order layout.Ordering, p layout.Point, b bound, side int) bool {
-	c := order.Compare(p, b.point) * side
-	return c > 0 || c == 0 && b.open && len(p) >= len(b.point)
-}
-
 func markBuckets(reached []bool, keys []plan.Expr, points []layout.Point) error {
 	hashes := make([]uint32, 0, len(points))
 next:
@@ -205,6 +135,11 @@ next:
 		literals := make([]plan.Expr, len(keys))
 		for i, v := range point {
 			// The value must be hashed as the key's type. If that cannot hold it, no row has it.
+			// A string that is compared as binary is the exception, and hashes as its bytes do.
+			if v.Kind() == layout.KindBinary {
+				literals[i] = plan.LiteralOf(v)
+				continue
+			}
 			var err error
 			if literals[i], err = plan.NewLiteral(v, keys[i].Type()); err != nil {
 				continue next

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -21,6 +23,8 @@ func (e *enforcer) reason(who string, m move, t target) string {
 		needs = who + " has no keys to partition by"
 	case t.layout.Partitions() == 1 && e.TargetPartitions == 1:
 		needs = who + " needs equal keys together, and the target is one partition"
+	case t.layout.Partitions() == 1 && m.side.isPrunedToOne():
+		needs = who + " needs equal keys together, and only one partition can have rows"
 	case t.layout.Partitions() == 1:
 		needs = who + " needs equal keys together, and its other input is in one partition"
 	case t.owner != "" && t.owner != unnamed && (m.route.view == nil || t.owner != m.route.view.owner):
@@ -56,7 +60,7 @@ func (e *enforcer) obstacle(m move, t target) string {
 		views = append([]view{*r.view}, views...)
 	}
 	for _, v := range views {
-		if why := viewObstacle(m.side.side, v, t); why != "" {
+		if why := viewObstacle(m.side.side, v, t, r); why != "" {
 			return why
 		}
 	}
@@ -74,7 +78,7 @@ func (e *enforcer) obstacle(m move, t target) string {
 	return "the input has no layout on these keys"
 }
 
-func viewObstacle(s side, v view, t target) string {
+func viewObstacle(s side, v view, t target, r route) string {
 	shared := s.sharedKeys(&v, t)
 	if shared == 0 && len(v.slots) > 1 && len(v.slots) == len(t.slots) && all(v.slots, func(at slot) bool { return slices.Contains(t.slots, at) }) {
 		return v.owner + " has the keys in another order"
@@ -86,10 +90,10 @@ func viewObstacle(s side, v view, t target) string {
 	switch {
 	case v.cutBy != nil:
 		return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, s.lastKey(v))
-	case v.isPartial():
+	case v.isPartial() && !(toRange && r.view != nil && lacksPoint(from, to, r.mapping) != nil):
 		return fmt.Sprintf("%s's split points cut through the values of %v", v.owner, s.lastKey(v))
 	case fromRange && toRange:
-		return rangeObstacle(from, to, shared, v.owner)
+		return rangeObstacle(from, to, shared, v.owner, r.mapping)
 	case fromRange:
 		return v.owner + " is laid out by range, not by hash"
 	case toRange:
@@ -108,7 +112,7 @@ func (s side) lastKey(v view) plan.Expr {
 	return s.exprs[at.position]
 }
 
-func rangeObstacle(from, to *layout.Range, shared int, owner string) string {
+func rangeObstacle(from, to *layout.Range, shared int, owner string, m layout.Mapping) string {
 	for k := range shared {
 		if have, want := from.Ordering()[k], to.Ordering()[k]; have.Descending != want.Descending {
 			return "sort direction differs"
@@ -119,12 +123,27 @@ func rangeObstacle(from, to *layout.Range, shared int, owner string) string {
 	if shared < min(from.Keys(), to.Keys()) {
 		return owner + "'s range goes on with another key"
 	}
-	for _, p := range to.Points() {
-		if i := from.Locate(p); len(p) != from.Keys() || i == 0 || from.Ordering().Compare(from.Points()[i-1], p) != 0 {
-			return fmt.Sprintf("split point %v is not in %s", p, owner)
-		}
+	if p := lacksPoint(from, to, m); p != nil {
+		return fmt.Sprintf("split point %v is not in %s", p, owner)
 	}
 	return ""
+}
+
+// lacksPoint returns the first split point of to that cuts a routed input, and that from does not have even as leading keys.
+func lacksPoint(from, to *layout.Range, m layout.Mapping) layout.Point {
+	next := 0
+	for source := range m.Sources() {
+		if m.Fanout(source) < 2 {
+			continue
+		}
+		for next = max(next, m.Target(source, 0)); next < m.Target(source, m.Fanout(source)-1); next++ {
+			p := to.Points()[next]
+			if i := from.Locate(p); len(p) > from.Keys() || i == 0 || from.Ordering().Compare(from.Points()[i-1], p) != 0 {
+				return p
+			}
+		}
+	}
+	return nil
 }
 
 func hashObstacle(from, to *layout.Hash, owner string) string {
@@ -147,24 +166,36 @@ func claimObstacle(s side, c claim) string {
 	if _, sampled := c.layout.(*layout.Sampled); sampled && wanted(c.keys[0]) {
 		return "the input's split points are not known until it runs"
 	}
-	if c.stray && slices.ContainsFunc(c.keys, wanted) {
-		return "null keys of " + c.owner + " may be in any partition"
-	}
-	if !isRange {
-		if slices.ContainsFunc(c.keys, wanted) && !all(c.keys, wanted) {
-			return c.owner + " is hashed on further keys"
-		}
+	i := slices.IndexFunc(c.keys, wanted)
+	switch {
+	case len(c.keys) == 0:
+		return ""
+	case i >= 0 && c.stray:
+		return fmt.Sprintf("nulls of %v may be in any partition", s.exprs[slices.Index(s.cores, c.keys[i].core())])
+	case i >= 0 && !isRange && !all(c.keys, wanted):
+		return c.owner + " is hashed on further keys"
+	case i > 0 && isRange:
+		return c.owner + "'s range begins with another key"
+	case i >= 0:
 		return ""
 	}
+	first := c.keys[0].core()
 	for i, key := range s.cores {
-		if first := c.keys[0]; key.isOpen() && key.mayContain(first.core()) && !isBinOf(key, first) {
-			return fmt.Sprintf("%v is not proven to keep the layout of %s", s.exprs[i], c.owner)
+		switch {
+		case first.isOpen() && first.mayContain(key):
+			return fmt.Sprintf("%s is laid out on a function of %v", c.owner, s.exprs[i])
+		case (key.isOpen() || key.twinOf != nil) && key.mayContain(first) && !(isRange && isBinOf(key, first)):
+			why := fmt.Sprintf("%v is not proven to keep the layout of %s", s.exprs[i], c.owner)
+			if ts, ok := first.typ.(*arrow.TimestampType); ok && isRange && !isFixedOffset(ts.TimeZone) {
+				why += ", as zone " + ts.TimeZone + " is not a fixed offset"
+			}
+			return why
 		}
 	}
 	return ""
 }
 
-func whyNotInTurn(input *alternative, keys []plan.SortKey) string {
+func (a *analysis) whyNotInTurn(input *alternative, keys []plan.SortKey) string {
 	first := input.orderOf(keys)[0]
 	for _, c := range input.claims {
 		if r, ok := c.layout.(*layout.Range); ok && c.keys[0].core() == first.term.core() && r.Ordering()[0] != first.order {
@@ -172,6 +203,19 @@ func whyNotInTurn(input *alternative, keys []plan.SortKey) string {
 				return "sort direction differs"
 			}
 			return "null order differs"
+		}
+	}
+	leading := sideOf(input.state, sortExprs(keys[:1]))
+	for _, v := range a.viewsOf(leading) {
+		if v.cutBy != nil && v.layout.(*layout.Range).Ordering()[0] == first.order {
+			return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, keys[0].Expr)
+		}
+	}
+	for _, c := range input.claims {
+		if _, isRange := c.layout.(*layout.Range); isRange {
+			if why := claimObstacle(leading, c); why != "" {
+				return why
+			}
 		}
 	}
 	return "the input is not laid out by ranges of its leading keys"

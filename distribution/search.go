@@ -21,6 +21,8 @@ type alternative struct {
 	// bypass is the same rows without an explicit repartition that nothing has looked at yet.
 	// An exchange that would follow that repartition may start from here instead.
 	bypass *alternative
+	// parts are the inputs of a union that lists their partitions one after another.
+	parts []*alternative
 }
 
 type enforcer struct {

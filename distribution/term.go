@@ -20,6 +20,8 @@ type term struct {
 	literal *plan.Literal
 	call    *plan.Call // only its operation and type count: the arguments are args
 	args    []*term
+	// twinOf is what a leaf that is a group's key was in the group's rows. It proves nothing, and is kept for reasons.
+	twinOf *term
 }
 
 // Terms larger than this are not looked into, so that nested projections cannot take exponential time.
@@ -147,6 +149,9 @@ func (t *term) nullWhenPadded() bool {
 
 // mayContain errs toward true.
 func (t *term) mayContain(part *term) bool {
+	if t.twinOf != nil && t.twinOf.mayContain(part) {
+		return true
+	}
 	return t == part || t.call != nil && (!t.isOpen() || slices.ContainsFunc(t.args, func(arg *term) bool { return arg.mayContain(part) }))
 }
 

@@ -176,7 +176,7 @@ func (a *analysis) unmetByExchange(e *plan.Exchange, in state) string {
 	if !in.isSortedBy(order) {
 		return "sorted inputs"
 	}
-	return unless(len(order) == 0 || !spec.InTurn || feedsOneEach(spec.Mapping) || in.ascendsInTurn(order), "inputs whose rows are in order from one to the next")
+	return unless(len(order) == 0 || !spec.InTurn || feedsOneEach(spec.Mapping) || a.ascendsInTurn(in, spec.Order), "inputs whose rows are in order from one to the next")
 }
 
 // feedsOneEach reports whether no target has two sources.
