@@ -104,7 +104,7 @@ func orderFloats[T float](left, right arrow.Array, rows []int32, equal bool, fli
 		if equal {
 			kept += (bit(x == y) | bit(x != x)&bit(y != y)) ^ flip
 		} else {
-			kept += bit(!(x >= y))&^bit(x != x) ^ flip
+			kept += (bit(x < y) | bit(y != y)&^bit(x != x)) ^ flip
 		}
 	}
 	return rows[:kept], nil

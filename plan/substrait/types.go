@@ -49,7 +49,6 @@ func (im *importer) types(declared []*pb.Type) (_ []arrow.DataType, err error) {
 
 type variable interface{ GetTypeVariationReference() uint32 }
 
-//nolint:staticcheck // Producers still write the deprecated timestamps.
 func (im *importer) dataType(declared *pb.Type) (t arrow.DataType, err error) {
 	var v variable
 	switch kind := declared.GetKind().(type) {

@@ -47,7 +47,7 @@ func main() {
 
 func measureAll(ctx context.Context, profile string, args []string) error {
 	if len(args) < 3 || args[0] != "plan" && args[0] != "run" {
-		return errors.New("usage: tpch [-cpuprofile FILE] plan|run SCRIPT PLAN...")
+		return errors.New("usage: tpch [-cpuprofile FILE] plan|run SCRIPT PLAN [PLAN ...]")
 	}
 	p, err := newPlanner(ctx, args[1])
 	if err != nil {
