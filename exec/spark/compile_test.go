@@ -128,7 +128,6 @@ func TestRefusals(t *testing.T) {
 	s.exec("table hidden from '%s'; table twice from ('%s', '%[2]s')", hidden, stored)
 	s.exec("table mixed (k int64) from ('%s', '%s/*.parquet')", stored, s.store("scan one | project k as K"))
 	for statement, want := range map[string]string{
-		"explain scan t | project hash(i)":                                            "the hash of t.i, which is interval, cannot run on Spark",
 		"explain scan t | filter s like s escape s":                                   "like with the escape t.s",
 		"explain scan t | project partition_id()":                                     "partition_id() of more than 1024 partitions",
 		"explain scan t | write 'out'":                                                "writing column t.i, which is interval, cannot run on Spark",

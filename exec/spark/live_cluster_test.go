@@ -110,6 +110,7 @@ func TestLiveWriteKeepsTheLayout(t *testing.T) {
 		{"scan r | repartition range(k desc) splits (100, 50, 12)", "range(k desc) splits (100, 50, 12)"},
 		{"scan t | project k, d | repartition hash(d) into 5", "hash(d) into 5"},
 		{"scan t | project g, v | sort g desc, v", "sorted by (g desc, v)"},
+		{"scan t | repartition range(g) into 3 | aggregate count(*) as n by g", "range(g)"},
 		{"scan r", "round_robin"},
 		{"scan t | project k | limit 0", "Scan back"},
 		{"scan odd", "Scan back"},

@@ -90,7 +90,8 @@ b', 'a_b', 9223372036854775807, x'80'), ('a%!', 'a!%!!', -9223372036854775808, x
 			@ + interval '1 month'; @ - interval '1 day'; @ + interval '1 day'; @ + interval '13 months 1 day 90 minutes'; date_bin(interval '7 hours', @);
 			cast(@ as date); cast(@ as timestamp); cast(@ as timestamp('Europe/Berlin')); cast(@ as timestamp('America/New_York'))`) +
 			forEach("year|quarter|month|week|day|hour|minute|second|millisecond", "date_trunc('@', d); date_trunc('@', t); date_trunc('@', z); date_trunc('@', k)") +
-			`d + n; d - n; d - date '2024-01-01'; t - z; z - k; -(z - k); (z - k) + interval '1 month 23 hours'; (t - z) - (z - k); t + (z - k); z - k > interval '1 day'; cast(z - k as string); cast(t - t as string); [z - k]`,
+			`d + n; d - n; d - date '2024-01-01'; t - z; z - k; -(z - k); (z - k) + interval '1 month 23 hours'; (t - z) - (z - k); t + (z - k); z - k > interval '1 day'; cast(z - k as string); cast(t - t as string); [z - k];
+			hash(z - k); xxhash64([{i: (z - k) + interval '2 months'}, null])`,
 		`d + (n - n + 2147483647)`,
 	},
 	{

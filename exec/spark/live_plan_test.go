@@ -236,3 +236,12 @@ func TestLivePlansMadeForTheLocalEngine(t *testing.T) {
 		}
 	}
 }
+
+func TestLivePlansAtTheLimits(t *testing.T) {
+	s := live(t, numbers+"table wide (k int64) partitioned by range(k) splits ("+strings.Join(multiples(0, 20_000, 3), ", ")+") values (59000), (5), (null), (700), (-1)")
+	s.agree("scan r | project k"+strings.Repeat(" + w", 195)+" as total", false)
+	s.agree("scan r | filter k in ("+strings.Join(multiples(0, 5000, 4), ", ")+")", false)
+	s.agree("scan r"+strings.Repeat(" | window max(w) as m partition by k | project k, m + 1 as w", 45), false)
+	s.agree("scan wide", true)
+	s.agree("scan wide | join (scan t) on wide.k > t.k | aggregate count(*) as n by wide.k", false)
+}

@@ -8,7 +8,11 @@ import (
 	"strings"
 )
 
-const defaultPort = "15002"
+const (
+	defaultPort = "15002"
+	// shortestSecret keeps a header such as retries=1 from masking every 1 in a message.
+	shortestSecret = 6
+)
 
 // address is a parsed connection string, sc://HOST[:PORT][/;NAME=VALUE...].
 type address struct {
@@ -56,7 +60,9 @@ func parseAddress(remote string) (address, error) {
 			a.tls = a.tls || !isLoopback(u.Hostname())
 			a.headers, a.secrets = append(a.headers, "authorization", "Bearer "+value), append(a.secrets, value)
 		default:
-			a.headers, a.secrets = append(a.headers, name, value), append(a.secrets, value)
+			if a.headers = append(a.headers, name, value); len(value) >= shortestSecret {
+				a.secrets = append(a.secrets, value)
+			}
 		}
 	}
 	return a, nil

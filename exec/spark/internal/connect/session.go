@@ -85,9 +85,6 @@ func (s *Session) Close() error {
 	return errors.Join(cmp.Or(interruptErr, releaseErr), s.conn.Close())
 }
 
-// ID returns the id by which the server knows the session.
-func (s *Session) ID() string { return s.id }
-
 // CreateView names a relation for the session's queries.
 func (s *Session) CreateView(ctx context.Context, name string, r Relation) error {
 	return s.command(ctx, object{"create_dataframe_view": object{"input": r.body, "name": name, "replace": true}})

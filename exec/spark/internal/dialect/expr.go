@@ -156,10 +156,19 @@ func (w *Writer) nestedCall(c *plan.Call) string {
 
 // hash gives Spark's hash of the plan's types. A list of entries hashes as its map does.
 func (w *Writer) hash(name string, args []plan.Expr, write func(plan.Expr) string) string {
-	return call(name, each(args, func(e plan.Expr) string {
-		if holds(e.Type(), arrow.INTERVAL_MONTH_DAY_NANO) {
-			return w.Refuse("the hash of %v, which is %s,", e, plan.TypeName(e.Type()))
-		}
-		return write(e)
-	})...)
+	return call(name, each(args, func(e plan.Expr) string { return w.hashable(write(e), e.Type()) })...)
+}
+
+// hashable turns each interval into the parts that Spark hashes of its own intervals, which leave out the days.
+func (w *Writer) hashable(value string, t arrow.DataType) string {
+	if !holds(t, arrow.INTERVAL_MONTH_DAY_NANO) {
+		return value
+	}
+	switch t := t.(type) {
+	case *arrow.StructType:
+		return w.rebuilt(value, t, t, func(i int, v string) string { return w.hashable(v, t.Field(i).Type) })
+	case arrow.ListLikeType:
+		return w.each(value, func(v string) string { return w.hashable(v, t.Elem()) })
+	}
+	return w.let(value, func(v string) string { return call("named_struct", "'micros'", v+".micros", "'months'", v+".months") })
 }

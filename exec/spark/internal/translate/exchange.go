@@ -24,7 +24,7 @@ func (t *translator) exchange(e *plan.Exchange, r, original request) relation {
 	}
 	input := t.emit(e.Input(), below)
 	if r.id || original.order && spec.Kind == plan.ExchangeRoundRobin {
-		input = t.deal(e, input)
+		input = t.deal(spec.Target, input)
 		if !r.id {
 			input.id = ""
 		}

@@ -135,15 +135,11 @@ func (t *translator) dealt(r relation, hint, id string) relation {
 	return r
 }
 
-func (t *translator) dealEvenly(r relation, partitions int) relation {
-	return t.dealt(r, fmt.Sprintf("REPARTITION(%d)", partitions), "spark_partition_id()")
-}
-
-// deal runs an exchange whose partitions matter, and can be had only by running it.
-func (t *translator) deal(e *plan.Exchange, input relation) relation {
-	keys, n := e.Spec().Target.SortKeys(), plan.Partitions(e)
+// deal has Spark make a sampled range or a round robin, whose partitions can be had only by running it.
+func (t *translator) deal(target plan.Partitioning, input relation) relation {
+	keys, n := target.SortKeys(), target.Layout.Partitions()
 	if keys == nil {
-		return t.dealEvenly(input, n)
+		return t.dealt(input, fmt.Sprintf("REPARTITION(%d)", n), "spark_partition_id()")
 	}
 	// The hint takes bare columns, and only ascends. A descending range is therefore numbered from its end,
 	// and keys are used only up to a change of direction: ranges of leading keys are ranges of all.
@@ -218,6 +214,9 @@ func (t *translator) orderOf(n plan.Node, r request) []orderColumn {
 	var order []orderColumn
 	_, moved := n.(*plan.Exchange)
 	p, placed := t.exactLayout(n)
+	if placed && len(keys) == 0 && plan.Partitions(n) > mostBranches && (moved || r.byPartition) {
+		keys = p.SortKeys() // a range's keys put its partitions in order too, without listing its many points
+	}
 	wanted := moved || len(keys) > 0 || r.byPartition
 	if alone := r.byPartition && len(r.parts) <= 1; placed && wanted && !alone && plan.Partitions(n) > 1 && !leads(p.SortKeys(), keys) {
 		order = append(order, orderColumn{name: t.PartitionOf(p, r.parts)})

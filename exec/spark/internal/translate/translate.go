@@ -159,37 +159,6 @@ func (t *translator) result(root plan.Node) query {
 	return finish(t.emit(root, request{order: true}), "ORDER BY")
 }
 
-// write gives each partition's rows to one task, in their order, so that Spark makes one file of them.
-func (t *translator) write(w *plan.Write) query {
-	input := w.Input()
-	r := request{id: t.canNumber(input)}
-	var rel relation
-	groups := t.groupsOf(input)
-	if groups != nil && r.id {
-		rel = t.cutInto(groups, input, r, query.inOneTask)
-	} else if rel = t.emit(input, r); !r.id {
-		// No layout is recorded, so any partition will do.
-		rel = t.dealEvenly(rel, plan.Partitions(input))
-	} else if !t.dealtBySpark(input) {
-		rel.query = rel.hinted(fmt.Sprintf("REPARTITION(%d, %s)", plan.Partitions(input), rel.id)).nested()
-	}
-
-	schema := plan.Schema(input)
-	t.program.IDColumn = "partition"
-	for schema.HasField(t.program.IDColumn) {
-		t.program.IDColumn += "_"
-	}
-	var items []string
-	for i, c := range input.Columns() {
-		items = append(items, t.Stored(c)+" AS "+t.Identifier(schema.Field(i).Name))
-	}
-	t.program.EmptyQuery = t.empty(input.Columns()).selecting(items...).String()
-	// Sorting comes first, where only our own names are in scope.
-	sorted := rel.open()
-	sorted.tail = clause("SORT BY", append([]string{rel.id}, t.SortKeys(w.Order())...))
-	return sorted.selecting(append(items, rel.id+" AS "+t.Identifier(t.program.IDColumn))...)
-}
-
 // emit writes one node.
 func (t *translator) emit(n plan.Node, r request) relation {
 	if !r.cut && needsRowsTogether(n) {
