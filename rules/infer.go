@@ -85,6 +85,10 @@ func (r *run) findBounds(at keyAt) []plan.Expr {
 		}
 	case *plan.Sort, *plan.Limit, *plan.Repartition, *plan.Window:
 		return below(n.Inputs()[0], at.key)
+	case *plan.Union:
+		if bare {
+			return r.commonBounds(n, column, below)
+		}
 	case *plan.Join:
 		for side, input := range n.Inputs() {
 			// Padding breaks no bound on a column's values, but it adds nulls, and coalesce makes values of those.
@@ -94,6 +98,22 @@ func (r *run) findBounds(at keyAt) []plan.Expr {
 		}
 	}
 	return nil
+}
+
+// commonBounds returns the bounds that every input of a union has on a column.
+func (r *run) commonBounds(u *plan.Union, column *plan.Column, below func(plan.Node, plan.Expr) []plan.Expr) (common []plan.Expr) {
+	position := slices.Index(u.Columns(), column)
+	for i, input := range u.Inputs() {
+		bounds := restated(below(input, input.Columns()[position]), column)
+		if i > 0 {
+			has := r.setOf(bounds)
+			bounds = slices.DeleteFunc(common, func(bound plan.Expr) bool { return !r.contains(has, bound) })
+		}
+		if common = bounds; len(common) == 0 {
+			break
+		}
+	}
+	return common
 }
 
 func boundsAmong(conditions []plan.Expr, key plan.Expr) (bounds []plan.Expr) {
