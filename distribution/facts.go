@@ -164,7 +164,22 @@ func joinFacts(join *plan.HashJoin, left, right *facts) *facts {
 	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
 		f.assume(spec.Keys, spec.Residual, spec.Kind == plan.Inner)
 	}
+	if spec.Kind == plan.Semi || spec.Kind == plan.Anti {
+		f.forgetRight(join, left)
+	}
 	return f
+}
+
+// forgetRight drops what is known of a side that is not output, which a chain of joins would otherwise pile up.
+func (f *facts) forgetRight(join *plan.HashJoin, left *facts) {
+	for _, c := range join.Right().Columns() {
+		delete(f.values, c)
+	}
+	output := make(map[*term]bool, len(f.values))
+	for _, t := range f.values {
+		output[t.core()] = true
+	}
+	maps.DeleteFunc(f.notNull, func(t *term, _ bool) bool { return !left.notNull[t] && !output[t] && !(t.isLeaf() && f.mentions(t)) })
 }
 
 func (f *facts) absorb(side *facts, columns []*plan.Column, padded bool) {
@@ -199,7 +214,10 @@ func (f *facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
 		case op == plan.OpNot && f.termOf(args[0]).is(plan.OpIsNull):
 			f.assumeNotNull(f.termOf(args[0]).args[0])
 		case op.IsStrict():
-			f.assumeNotNull(f.termOf(c))
+			// The condition itself is left out: it is seldom a key, and every later node would copy it.
+			for _, arg := range args {
+				f.assumeNotNull(f.termOf(arg))
+			}
 		}
 	}
 	if len(f.merged) == 0 {
@@ -215,6 +233,9 @@ func (f *facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
 }
 
 func (f *facts) assumeNotNull(t *term) {
+	if t.literal != nil {
+		return
+	}
 	f.notNull[t] = true
 	if t.isOpen() && t.call.Op().IsStrict() {
 		for _, arg := range t.args {
