@@ -179,7 +179,7 @@ func (f *facts) forgetRight(join *plan.HashJoin, left *facts) {
 	for _, t := range f.values {
 		output[t.core()] = true
 	}
-	maps.DeleteFunc(f.notNull, func(t *term, _ bool) bool { return !left.notNull[t] && !output[t] && !(t.isLeaf() && f.mentions(t)) })
+	maps.DeleteFunc(f.notNull, func(t *term, _ bool) bool { return !left.notNull[t] && !output[t] && (!t.isLeaf() || !f.mentions(t)) })
 }
 
 func (f *facts) absorb(side *facts, columns []*plan.Column, padded bool) {

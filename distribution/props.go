@@ -99,7 +99,7 @@ func (a *analysis) deriveProps(node plan.Node, out *facts, in []state) *props {
 	case *plan.Filter:
 		return a.narrowed(n, in[0].props).under(out)
 	case *plan.Project:
-		return in[0].props.within(out)
+		return in[0].within(out)
 	case *plan.Limit, *plan.PartitionLimit, *plan.Window:
 		return in[0].props
 	case *plan.PartitionSort:

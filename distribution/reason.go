@@ -90,7 +90,7 @@ func viewObstacle(s side, v view, t target, r route) string {
 	switch {
 	case v.cutBy != nil:
 		return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, s.lastKey(v))
-	case v.isPartial() && !(toRange && r.view != nil && lacksPoint(from, to, r.mapping) != nil):
+	case v.isPartial() && (!toRange || r.view == nil || lacksPoint(from, to, r.mapping) == nil):
 		return fmt.Sprintf("%s's split points cut through the values of %v", v.owner, s.lastKey(v))
 	case fromRange && toRange:
 		return rangeObstacle(from, to, shared, v.owner, r.mapping)
@@ -184,7 +184,7 @@ func claimObstacle(s side, c claim) string {
 		switch {
 		case first.isOpen() && first.mayContain(key):
 			return fmt.Sprintf("%s is laid out on a function of %v", c.owner, s.exprs[i])
-		case (key.isOpen() || key.twinOf != nil) && key.mayContain(first) && !(isRange && isBinOf(key, first)):
+		case (key.isOpen() || key.twinOf != nil) && key.mayContain(first) && (!isRange || !isBinOf(key, first)):
 			why := fmt.Sprintf("%v is not proven to keep the layout of %s", s.exprs[i], c.owner)
 			if ts, ok := first.typ.(*arrow.TimestampType); ok && isRange && !isFixedOffset(ts.TimeZone) {
 				why += ", as zone " + ts.TimeZone + " is not a fixed offset"
