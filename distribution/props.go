@@ -122,8 +122,10 @@ func (a *analysis) deriveProps(node plan.Node, out *facts, in []state) *props {
 
 func (a *analysis) scanProps(s *plan.Scan, f *facts) *props {
 	declared := &facts{terms: f.terms, values: map[*plan.Column]*term{}}
-	for i, c := range s.Table().Columns() {
-		declared.values[c] = f.values[s.TableColumns()[i]]
+	if table := s.Table(); len(table.Partitioning().Keys)+len(table.Order()) > 0 {
+		for i, c := range table.Columns() {
+			declared.values[c] = f.values[s.TableColumns()[i]]
+		}
 	}
 	c := a.claimOf(s.Table().Partitioning(), declared, s.Alias())
 	p := &props{partitions: plan.Partitions(s), claims: []claim{c}, order: declared.orderOf(s.Table().Order())}

@@ -55,7 +55,7 @@ func joinOf(kind JoinKind, inputs []Node, condition Expr) (joined, Expr, error) 
 	left := inputs[0].Columns()
 	both := slices.Concat(left, inputs[1].Columns())
 	in := scopeOf(both)
-	if len(in) < len(both) {
+	if in.repeated() != nil {
 		return joined{}, nil, errors.New("both inputs of a join have the same column: a self-join needs two scans")
 	}
 	j := joined{base: base{inputs: slices.Clone(inputs), columns: both, partitions: Partitions(inputs[0])}, kind: kind}

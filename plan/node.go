@@ -98,21 +98,58 @@ func Schema(n Node) *arrow.Schema {
 }
 
 // scope is the set of columns that a node's expressions may read.
-type scope map[*Column]struct{}
+type scope struct {
+	columns []*Column
+	index   map[*Column]struct{} // nil while there are few
+}
 
-func scopeOf(lists ...[]*Column) scope {
-	s := make(scope, len(lists[0]))
-	for _, columns := range lists {
+// fewColumns is the most columns for which searching a list is quicker than building a map.
+const fewColumns = 64
+
+func scopeOf(columns []*Column) scope {
+	s := scope{columns: columns}
+	if len(columns) > fewColumns {
+		s.index = make(map[*Column]struct{}, len(columns))
 		for _, c := range columns {
-			s[c] = struct{}{}
+			s.index[c] = struct{}{}
 		}
 	}
 	return s
 }
 
 func (s scope) has(c *Column) bool {
-	_, ok := s[c]
+	if s.index == nil {
+		return slices.Contains(s.columns, c)
+	}
+	_, ok := s.index[c]
 	return ok
+}
+
+// add appends c to the columns unless it is among them, and reports whether it did.
+func (s *scope) add(c *Column) bool {
+	if s.has(c) {
+		return false
+	}
+	if s.columns = append(s.columns, c); s.index == nil {
+		*s = scopeOf(s.columns)
+	} else {
+		s.index[c] = struct{}{}
+	}
+	return true
+}
+
+// repeated returns a column that is listed twice, or nil.
+func (s scope) repeated() *Column {
+	if len(s.index) == len(s.columns) {
+		return nil
+	}
+	var seen scope
+	for i, c := range s.columns {
+		if s.index == nil && slices.Contains(s.columns[:i], c) || s.index != nil && !seen.add(c) {
+			return c
+		}
+	}
+	return nil
 }
 
 // check is reads for a node other than Filter and Project, above which an exchange could change partition_id().
@@ -142,15 +179,14 @@ func (s scope) reads(what string, exprs ...Expr) error {
 
 // define checks that a node's output has no column twice, and that those it computes are not its input's.
 func (s scope) define(columns []*Column, passes func(i int) bool) error {
-	seen := make(scope, len(columns))
+	twice := scopeOf(columns).repeated()
 	for i, c := range columns {
 		if c == nil || c.typ == nil {
 			return errors.New("an output column is missing")
 		}
-		if seen.has(c) || s.has(c) && !passes(i) {
+		if c == twice || s.has(c) && !passes(i) {
 			return fmt.Errorf("column %v is defined twice: give the second a new column", c)
 		}
-		seen[c] = struct{}{}
 	}
 	return nil
 }

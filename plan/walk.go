@@ -42,16 +42,15 @@ func preorder[T comparable](item T, children func(T) []T, yield func(T) bool) bo
 
 // ColumnsOf lists the columns that the expressions read, each once.
 func ColumnsOf(exprs ...Expr) []*Column {
-	var columns []*Column
-	seen := map[*Column]bool{}
+	var found scope
 	for _, e := range exprs {
 		for part := range WalkExpr(e) {
-			if c, ok := part.(*Column); ok && !seen[c] {
-				seen[c], columns = true, append(columns, c)
+			if c, ok := part.(*Column); ok {
+				found.add(c)
 			}
 		}
 	}
-	return columns
+	return found.columns
 }
 
 // RewriteExpr rebuilds e from the leaves up, putting f's result, which must have the same type, in place of each part.

@@ -25,6 +25,7 @@ func exprsOf(node plan.Node) []plan.Expr {
 	case *plan.Sort:
 		exprs, _ = plan.SplitSortKeys(n.Keys())
 	case *plan.Aggregate:
+		exprs = make([]plan.Expr, 0, len(n.Keys())+len(n.Measures()))
 		for _, key := range n.Keys() {
 			exprs = append(exprs, key.Expr)
 		}

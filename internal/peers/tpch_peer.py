@@ -12,7 +12,7 @@ import pyarrow.dataset
 from datafusion import DataFrame, SessionConfig, SessionContext
 from datafusion.substrait import Consumer, Serde
 
-PLANNING_ROUNDS = 10
+PLANNING_ROUNDS = 30
 
 
 def load(context: SessionContext, data: bytes) -> DataFrame:
@@ -20,11 +20,12 @@ def load(context: SessionContext, data: bytes) -> DataFrame:
 
 
 def time_planning(context: SessionContext, data: bytes) -> dict[str, object]:
+    """Counts CPU time, because a plan that takes milliseconds is seldom finished within one turn on a busy core."""
     seconds = []
     for _ in range(PLANNING_ROUNDS):
-        start = time.perf_counter()
+        start = time.process_time()
         load(context, data).execution_plan()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return {"seconds": min(seconds), "cpu_seconds": 0, "rows": []}
 
 

@@ -159,16 +159,22 @@ func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error
 }
 
 // computed returns the relation whose fields are exprs, adding a project only if one is not yet a column.
-func (im *importer) computed(node plan.Node, exprs []plan.Expr) (r relation, err error) {
-	projections, fields := im.projections(exprs)
-	if r = (relation{node: node, fields: fields}); slices.ContainsFunc(projections, func(p plan.Projection) bool { return p.Expr != p.Column }) {
-		r.node, err = plan.NewProject(node, projections...)
+func (im *importer) computed(node plan.Node, exprs []plan.Expr) (relation, error) {
+	fields := make([]*plan.Column, len(exprs))
+	for i, e := range exprs {
+		fields[i], _ = e.(*plan.Column)
 	}
-	return r, err
+	if !slices.Contains(fields, nil) {
+		return relation{node: node, fields: fields}, nil
+	}
+	projections, fields := im.projections(exprs)
+	project, err := plan.NewProject(node, projections...)
+	return relation{node: project, fields: fields}, err
 }
 
 // projections defines a column for each expression, passing on each that is one already, once.
 func (im *importer) projections(exprs []plan.Expr) (projections []plan.Projection, fields []*plan.Column) {
+	projections, fields = make([]plan.Projection, 0, len(exprs)), make([]*plan.Column, 0, len(exprs))
 	passed := make(map[*plan.Column]bool, len(exprs))
 	for _, e := range exprs {
 		c, ok := e.(*plan.Column)
