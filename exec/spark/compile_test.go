@@ -34,17 +34,18 @@ func TestBranchesFollowTheSize(t *testing.T) {
 		partitions   int
 		clause, want string
 	}{
-		{4, "rows 1000", "4 partitions in 4 branches"},
-		{256, "rows 1000", "256 partitions in 8 branches"},
+		{256, "rows 1000", "256 partitions in 2 branches"},
+		{4, "rows 5000000", "4 partitions in 4 branches"},
+		{256, "rows 5000000", "256 partitions in 8 branches"},
 		{256, "rows 100000000", "256 partitions in 25 branches"},
 		{1000, "rows 10000000000", "1000 partitions in 256 branches"},
 		{1000, "rows 100000000000", "left to Spark's shuffle, because its rows are too many for 256 branches"},
 		{64, "", "64 partitions in 64 branches"},
 		{65, "", "left to Spark's shuffle, because it has more than 64 partitions of unknown size"},
 		{65, "; set spark_branches = 30", "65 partitions in 30 branches"},
-		{1_000_000, "rows 1000", "1000000 partitions in 8 branches"},
+		{1_000_000, "rows 5000000", "1000000 partitions in 8 branches"},
 	} {
-		e := newSession(t, "", fmt.Sprintf("table t (k int64) partitioned by hash(k) into %d %s", c.partitions, c.clause)).explain("scan t | aggregate count(*) as n by k")
+		e := newSession(t, "", fmt.Sprintf("set spark_branches = 0; table t (k int64) partitioned by hash(k) into %d %s", c.partitions, c.clause)).explain("scan t | aggregate count(*) as n by k")
 		expectText(t, strings.Join(e.Spark.Notes, "\n"), c.want)
 		if cut := strings.Contains(e.query(), "COALESCE(1)"); cut == strings.HasPrefix(c.want, "left") {
 			t.Errorf("%s, yet the query is\n%s", c.want, e.query())

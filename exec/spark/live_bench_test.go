@@ -13,7 +13,7 @@ import (
 
 // BenchmarkLiveJoin times a join and a group-by, from opening a session to releasing it, against the same query in plain SQL.
 func BenchmarkLiveJoin(b *testing.B) {
-	const rounds = 4
+	const rounds = 3
 	for _, c := range []struct {
 		name                    string
 		keys, fine, coarse, cut int

@@ -112,7 +112,7 @@ func randomScript(seed uint64) (declarations, pipeline string) {
 		}
 		return fmt.Sprintf("range(%s %s) splits (%s)", key, order, strings.Join(points, ", "))
 	}
-	declarations = fmt.Sprintf("set target_partitions = %s; set spark_branches = %s; set broadcast_rows = %s;", pick("2", "4", "8"), pick("0", "0", "2", "3"), pick("0", "0", "8"))
+	declarations = fmt.Sprintf("set target_partitions = %s; set spark_branches = %s; set broadcast_rows = %s;", pick("2", "4", "8"), pick("8", "8", "0", "3"), pick("0", "0", "8"))
 	for _, name := range []string{"a", "b", "c"} {
 		var rows []string
 		for i := range 4 + r.IntN(10) {
@@ -164,7 +164,7 @@ func TestLiveSplitsKeepStrayNullsOnce(t *testing.T) {
 		s := live(t, declarations+"set check_layouts = all")
 		physical := splitAboveJoin(s, pipeline)
 		want := rowsOf(t, must(exec.Run(t.Context(), physical, exec.Options{})))
-		for _, branches := range []int{0, 3} {
+		for _, branches := range []int{6, 3} {
 			result := must(must(spark.Compile(t.Context(), physical, spark.Options{Branches: branches, CheckLayouts: exec.CheckAll})).Run(t.Context(), liveRemote(t)))
 			got := rowsOf(t, result)
 			if shuffled, _ := result.ShuffleBytes(); len(want) != 10 || !slices.Equal(got, want) || shuffled != 0 {

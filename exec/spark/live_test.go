@@ -38,7 +38,8 @@ type session struct {
 func newSession(t testing.TB, remote, script string) session {
 	t.Helper()
 	s := session{interp.New(interp.Options{Format: render.JSON, Allocator: columntest.Allocator(t)}), t}
-	s.exec("set target_partitions = 2; set broadcast_rows = 0; set engine = spark; set spark_remote = '%s'; %s", remote, script)
+	// Tables this small would get only two branches.
+	s.exec("set spark_branches = 8; set target_partitions = 2; set broadcast_rows = 0; set engine = spark; set spark_remote = '%s'; %s", remote, script)
 	return s
 }
 

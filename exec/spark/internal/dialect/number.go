@@ -146,6 +146,10 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 		return count
 	case m.Func == plan.Sum && arrow.IsFloating(t.ID()):
 		return total()
+	case m.Func == plan.Sum && from.ID() == arrow.INT64 && prefix == "":
+		// Two halves are nearly as safe from overflow on the way as decimals, and much faster.
+		high, low := apply("sum", value+" div 4294967296"), apply("sum", value+" % 4294967296")
+		return call("if", high+" = 0", low, cast(high+" * 4294967296BD + "+low, "BIGINT"))
 	case m.Func == plan.Sum:
 		return w.narrowed(total(), t)
 	case t.ID() == arrow.DECIMAL128 && phase == plan.Final:

@@ -15,10 +15,13 @@ import (
 // Every task of a query carries all of its branches, so their cost grows faster than their number.
 // Small tables therefore get few, each with several partitions, and more come only with rows that pay for them.
 const (
-	fewBranches       = 8
-	rowsPerBranch     = 4e6
-	mostBranches      = 256
-	mostRowsPerBranch = 64e6
+	fewestBranches = 2
+	// The first branches are for the cores of one machine, and pay sooner.
+	firstBranches      = 8
+	rowsPerFirstBranch = 250e3
+	rowsPerBranch      = 4e6
+	mostBranches       = 256
+	mostRowsPerBranch  = 64e6
 	// mostUnsized is the most partitions that are cut, one to a branch, when a table's size is unknown.
 	mostUnsized = 64
 	// mostBroadcastScans bounds the scans of a broadcast side, all of which every branch plans again.
@@ -191,7 +194,8 @@ func (t *translator) branchCount(n plan.Node) int {
 	case f.unsized || partitions > mostBranches && f.scanned > mostBranches*mostRowsPerBranch:
 		return 0
 	}
-	return min(partitions, int(min(max(math.Ceil(f.scanned/rowsPerBranch), fewBranches), mostBranches)))
+	paid := max(fewestBranches, min(f.scanned/rowsPerFirstBranch, firstBranches), f.scanned/rowsPerBranch)
+	return min(partitions, int(math.Ceil(min(paid, mostBranches))))
 }
 
 // groupsOf returns the partitions of each branch, in order, or nil if n cannot be cut.
