@@ -50,6 +50,7 @@ func (e *enforcer) candidates(n need, sides [][]viewed) targets {
 	for i := range sides {
 		cheapest[i] = sides[i][0]
 	}
+	cheapest = aligned(cheapest)
 	list := e.ownTargets(nil, cheapest)
 	if !e.DisableRelationships {
 		list = e.commonTargets(list, cheapest, true)
@@ -224,6 +225,12 @@ func (e *enforcer) satisfy(n need, keep func(int, *alternative) []plan.SortKey, 
 	}
 	if fitted {
 		return out, nil
+	}
+	if !slices.ContainsFunc(out, func(alt *alternative) bool { return alt != nil }) {
+		// Nothing could be verified. One partition always can.
+		out = append(out, place(each(cheapest, func(input *alternative) *alternative {
+			return e.gather(input, nil, n.who+" needs equal keys together, and no layout of its keys could be proven")
+		})))
 	}
 	return out, arrangements
 }

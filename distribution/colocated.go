@@ -23,6 +23,62 @@ func (a *analysis) addTarget(list targets, t target) targets {
 	return append(list, t)
 }
 
+// aligned is for keys that repeat, as in a.x = b.x and a.x = b.y. A view of the first side then fits several
+// positions equally well, so it is also stated at those where the other sides have a like layout.
+func aligned(sides []viewed) []viewed {
+	first := sides[0]
+	for _, v := range first.views[:min(len(first.views), mostOwnTargets)] {
+		choices, repeats := make([][]slot, len(v.slots)), false
+		for i, at := range v.slots {
+			choices[i] = first.slotsLike(at)
+			repeats = repeats || len(choices[i]) > 1
+		}
+		if !repeats {
+			continue
+		}
+		for _, s := range sides[1:] {
+			choices = s.narrow(choices, v.layout)
+		}
+		moved := v
+		moved.slots = make([]slot, len(choices))
+		for i := range choices {
+			moved.slots[i] = choices[i][0]
+		}
+		if !slices.Equal(moved.slots, v.slots) {
+			sides[0].views = append(slices.Clip(sides[0].views), moved)
+		}
+	}
+	return sides
+}
+
+// slotsLike lists a slot, and then the other positions that have its term.
+func (k keyset) slotsLike(at slot) []slot {
+	like := []slot{at}
+	for p, core := range k.cores {
+		if other := (slot{position: p}); other != at && core == k.coreAt(at) {
+			like = append(like, other)
+		}
+	}
+	return like
+}
+
+// narrow keeps, of each slot's choices, those that fit the side's first view that leaves every slot one.
+func (s viewed) narrow(choices [][]slot, like layout.Layout) [][]slot {
+	for _, w := range s.views {
+		if len(w.slots) != len(choices) || !sameStyle(like, w.layout) {
+			continue
+		}
+		kept := make([][]slot, len(choices))
+		for i := range choices {
+			kept[i] = slices.DeleteFunc(slices.Clone(choices[i]), func(at slot) bool { return s.coreAt(at) != s.coreAt(w.slots[i]) })
+		}
+		if !slices.ContainsFunc(kept, func(left []slot) bool { return len(left) == 0 }) {
+			return kept
+		}
+	}
+	return choices
+}
+
 // ownTargets adds the layouts that the sides have.
 func (a *analysis) ownTargets(list targets, sides []viewed) targets {
 	limit := len(list) + mostOwnTargets

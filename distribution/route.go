@@ -28,7 +28,7 @@ func (a *analysis) viewAll(sides []side) []viewed {
 	for i, s := range sides {
 		out[i] = a.view(s)
 	}
-	return out
+	return aligned(out)
 }
 
 func routeOf(m layout.Mapping) route {
