@@ -73,7 +73,7 @@ func castAll(args []Expr, t arrow.DataType) (err error) {
 
 // commonTypeOf widens over the arguments that are not literals, and then over the literals for which fits is false.
 func commonTypeOf(op Op, args []Expr, fits func(Expr, arrow.DataType) bool) (arrow.DataType, error) {
-	var t arrow.DataType = arrow.Null
+	t := arrow.Null
 	// Strings come last, so that one which spells a date meets the date's type.
 	turn := func(e Expr) int {
 		if l, ok := e.(*Literal); !ok {
