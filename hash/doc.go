@@ -37,8 +37,9 @@
 // Lists of one length are walked with a stride. Others are sorted by length, so
 // that the rows with elements left are always a prefix of the lanes. The longest
 // rows of a column wait until there are enough to share passes, and the last few
-// finish alone. Nested lists without nulls are passed through as one range. Each
-// pass prefetches its share of the next rows.
+// finish alone, as do the rows of a batch too small for lanes. Nested lists
+// without nulls are passed through as one range. Each pass prefetches its share
+// of the next rows.
 //
 // With AVX2, Murmur3 runs 32 lanes at a time, as four interleaved vectors filled
 // by plain loads and shuffles. Strings run masked rounds up to the longest among

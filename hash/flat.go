@@ -33,6 +33,10 @@ func (k *kernels[H]) foldFlat(hashes []H, col arrow.Array) bool {
 	case *array.String:
 		d, _ := a.Data().(*array.Data)
 		return len(hashes) <= fewStrings && d.Len() == len(hashes) && d.NullN() == 0 && k.foldFewStrings(hashes, window{d, d.Offset()})
+	case *array.List:
+		return len(hashes) <= fewLists && foldFewLists(hashes, a)
+	case *array.Map:
+		return len(hashes) <= fewLists && foldFewLists(hashes, a.List)
 	default:
 		return false
 	}

@@ -56,12 +56,15 @@ type node struct {
 
 	child *node // elements, values, or the first field
 	next  *node // the next field
+
+	fields []plainField // of a struct, if all are plain
 }
 
 // A tree hands out nodes, and reuses them from one call to the next.
 type tree struct {
-	nodes []*node
-	used  int
+	nodes  []*node
+	used   int
+	fields []plainField
 }
 
 func (t *tree) add() *node {
@@ -77,7 +80,8 @@ func (t *tree) reset() {
 	for _, n := range t.nodes[:t.used] {
 		*n = node{cache: n.cache}
 	}
-	t.used = 0
+	clear(t.fields)
+	t.used, t.fields = 0, t.fields[:0]
 }
 
 func (n *node) malformed(format string, args ...any) error {
@@ -186,7 +190,20 @@ func (t *tree) describeStruct(n *node, w window) (*node, error) {
 	if n.child != nil && n.child.next == nil && n.valid.bytes == nil {
 		return n.child, nil
 	}
+	n.fields = t.plainFields(n)
 	return n, nil
+}
+
+// plainFields returns those of a struct, or none unless all are plain.
+func (t *tree) plainFields(n *node) []plainField {
+	first := len(t.fields)
+	for f := n.child; f != nil; f = f.next {
+		if f.kind != kindInt && f.kind != kindLong && f.kind != kindString {
+			return nil
+		}
+		t.fields = append(t.fields, plainField{f.kind, f.valid, f.values, f.data})
+	}
+	return t.fields[first:]
 }
 
 func (t *tree) describeList(n *node, w window) (err error) {

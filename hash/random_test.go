@@ -25,11 +25,43 @@ func newGenerator(seed uint64) generator {
 func oneOf[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
 func (g generator) columns() (cols []arrow.Array) {
+	if g.IntN(4) == 0 {
+		return []arrow.Array{array.MakeFromData(g.fewPlainLists())}
+	}
 	rows := oneOf(g, g.IntN(10), g.IntN(70), 8*g.IntN(20), 500+g.IntN(700))
 	for range oneOf(g, 1, 1, 2) {
 		cols = append(cols, array.MakeFromData(g.data(rows, g.IntN(5))))
 	}
 	return cols
+}
+
+// fewPlainLists is what has a path of its own, and would seldom come by chance.
+func (g generator) fewPlainLists() *array.Data {
+	sliced := func(length int, build func(n int) draft) *array.Data {
+		offset := oneOf(g, 0, g.IntN(20))
+		return g.finish(build(offset+length), length, offset)
+	}
+	leaf := func(n int) draft {
+		offsets := g.offsets(n, oneOf(g, 0, 2, 16))
+		return oneOf(g,
+			draft{typ: arrow.PrimitiveTypes.Int32, buffers: [][]byte{g.bytes(4 * n)}},
+			draft{typ: arrow.PrimitiveTypes.Int64, buffers: [][]byte{g.bytes(8 * n)}},
+			draft{typ: arrow.BinaryTypes.String, buffers: [][]byte{integers(4, offsets), g.bytes(offsets[n])}})
+	}
+	fields := func(n int) (d draft) {
+		var fields []arrow.Field
+		for f := range 1 + g.IntN(fewFields+1) {
+			d.children = append(d.children, sliced(n, leaf))
+			fields = append(fields, arrow.Field{Name: string(rune('a' + f)), Type: d.children[f].DataType(), Nullable: true})
+		}
+		d.typ = arrow.StructOf(fields...)
+		return d
+	}
+	return sliced(g.IntN(fewLists+2), func(n int) draft {
+		offsets := g.offsets(n, g.IntN(6))
+		child := sliced(offsets[n], oneOf(g, leaf, fields))
+		return draft{arrow.ListOf(child.DataType()), [][]byte{integers(4, offsets)}, []arrow.ArrayData{child}}
+	})
 }
 
 // A draft is an array before it is sliced and given nulls.

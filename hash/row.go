@@ -1,13 +1,15 @@
 package hash
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "unsafe"
 
 // foldRow hashes the elements of n from start up to end into one row. It finishes
 // the rows that are too few to fill lanes.
 func (w *walker[H]) foldRow(n *node, h H, start, end int) H {
+	if len(n.fields) > 0 {
+		if folded, ok := foldPlainFields(h, n.valid, n.fields, start, end); ok {
+			return folded
+		}
+	}
 	if n.valid.bytes == nil {
 		return w.foldValidRow(n, h, start, end)
 	}
@@ -48,7 +50,7 @@ func (w *walker[H]) foldValidRow(n *node, h H, start, end int) H {
 			h = rowBytes(h, b)
 		}
 	case kindStruct:
-		return w.foldFields(n.child, h, start, end)
+		return w.foldFields(n, h, start, end)
 	case kindList, kindFixedList:
 		if start < end {
 			from, to := w.elements(n, start, end)
@@ -74,34 +76,10 @@ func (w *walker[H]) foldValidRow(n *node, h H, start, end int) H {
 	return h
 }
 
-// foldFields has the commonest fields' code in line, to keep up with a loop written for one type.
-func (w *walker[H]) foldFields(first *node, h H, start, end int) H {
+func (w *walker[H]) foldFields(n *node, h H, start, end int) H {
 	for p := start; p < end; p++ {
-		for f := first; f != nil; f = f.next {
-			if f.valid.bytes != nil && f.valid.bit(p) == 0 {
-				continue
-			}
-			switch f.kind {
-			case kindInt:
-				if v := binary.NativeEndian.Uint32(f.values[4*p : 4*p+4]); isMurmur3(h) {
-					h = H(murmurFinish(murmurMix(uint32(h), v), 4))
-				} else {
-					h = H(xxFinish(xxMix4(uint64(h)+(prime5+4), v)))
-				}
-			case kindString:
-				offsets := f.values[4*p : 4*p+8]
-				b, ok := between(f.data, int64(int32(binary.NativeEndian.Uint32(offsets))), int64(int32(binary.NativeEndian.Uint32(offsets[4:]))))
-				if !ok {
-					w.fail(f, p, badBytes)
-				}
-				if isMurmur3(h) {
-					h = H(murmurBytes(uint32(h), b))
-				} else {
-					h = H(xxBytes(uint64(h), b))
-				}
-			default:
-				h = w.foldValidRow(f, h, p, p+1)
-			}
+		for f := n.child; f != nil; f = f.next {
+			h = w.foldRow(f, h, p, p+1)
 		}
 	}
 	return h
