@@ -3,9 +3,11 @@ package distribution
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -53,7 +55,7 @@ func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, sm
 	if !mayBroadcast(j.Kind(), small) || !keyless && (e.BroadcastRows <= 0 || copied.rows > float64(e.BroadcastRows)) {
 		return nil
 	}
-	reason := fmt.Sprintf("this side of the join is small, about %.0f rows", copied.rows)
+	reason := "this side of the join is small, about " + text.Count(int64(math.RoundToEven(copied.rows)), "row")
 	if keyless {
 		reason = "the join has no equality to partition by"
 	}
