@@ -13,7 +13,7 @@ test:
 
 # Rewrites the expected output of golden files. Read the diff before committing it.
 update:
-	go test $$(go list -f '{{join .TestImports " "}} {{join .XTestImports " "}} {{.ImportPath}}' ./... | awk '/plan\/plantest / {print $$NF}') -update
+	go test $$(go list -f '{{join .TestImports " "}} {{join .XTestImports " "}} {{.ImportPath}}' ./... | awk '/plan\/plantest/ {print $$NF}') -update
 
 # Speed targets, as ratios within one run. Run it on an idle machine.
 bench:
