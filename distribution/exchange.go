@@ -21,7 +21,9 @@ func (e *enforcer) exchange(who string, m move, t target, order []plan.SortKey) 
 	partitioning.StrayNulls = m.route.stray
 	spec := plan.ExchangeSpec{Target: partitioning, Mapping: m.route.mapping, Order: order}
 	separate := feedsOneEach(spec.Mapping)
-	if len(order) == 0 && (m.route.routed == 0 || separate) {
+	// Between related ranges an output has only a few neighbouring inputs, so reading them in turn costs little.
+	_, ranged := t.layout.(*layout.Range)
+	if len(order) == 0 && (m.route.routed == 0 || separate || ranged && m.route.view != nil) {
 		spec.Order = spellerOf(m.from.node, m.from.facts).spellOrder(m.from.order)
 	}
 	spec.InTurn = len(spec.Order) > 0 && (separate || e.ascendsInTurn(m.from.state, spec.Order))
