@@ -179,6 +179,24 @@ func (e *enforcer) inPlace(alt *alternative, inputs ...*alternative) *alternativ
 	return alt
 }
 
+// withoutUndone leaves out each explicit repartition whose layout says nothing of the keys. Any arrangement would
+// move those rows again, and the layout that they had before may serve.
+func (e *enforcer) withoutUndone(n need) need {
+	n.inputs = slices.Clone(n.inputs)
+	for i, alts := range n.inputs {
+		n.inputs[i] = each(alts, func(alt *alternative) *alternative {
+			if alt.bypass == nil || alt.bypass.partitions == 1 { // staying in one partition would lose the parallelism asked for
+				return alt
+			}
+			if s := (side{alt.state, n.keys[i]}); len(e.viewsOf(s)) == 0 && !e.colocated([]side{s}) {
+				return alt.bypass
+			}
+			return alt
+		})
+	}
+	return n
+}
+
 // carryOut adds an arrangement's exchanges. keep gives the order, if any, that an input's exchange must preserve.
 // It returns nil if one of them cannot be verified.
 func (e *enforcer) carryOut(n need, a arrangement, keep func(input int, from *alternative) []plan.SortKey) []*alternative {

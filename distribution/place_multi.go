@@ -29,6 +29,10 @@ func keysetsOf(sides []side) []keyset {
 
 func (e *enforcer) join(s *site, j *plan.HashJoin, in [][]*alternative, wishes []wish) []*alternative {
 	n := need{who: "the join", node: j, inputs: in, keys: keysetsOf(joinSides(j, statesOf(cheapestOf(in)))), wishes: wishes}
+	// Beside a broadcast, a side can keep any layout that was asked for.
+	if !e.canBroadcast(j, in, 0) && !e.canBroadcast(j, in, 1) {
+		n = e.withoutUndone(n)
+	}
 	out, arrangements := e.satisfy(n, nil, func(inputs []*alternative) *alternative { return e.place(s, inputs...) })
 	groups := func(a arrangement) bool {
 		for i, m := range a.moves {
@@ -48,15 +52,18 @@ func (e *enforcer) join(s *site, j *plan.HashJoin, in [][]*alternative, wishes [
 	return out
 }
 
+func (e *enforcer) canBroadcast(j *plan.HashJoin, in [][]*alternative, small int) bool {
+	return mayBroadcast(j.Kind(), small) && (len(j.Spec().Keys) == 0 || e.BroadcastRows > 0 && in[small][0].rows <= float64(e.BroadcastRows))
+}
+
 // broadcasts joins each alternative of one side, where it is, with a copy of the whole of the small side.
 func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, small int) []*alternative {
-	copied, spec := in[small][0], j.Spec()
-	keyless := len(spec.Keys) == 0
-	if !mayBroadcast(j.Kind(), small) || !keyless && (e.BroadcastRows <= 0 || copied.rows > float64(e.BroadcastRows)) {
+	if !e.canBroadcast(j, in, small) {
 		return nil
 	}
+	copied, spec := in[small][0], j.Spec()
 	reason := "this side of the join is small, about " + text.Count(int64(math.RoundToEven(copied.rows)), "row")
-	if keyless {
+	if len(spec.Keys) == 0 {
 		reason = "the join has no equality to partition by"
 	}
 	// An explicit repartition is charged even when the broadcast makes it pointless, as in carryOut.

@@ -138,6 +138,7 @@ func (e *enforcer) window(s *site, w *plan.Window, in []*alternative, wishes []w
 		}
 		return spellerOf(from.node, from.facts).spellOrder(from.order)
 	}
-	out, _ := e.satisfy(need{who: "the window", node: w, inputs: [][]*alternative{in}, keys: []keyset{keys}, wishes: wishes}, keep, place)
+	n := need{who: "the window", node: w, inputs: [][]*alternative{in}, keys: []keyset{keys}, wishes: wishes}
+	out, _ := e.satisfy(e.withoutUndone(n), keep, place)
 	return out
 }
