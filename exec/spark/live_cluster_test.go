@@ -41,7 +41,7 @@ func TestLiveShuffleBytes(t *testing.T) {
 		{4, "scan revenue", "Exchange group"},
 		{8, "scan revenue", "Exchange split"},
 		{4, bucketed, "Exchange group"},
-		{4, "scan revenue | window rank() as r partition by o_orderkey order by modes | left join (scan orders) as o on revenue.o_orderkey = o.o_orderkey | sort o.o_orderkey", "Exchange group"},
+		{4, "scan revenue | window rank() as r partition by o_orderkey order by modes | left join (scan orders) as o on revenue.o_orderkey = o.o_orderkey | sort revenue.o_orderkey", "Exchange group"},
 	} {
 		s.exec("set layout_relationships = on; set target_partitions = %d", c.partitions)
 		if text := plan.Format(must(s.Physical(t.Context(), c.pipeline))); !strings.Contains(text, c.exchange) {
