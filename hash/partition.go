@@ -18,8 +18,13 @@ func PartitionIDs(ids []int32, hashes []uint32, n int) error {
 	}
 	d := uint64(n)
 	if d&(d-1) == 0 {
-		for i, h := range hashes {
-			ids[i] = int32(h & uint32(d-1))
+		mask, i := uint32(d-1), 0
+		for ; i+4 <= len(hashes); i += 4 {
+			id, h := (*[4]int32)(ids[i:i+4]), (*[4]uint32)(hashes[i:i+4])
+			id[0], id[1], id[2], id[3] = int32(h[0]&mask), int32(h[1]&mask), int32(h[2]&mask), int32(h[3]&mask)
+		}
+		for ; i < len(hashes); i++ {
+			ids[i] = int32(hashes[i] & mask)
 		}
 		return nil
 	}
