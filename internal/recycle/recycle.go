@@ -39,7 +39,9 @@ func Dirty[T any](n int) []T {
 	class, size := classOf(n * sizeOf[T]())
 	start, ok := pools[class].Get().(*byte)
 	if !ok {
-		start = unsafe.SliceData(make([]byte, size))
+		fresh := make([]byte, size)
+		preferHugePages(fresh)
+		start = unsafe.SliceData(fresh)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), size/sizeOf[T]())[:n]
 }
