@@ -61,11 +61,14 @@ lanes32:
 	VPSLLD       $0x0d, Y3, Y4
 	VPSRLD       $0x13, Y3, Y3
 	VPOR         Y4, Y3, Y3
-	VMOVDQU      all_5<>+0(SB), Y4
-	VPMULLD      Y4, Y0, Y0
-	VPMULLD      Y4, Y1, Y1
-	VPMULLD      Y4, Y2, Y2
-	VPMULLD      Y4, Y3, Y3
+	VPSLLD       $0x02, Y0, Y4
+	VPADDD       Y4, Y0, Y0
+	VPSLLD       $0x02, Y1, Y4
+	VPADDD       Y4, Y1, Y1
+	VPSLLD       $0x02, Y2, Y4
+	VPADDD       Y4, Y2, Y2
+	VPSLLD       $0x02, Y3, Y4
+	VPADDD       Y4, Y3, Y3
 	VMOVDQU      all_e6546b64<>+0(SB), Y4
 	VPADDD       Y4, Y0, Y0
 	VPADDD       Y4, Y1, Y1
@@ -168,9 +171,10 @@ lanes16:
 	VPSLLD       $0x0d, Y1, Y2
 	VPSRLD       $0x13, Y1, Y1
 	VPOR         Y2, Y1, Y1
-	VMOVDQU      all_5<>+0(SB), Y2
-	VPMULLD      Y2, Y0, Y0
-	VPMULLD      Y2, Y1, Y1
+	VPSLLD       $0x02, Y0, Y2
+	VPADDD       Y2, Y0, Y0
+	VPSLLD       $0x02, Y1, Y2
+	VPADDD       Y2, Y1, Y1
 	VMOVDQU      all_e6546b64<>+0(SB), Y2
 	VPADDD       Y2, Y0, Y0
 	VPADDD       Y2, Y1, Y1
@@ -232,8 +236,8 @@ lanes8:
 	VPSLLD       $0x0d, Y0, Y1
 	VPSRLD       $0x13, Y0, Y0
 	VPOR         Y1, Y0, Y0
-	VMOVDQU      all_5<>+0(SB), Y1
-	VPMULLD      Y1, Y0, Y0
+	VPSLLD       $0x02, Y0, Y1
+	VPADDD       Y1, Y0, Y0
 	VMOVDQU      all_e6546b64<>+0(SB), Y1
 	VPADDD       Y1, Y0, Y0
 	VMOVDQU      all_4<>+0(SB), Y1
@@ -286,16 +290,6 @@ DATA all_1b873593<>+20(SB)/4, $0x1b873593
 DATA all_1b873593<>+24(SB)/4, $0x1b873593
 DATA all_1b873593<>+28(SB)/4, $0x1b873593
 GLOBL all_1b873593<>(SB), RODATA|NOPTR, $32
-
-DATA all_5<>+0(SB)/4, $0x00000005
-DATA all_5<>+4(SB)/4, $0x00000005
-DATA all_5<>+8(SB)/4, $0x00000005
-DATA all_5<>+12(SB)/4, $0x00000005
-DATA all_5<>+16(SB)/4, $0x00000005
-DATA all_5<>+20(SB)/4, $0x00000005
-DATA all_5<>+24(SB)/4, $0x00000005
-DATA all_5<>+28(SB)/4, $0x00000005
-GLOBL all_5<>(SB), RODATA|NOPTR, $32
 
 DATA all_e6546b64<>+0(SB)/4, $0xe6546b64
 DATA all_e6546b64<>+4(SB)/4, $0xe6546b64
@@ -424,11 +418,14 @@ lanes32:
 	VPSLLD         $0x0d, Y8, Y7
 	VPSRLD         $0x13, Y8, Y8
 	VPOR           Y7, Y8, Y8
-	VMOVDQU        all_5<>+0(SB), Y7
-	VPMULLD        Y7, Y2, Y2
-	VPMULLD        Y7, Y4, Y4
-	VPMULLD        Y7, Y6, Y6
-	VPMULLD        Y7, Y8, Y8
+	VPSLLD         $0x02, Y2, Y7
+	VPADDD         Y7, Y2, Y2
+	VPSLLD         $0x02, Y4, Y7
+	VPADDD         Y7, Y4, Y4
+	VPSLLD         $0x02, Y6, Y7
+	VPADDD         Y7, Y6, Y6
+	VPSLLD         $0x02, Y8, Y7
+	VPADDD         Y7, Y8, Y8
 	VMOVDQU        all_e6546b64<>+0(SB), Y7
 	VPADDD         Y7, Y2, Y2
 	VPADDD         Y7, Y4, Y4
@@ -472,11 +469,14 @@ lanes32:
 	VPSLLD         $0x0d, Y5, Y2
 	VPSRLD         $0x13, Y5, Y5
 	VPOR           Y2, Y5, Y5
-	VMOVDQU        all_5<>+0(SB), Y2
-	VPMULLD        Y2, Y0, Y0
-	VPMULLD        Y2, Y1, Y1
-	VPMULLD        Y2, Y3, Y3
-	VPMULLD        Y2, Y5, Y5
+	VPSLLD         $0x02, Y0, Y2
+	VPADDD         Y2, Y0, Y0
+	VPSLLD         $0x02, Y1, Y2
+	VPADDD         Y2, Y1, Y1
+	VPSLLD         $0x02, Y3, Y2
+	VPADDD         Y2, Y3, Y3
+	VPSLLD         $0x02, Y5, Y2
+	VPADDD         Y2, Y5, Y5
 	VMOVDQU        all_e6546b64<>+0(SB), Y2
 	VPADDD         Y2, Y0, Y0
 	VPADDD         Y2, Y1, Y1
@@ -589,9 +589,10 @@ lanes16:
 	VPSLLD         $0x0d, Y4, Y3
 	VPSRLD         $0x13, Y4, Y4
 	VPOR           Y3, Y4, Y4
-	VMOVDQU        all_5<>+0(SB), Y3
-	VPMULLD        Y3, Y2, Y2
-	VPMULLD        Y3, Y4, Y4
+	VPSLLD         $0x02, Y2, Y3
+	VPADDD         Y3, Y2, Y2
+	VPSLLD         $0x02, Y4, Y3
+	VPADDD         Y3, Y4, Y4
 	VMOVDQU        all_e6546b64<>+0(SB), Y3
 	VPADDD         Y3, Y2, Y2
 	VPADDD         Y3, Y4, Y4
@@ -615,9 +616,10 @@ lanes16:
 	VPSLLD         $0x0d, Y1, Y2
 	VPSRLD         $0x13, Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VMOVDQU        all_5<>+0(SB), Y2
-	VPMULLD        Y2, Y0, Y0
-	VPMULLD        Y2, Y1, Y1
+	VPSLLD         $0x02, Y0, Y2
+	VPADDD         Y2, Y0, Y0
+	VPSLLD         $0x02, Y1, Y2
+	VPADDD         Y2, Y1, Y1
 	VMOVDQU        all_e6546b64<>+0(SB), Y2
 	VPADDD         Y2, Y0, Y0
 	VPADDD         Y2, Y1, Y1
@@ -684,8 +686,8 @@ lanes8:
 	VPSLLD         $0x0d, Y2, Y1
 	VPSRLD         $0x13, Y2, Y2
 	VPOR           Y1, Y2, Y2
-	VMOVDQU        all_5<>+0(SB), Y1
-	VPMULLD        Y1, Y2, Y2
+	VPSLLD         $0x02, Y2, Y1
+	VPADDD         Y1, Y2, Y2
 	VMOVDQU        all_e6546b64<>+0(SB), Y1
 	VPADDD         Y1, Y2, Y2
 	VMOVDQU        all_cc9e2d51<>+0(SB), Y1
@@ -699,8 +701,8 @@ lanes8:
 	VPSLLD         $0x0d, Y0, Y1
 	VPSRLD         $0x13, Y0, Y0
 	VPOR           Y1, Y0, Y0
-	VMOVDQU        all_5<>+0(SB), Y1
-	VPMULLD        Y1, Y0, Y0
+	VPSLLD         $0x02, Y0, Y1
+	VPADDD         Y1, Y0, Y0
 	VMOVDQU        all_e6546b64<>+0(SB), Y1
 	VPADDD         Y1, Y0, Y0
 	VMOVDQU        all_8<>+0(SB), Y1
@@ -935,11 +937,14 @@ value32:
 	VPSLLD     $0x0d, Y7, Y0
 	VPSRLD     $0x13, Y7, Y7
 	VPOR       Y0, Y7, Y7
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y4, Y4
-	VPMULLD    Y0, Y5, Y5
-	VPMULLD    Y0, Y6, Y6
-	VPMULLD    Y0, Y7, Y7
+	VPSLLD     $0x02, Y4, Y0
+	VPADDD     Y0, Y4, Y4
+	VPSLLD     $0x02, Y5, Y0
+	VPADDD     Y0, Y5, Y5
+	VPSLLD     $0x02, Y6, Y0
+	VPADDD     Y0, Y6, Y6
+	VPSLLD     $0x02, Y7, Y0
+	VPADDD     Y0, Y7, Y7
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y4, Y4
 	VPADDD     Y0, Y5, Y5
@@ -1129,11 +1134,14 @@ single32:
 	VPSLLD       $0x0d, Y7, Y0
 	VPSRLD       $0x13, Y7, Y7
 	VPOR         Y0, Y7, Y7
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y4, Y4
-	VPMULLD      Y0, Y5, Y5
-	VPMULLD      Y0, Y6, Y6
-	VPMULLD      Y0, Y7, Y7
+	VPSLLD       $0x02, Y4, Y0
+	VPADDD       Y0, Y4, Y4
+	VPSLLD       $0x02, Y5, Y0
+	VPADDD       Y0, Y5, Y5
+	VPSLLD       $0x02, Y6, Y0
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x02, Y7, Y0
+	VPADDD       Y0, Y7, Y7
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y4, Y4
 	VPADDD       Y0, Y5, Y5
@@ -1320,9 +1328,10 @@ value16:
 	VPSLLD     $0x0d, Y3, Y0
 	VPSRLD     $0x13, Y3, Y3
 	VPOR       Y0, Y3, Y3
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y2, Y2
-	VPMULLD    Y0, Y3, Y3
+	VPSLLD     $0x02, Y2, Y0
+	VPADDD     Y0, Y2, Y2
+	VPSLLD     $0x02, Y3, Y0
+	VPADDD     Y0, Y3, Y3
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y2, Y2
 	VPADDD     Y0, Y3, Y3
@@ -1425,9 +1434,10 @@ single16:
 	VPSLLD       $0x0d, Y3, Y0
 	VPSRLD       $0x13, Y3, Y3
 	VPOR         Y0, Y3, Y3
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y2, Y2
-	VPMULLD      Y0, Y3, Y3
+	VPSLLD       $0x02, Y2, Y0
+	VPADDD       Y0, Y2, Y2
+	VPSLLD       $0x02, Y3, Y0
+	VPADDD       Y0, Y3, Y3
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y2, Y2
 	VPADDD       Y0, Y3, Y3
@@ -1543,8 +1553,8 @@ value8:
 	VPSLLD     $0x0d, Y1, Y0
 	VPSRLD     $0x13, Y1, Y1
 	VPOR       Y0, Y1, Y1
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y1, Y1
+	VPSLLD     $0x02, Y1, Y0
+	VPADDD     Y0, Y1, Y1
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y1, Y1
 	VMOVDQU    all_4<>+0(SB), Y0
@@ -1604,8 +1614,8 @@ single8:
 	VPSLLD       $0x0d, Y1, Y0
 	VPSRLD       $0x13, Y1, Y1
 	VPOR         Y0, Y1, Y1
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y1, Y1
+	VPSLLD       $0x02, Y1, Y0
+	VPADDD       Y0, Y1, Y1
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y1, Y1
 	VMOVDQU      all_4<>+0(SB), Y0
@@ -1836,11 +1846,14 @@ value32:
 	VPSLLD     $0x0d, Y7, Y0
 	VPSRLD     $0x13, Y7, Y7
 	VPOR       Y0, Y7, Y7
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y4, Y4
-	VPMULLD    Y0, Y5, Y5
-	VPMULLD    Y0, Y6, Y6
-	VPMULLD    Y0, Y7, Y7
+	VPSLLD     $0x02, Y4, Y0
+	VPADDD     Y0, Y4, Y4
+	VPSLLD     $0x02, Y5, Y0
+	VPADDD     Y0, Y5, Y5
+	VPSLLD     $0x02, Y6, Y0
+	VPADDD     Y0, Y6, Y6
+	VPSLLD     $0x02, Y7, Y0
+	VPADDD     Y0, Y7, Y7
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y4, Y4
 	VPADDD     Y0, Y5, Y5
@@ -1888,11 +1901,14 @@ value32:
 	VPSLLD     $0x0d, Y3, Y4
 	VPSRLD     $0x13, Y3, Y3
 	VPOR       Y4, Y3, Y3
-	VMOVDQU    all_5<>+0(SB), Y4
-	VPMULLD    Y4, Y0, Y0
-	VPMULLD    Y4, Y1, Y1
-	VPMULLD    Y4, Y2, Y2
-	VPMULLD    Y4, Y3, Y3
+	VPSLLD     $0x02, Y0, Y4
+	VPADDD     Y4, Y0, Y0
+	VPSLLD     $0x02, Y1, Y4
+	VPADDD     Y4, Y1, Y1
+	VPSLLD     $0x02, Y2, Y4
+	VPADDD     Y4, Y2, Y2
+	VPSLLD     $0x02, Y3, Y4
+	VPADDD     Y4, Y3, Y3
 	VMOVDQU    all_e6546b64<>+0(SB), Y4
 	VPADDD     Y4, Y0, Y0
 	VPADDD     Y4, Y1, Y1
@@ -2088,11 +2104,14 @@ single32:
 	VPSLLD       $0x0d, Y12, Y0
 	VPSRLD       $0x13, Y12, Y12
 	VPOR         Y0, Y12, Y12
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y6, Y6
-	VPMULLD      Y0, Y8, Y8
-	VPMULLD      Y0, Y10, Y10
-	VPMULLD      Y0, Y12, Y12
+	VPSLLD       $0x02, Y6, Y0
+	VPADDD       Y0, Y6, Y6
+	VPSLLD       $0x02, Y8, Y0
+	VPADDD       Y0, Y8, Y8
+	VPSLLD       $0x02, Y10, Y0
+	VPADDD       Y0, Y10, Y10
+	VPSLLD       $0x02, Y12, Y0
+	VPADDD       Y0, Y12, Y12
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y6, Y6
 	VPADDD       Y0, Y8, Y8
@@ -2136,11 +2155,14 @@ single32:
 	VPSLLD       $0x0d, Y9, Y0
 	VPSRLD       $0x13, Y9, Y9
 	VPOR         Y0, Y9, Y9
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y4, Y4
-	VPMULLD      Y0, Y5, Y5
-	VPMULLD      Y0, Y7, Y7
-	VPMULLD      Y0, Y9, Y9
+	VPSLLD       $0x02, Y4, Y0
+	VPADDD       Y0, Y4, Y4
+	VPSLLD       $0x02, Y5, Y0
+	VPADDD       Y0, Y5, Y5
+	VPSLLD       $0x02, Y7, Y0
+	VPADDD       Y0, Y7, Y7
+	VPSLLD       $0x02, Y9, Y0
+	VPADDD       Y0, Y9, Y9
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y4, Y4
 	VPADDD       Y0, Y5, Y5
@@ -2327,9 +2349,10 @@ value16:
 	VPSLLD     $0x0d, Y3, Y0
 	VPSRLD     $0x13, Y3, Y3
 	VPOR       Y0, Y3, Y3
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y2, Y2
-	VPMULLD    Y0, Y3, Y3
+	VPSLLD     $0x02, Y2, Y0
+	VPADDD     Y0, Y2, Y2
+	VPSLLD     $0x02, Y3, Y0
+	VPADDD     Y0, Y3, Y3
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y2, Y2
 	VPADDD     Y0, Y3, Y3
@@ -2355,9 +2378,10 @@ value16:
 	VPSLLD     $0x0d, Y1, Y2
 	VPSRLD     $0x13, Y1, Y1
 	VPOR       Y2, Y1, Y1
-	VMOVDQU    all_5<>+0(SB), Y2
-	VPMULLD    Y2, Y0, Y0
-	VPMULLD    Y2, Y1, Y1
+	VPSLLD     $0x02, Y0, Y2
+	VPADDD     Y2, Y0, Y0
+	VPSLLD     $0x02, Y1, Y2
+	VPADDD     Y2, Y1, Y1
 	VMOVDQU    all_e6546b64<>+0(SB), Y2
 	VPADDD     Y2, Y0, Y0
 	VPADDD     Y2, Y1, Y1
@@ -2463,9 +2487,10 @@ single16:
 	VPSLLD       $0x0d, Y6, Y0
 	VPSRLD       $0x13, Y6, Y6
 	VPOR         Y0, Y6, Y6
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y4, Y4
-	VPMULLD      Y0, Y6, Y6
+	VPSLLD       $0x02, Y4, Y0
+	VPADDD       Y0, Y4, Y4
+	VPSLLD       $0x02, Y6, Y0
+	VPADDD       Y0, Y6, Y6
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y4, Y4
 	VPADDD       Y0, Y6, Y6
@@ -2489,9 +2514,10 @@ single16:
 	VPSLLD       $0x0d, Y3, Y0
 	VPSRLD       $0x13, Y3, Y3
 	VPOR         Y0, Y3, Y3
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y2, Y2
-	VPMULLD      Y0, Y3, Y3
+	VPSLLD       $0x02, Y2, Y0
+	VPADDD       Y0, Y2, Y2
+	VPSLLD       $0x02, Y3, Y0
+	VPADDD       Y0, Y3, Y3
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y2, Y2
 	VPADDD       Y0, Y3, Y3
@@ -2607,8 +2633,8 @@ value8:
 	VPSLLD     $0x0d, Y1, Y0
 	VPSRLD     $0x13, Y1, Y1
 	VPOR       Y0, Y1, Y1
-	VMOVDQU    all_5<>+0(SB), Y0
-	VPMULLD    Y0, Y1, Y1
+	VPSLLD     $0x02, Y1, Y0
+	VPADDD     Y0, Y1, Y1
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y1, Y1
 	VMOVDQU    128(SI)(R10*1), Y0
@@ -2623,8 +2649,8 @@ value8:
 	VPSLLD     $0x0d, Y0, Y1
 	VPSRLD     $0x13, Y0, Y0
 	VPOR       Y1, Y0, Y0
-	VMOVDQU    all_5<>+0(SB), Y1
-	VPMULLD    Y1, Y0, Y0
+	VPSLLD     $0x02, Y0, Y1
+	VPADDD     Y1, Y0, Y0
 	VMOVDQU    all_e6546b64<>+0(SB), Y1
 	VPADDD     Y1, Y0, Y0
 	VMOVDQU    all_8<>+0(SB), Y1
@@ -2685,8 +2711,8 @@ single8:
 	VPSLLD       $0x0d, Y3, Y0
 	VPSRLD       $0x13, Y3, Y3
 	VPOR         Y0, Y3, Y3
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y3, Y3
+	VPSLLD       $0x02, Y3, Y0
+	VPADDD       Y0, Y3, Y3
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y3, Y3
 	VMOVDQU      all_cc9e2d51<>+0(SB), Y0
@@ -2700,8 +2726,8 @@ single8:
 	VPSLLD       $0x0d, Y1, Y0
 	VPSRLD       $0x13, Y1, Y1
 	VPOR         Y0, Y1, Y1
-	VMOVDQU      all_5<>+0(SB), Y0
-	VPMULLD      Y0, Y1, Y1
+	VPSLLD       $0x02, Y1, Y0
+	VPADDD       Y0, Y1, Y1
 	VMOVDQU      all_e6546b64<>+0(SB), Y0
 	VPADDD       Y0, Y1, Y1
 	VMOVDQU      all_8<>+0(SB), Y0
@@ -3206,11 +3232,14 @@ word32:
 	VPSLLD  $0x0d, Y11, Y0
 	VPSRLD  $0x13, Y11, Y11
 	VPOR    Y0, Y11, Y11
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y8, Y8
-	VPMULLD Y0, Y9, Y9
-	VPMULLD Y0, Y10, Y10
-	VPMULLD Y0, Y11, Y11
+	VPSLLD  $0x02, Y8, Y0
+	VPADDD  Y0, Y8, Y8
+	VPSLLD  $0x02, Y9, Y0
+	VPADDD  Y0, Y9, Y9
+	VPSLLD  $0x02, Y10, Y0
+	VPADDD  Y0, Y10, Y10
+	VPSLLD  $0x02, Y11, Y0
+	VPADDD  Y0, Y11, Y11
 	VMOVDQU all_e6546b64<>+0(SB), Y0
 	VPADDD  Y0, Y8, Y8
 	VPADDD  Y0, Y9, Y9
@@ -3278,11 +3307,14 @@ masked32:
 	VPSLLD    $0x0d, Y11, Y12
 	VPSRLD    $0x13, Y11, Y11
 	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_5<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
+	VPSLLD    $0x02, Y8, Y12
+	VPADDD    Y12, Y8, Y8
+	VPSLLD    $0x02, Y9, Y12
+	VPADDD    Y12, Y9, Y9
+	VPSLLD    $0x02, Y10, Y12
+	VPADDD    Y12, Y10, Y10
+	VPSLLD    $0x02, Y11, Y12
+	VPADDD    Y12, Y11, Y11
 	VMOVDQU   all_e6546b64<>+0(SB), Y12
 	VPADDD    Y12, Y8, Y8
 	VPADDD    Y12, Y9, Y9
@@ -3371,11 +3403,14 @@ tail32:
 	VPSLLD    $0x0d, Y11, Y12
 	VPSRLD    $0x13, Y11, Y11
 	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_5<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
+	VPSLLD    $0x02, Y8, Y12
+	VPADDD    Y12, Y8, Y8
+	VPSLLD    $0x02, Y9, Y12
+	VPADDD    Y12, Y9, Y9
+	VPSLLD    $0x02, Y10, Y12
+	VPADDD    Y12, Y10, Y10
+	VPSLLD    $0x02, Y11, Y12
+	VPADDD    Y12, Y11, Y11
 	VMOVDQU   all_e6546b64<>+0(SB), Y12
 	VPADDD    Y12, Y8, Y8
 	VPADDD    Y12, Y9, Y9
@@ -3440,11 +3475,14 @@ tail32:
 	VPSLLD    $0x0d, Y11, Y12
 	VPSRLD    $0x13, Y11, Y11
 	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_5<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
+	VPSLLD    $0x02, Y8, Y12
+	VPADDD    Y12, Y8, Y8
+	VPSLLD    $0x02, Y9, Y12
+	VPADDD    Y12, Y9, Y9
+	VPSLLD    $0x02, Y10, Y12
+	VPADDD    Y12, Y10, Y10
+	VPSLLD    $0x02, Y11, Y12
+	VPADDD    Y12, Y11, Y11
 	VMOVDQU   all_e6546b64<>+0(SB), Y12
 	VPADDD    Y12, Y8, Y8
 	VPADDD    Y12, Y9, Y9
@@ -3509,11 +3547,14 @@ tail32:
 	VPSLLD    $0x0d, Y11, Y12
 	VPSRLD    $0x13, Y11, Y11
 	VPOR      Y12, Y11, Y11
-	VMOVDQU   all_5<>+0(SB), Y12
-	VPMULLD   Y12, Y8, Y8
-	VPMULLD   Y12, Y9, Y9
-	VPMULLD   Y12, Y10, Y10
-	VPMULLD   Y12, Y11, Y11
+	VPSLLD    $0x02, Y8, Y12
+	VPADDD    Y12, Y8, Y8
+	VPSLLD    $0x02, Y9, Y12
+	VPADDD    Y12, Y9, Y9
+	VPSLLD    $0x02, Y10, Y12
+	VPADDD    Y12, Y10, Y10
+	VPSLLD    $0x02, Y11, Y12
+	VPADDD    Y12, Y11, Y11
 	VMOVDQU   all_e6546b64<>+0(SB), Y12
 	VPADDD    Y12, Y8, Y8
 	VPADDD    Y12, Y9, Y9
@@ -3754,9 +3795,10 @@ word16:
 	VPSLLD  $0x0d, Y5, Y0
 	VPSRLD  $0x13, Y5, Y5
 	VPOR    Y0, Y5, Y5
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y4, Y4
-	VPMULLD Y0, Y5, Y5
+	VPSLLD  $0x02, Y4, Y0
+	VPADDD  Y0, Y4, Y4
+	VPSLLD  $0x02, Y5, Y0
+	VPADDD  Y0, Y5, Y5
 	VMOVDQU all_e6546b64<>+0(SB), Y0
 	VPADDD  Y0, Y4, Y4
 	VPADDD  Y0, Y5, Y5
@@ -3794,9 +3836,10 @@ masked16:
 	VPSLLD    $0x0d, Y5, Y6
 	VPSRLD    $0x13, Y5, Y5
 	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_5<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
+	VPSLLD    $0x02, Y4, Y6
+	VPADDD    Y6, Y4, Y4
+	VPSLLD    $0x02, Y5, Y6
+	VPADDD    Y6, Y5, Y5
 	VMOVDQU   all_e6546b64<>+0(SB), Y6
 	VPADDD    Y6, Y4, Y4
 	VPADDD    Y6, Y5, Y5
@@ -3850,9 +3893,10 @@ tail16:
 	VPSLLD    $0x0d, Y5, Y6
 	VPSRLD    $0x13, Y5, Y5
 	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_5<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
+	VPSLLD    $0x02, Y4, Y6
+	VPADDD    Y6, Y4, Y4
+	VPSLLD    $0x02, Y5, Y6
+	VPADDD    Y6, Y5, Y5
 	VMOVDQU   all_e6546b64<>+0(SB), Y6
 	VPADDD    Y6, Y4, Y4
 	VPADDD    Y6, Y5, Y5
@@ -3887,9 +3931,10 @@ tail16:
 	VPSLLD    $0x0d, Y5, Y6
 	VPSRLD    $0x13, Y5, Y5
 	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_5<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
+	VPSLLD    $0x02, Y4, Y6
+	VPADDD    Y6, Y4, Y4
+	VPSLLD    $0x02, Y5, Y6
+	VPADDD    Y6, Y5, Y5
 	VMOVDQU   all_e6546b64<>+0(SB), Y6
 	VPADDD    Y6, Y4, Y4
 	VPADDD    Y6, Y5, Y5
@@ -3924,9 +3969,10 @@ tail16:
 	VPSLLD    $0x0d, Y5, Y6
 	VPSRLD    $0x13, Y5, Y5
 	VPOR      Y6, Y5, Y5
-	VMOVDQU   all_5<>+0(SB), Y6
-	VPMULLD   Y6, Y4, Y4
-	VPMULLD   Y6, Y5, Y5
+	VPSLLD    $0x02, Y4, Y6
+	VPADDD    Y6, Y4, Y4
+	VPSLLD    $0x02, Y5, Y6
+	VPADDD    Y6, Y5, Y5
 	VMOVDQU   all_e6546b64<>+0(SB), Y6
 	VPADDD    Y6, Y4, Y4
 	VPADDD    Y6, Y5, Y5
@@ -4072,8 +4118,8 @@ word8:
 	VPSLLD  $0x0d, Y2, Y0
 	VPSRLD  $0x13, Y2, Y2
 	VPOR    Y0, Y2, Y2
-	VMOVDQU all_5<>+0(SB), Y0
-	VPMULLD Y0, Y2, Y2
+	VPSLLD  $0x02, Y2, Y0
+	VPADDD  Y0, Y2, Y2
 	VMOVDQU all_e6546b64<>+0(SB), Y0
 	VPADDD  Y0, Y2, Y2
 	VMOVDQA Y2, Y0
@@ -4096,8 +4142,8 @@ masked8:
 	VPSLLD    $0x0d, Y2, Y3
 	VPSRLD    $0x13, Y2, Y2
 	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_5<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
+	VPSLLD    $0x02, Y2, Y3
+	VPADDD    Y3, Y2, Y2
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
@@ -4134,8 +4180,8 @@ tail8:
 	VPSLLD    $0x0d, Y2, Y3
 	VPSRLD    $0x13, Y2, Y2
 	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_5<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
+	VPSLLD    $0x02, Y2, Y3
+	VPADDD    Y3, Y2, Y2
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
@@ -4155,8 +4201,8 @@ tail8:
 	VPSLLD    $0x0d, Y2, Y3
 	VPSRLD    $0x13, Y2, Y2
 	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_5<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
+	VPSLLD    $0x02, Y2, Y3
+	VPADDD    Y3, Y2, Y2
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
@@ -4176,8 +4222,8 @@ tail8:
 	VPSLLD    $0x0d, Y2, Y3
 	VPSRLD    $0x13, Y2, Y2
 	VPOR      Y3, Y2, Y2
-	VMOVDQU   all_5<>+0(SB), Y3
-	VPMULLD   Y3, Y2, Y2
+	VPSLLD    $0x02, Y2, Y3
+	VPADDD    Y3, Y2, Y2
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0

@@ -79,7 +79,11 @@ func mix(h, k stripe) stripe {
 		VPXOR(h[g], k[g], k[g])
 	}
 	k.rotateLeft(13)
-	k.apply(VPMULLD, 5)
+	for _, v := range k { // times 5, which as a multiplication takes 10 cycles on Intel
+		t := YMM()
+		VPSLLD(U8(2), v, t)
+		VPADDD(t, v, v)
+	}
 	k.apply(VPADDD, 0xe6546b64)
 	return k
 }
