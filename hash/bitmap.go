@@ -25,33 +25,38 @@ func (b bitmap) word(i int) uint64 {
 	return binary.LittleEndian.Uint64(from)>>(i&7) | uint64(from[8])<<(64-i&7)
 }
 
-// A bitCache holds the next 8 bits of a bitmap for each lane, so that a sweep
-// looks bits up one lane at a time only in every eighth pass.
+// bitsAhead is the whole bytes that 4 bytes still hold after a shift of up to 7 bits.
+const bitsAhead = 24
+
+// A bitCache holds the next bitsAhead bits of a bitmap for each lane, so that a
+// sweep looks bits up one lane at a time only once in so many passes.
 type bitCache struct {
 	sweep uint64
 	base  int
 	// Each 64 lanes are an 8 by 8 square, transposed, so that eight words shifted together make a mask.
-	ahead [maxLanes]byte
+	ahead [bitsAhead / 8][maxLanes]byte
 }
 
 func (c *bitCache) fill(b bitmap, at selection, n int) {
 	c.sweep, c.base = at.sweep, at.base
-	first, bytes := uint(b.offset+at.base), b.bytes
+	bytes := b.bytes
+	var padded [4]byte
+	if len(bytes) < len(padded) {
+		copy(padded[:], bytes)
+		bytes = padded[:]
+	}
+	first, lastWord, words := uint(b.offset+at.base), uint(len(bytes)-4), textAt(bytes, 0)
 	for lane, p := range at.pos[:n] {
 		bit := first + uint(p)
-		var pair uint16
-		if i := bit >> 3; i+1 < uint(len(bytes)) {
-			pair = textAt(bytes, 0).half(int(i))
-		} else {
-			pair = uint16(bytes[i])
-		}
-		c.ahead[lane&^63|int(transposed[lane&63])] = byte(uint(pair) >> (bit & 7))
+		i := min(bit>>3, lastWord)
+		bits, place := words.word(int(i))>>((bit-8*i)&31), transposed[lane]%maxLanes
+		c.ahead[0][place], c.ahead[1][place], c.ahead[2][place] = byte(bits), byte(bits>>8), byte(bits>>16)
 	}
 }
 
-var transposed = func() (places [64]uint8) {
+var transposed = func() (places [maxLanes]uint16) {
 	for i := range places {
-		places[i] = uint8(i%8*8 + i/8)
+		places[i] = uint16(i&^63 + i%8*8 + i%64/8)
 	}
 	return places
 }()
@@ -64,13 +69,13 @@ func (m *mask) narrow(at selection, n int, valid bitmap, c *bitCache) {
 		}
 		return
 	}
-	if at.sweep == 0 || at.sweep != c.sweep || at.base-c.base >= 8 {
+	if at.sweep == 0 || at.sweep != c.sweep || at.base-c.base >= bitsAhead {
 		c.fill(valid, at, n)
 	}
 	const lowBitOfEachByte = 0x0101010101010101
-	shift := (at.base - c.base) & 7
+	plane, shift := &c.ahead[(at.base-c.base)>>3], (at.base-c.base)&7
 	for i := 0; i < n; i += 64 {
-		ahead := (*[64]byte)(c.ahead[i:])
+		ahead := (*[64]byte)(plane[i:])
 		eighth := func(k int) uint64 { return binary.LittleEndian.Uint64(ahead[8*k:]) >> shift & lowBitOfEachByte << k }
 		m[i>>6] = at.live[i>>6] & (eighth(0) | eighth(1) | eighth(2) | eighth(3) | eighth(4) | eighth(5) | eighth(6) | eighth(7))
 	}

@@ -233,10 +233,13 @@ func (n *node) bytesAt(p int, room []byte) ([]byte, bool) {
 	return room[bigIntegerSize-1-magnitude/8 : bigIntegerSize], true
 }
 
-// meanLength is that of a node of strings. Whatever the offsets hold, it is from 0 to 2^28.
+// meanLength is that of a node of strings. Whatever the offsets hold, it is from 1 to 2^28.
 func (n *node) meanLength() int {
-	size := entry(n.values, n.width, n.length) - entry(n.values, n.width, 0)
-	return int(min(max(size, 0)/int64(n.length), 1<<28))
+	if n.mean == 0 { // a division in every pass would show
+		size := entry(n.values, n.width, n.length) - entry(n.values, n.width, 0)
+		n.mean = int(min(max(size/int64(n.length), 1), 1<<28))
+	}
+	return n.mean
 }
 
 func between(b []byte, start, end int64) ([]byte, bool) {

@@ -200,8 +200,12 @@ func (w *walker[H]) passes(leaf *node, h []H, at selection, count int, next *upc
 	case leaf.isPlainInteger():
 		w.longs(h, as[uint64](leaf.values), at, count)
 	default:
-		for range count {
-			w.warmUp(leaf, next)
+		for pass, lanes := 0, len(h); pass < count; pass++ {
+			if count-pass > 2*lanes { // what comes next is more of the same rows, so the lanes take turns
+				w.warmUp(leaf, &upcoming{at.base + at.pos[uint32(pass)%uint32(lanes)] + lanes, lanes})
+			} else {
+				w.warmUp(leaf, next)
+			}
 			w.fold(leaf, h, at)
 			at.base++
 		}

@@ -51,6 +51,7 @@ type node struct {
 	offset  int              // where a boolean or run-end array starts
 	scale   int64            // the factor from the unit of a time to that of Spark; see rescale
 
+	mean     int       // see meanLength
 	upcoming []byte    // the part of data to bring into the cache during the next pass
 	cache    *bitCache // for valid; kept from one call to the next
 

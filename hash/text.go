@@ -17,6 +17,5 @@ func textAt(data []byte, start uint32) text {
 func (t text) at(i int) unsafe.Pointer { return unsafe.Add(t.first, i) }
 
 func (t text) byte(i int) byte   { return *(*byte)(t.at(i)) }
-func (t text) half(i int) uint16 { return binary.LittleEndian.Uint16((*[2]byte)(t.at(i))[:]) }
 func (t text) word(i int) uint32 { return binary.LittleEndian.Uint32((*[4]byte)(t.at(i))[:]) }
 func (t text) long(i int) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(t.at(i))[:]) }
