@@ -17,6 +17,9 @@ const (
 	lanesAhead = 64
 )
 
+// useAVX512 lets the kernels for runs and strings take 16 lanes to a vector.
+var useAVX512 = cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
+
 var fastestMurmur3 = func() *kernels[uint32] {
 	if !cpu.X86.HasAVX2 {
 		return portableMurmur3
@@ -41,7 +44,7 @@ func vectorInts(h, values []uint32, at selection, count int) {
 	if at.isDense() && count == 1 {
 		murmurIntsAVX2(&h[0], n, at.liveBits(), &values[at.base])
 	} else {
-		murmurIntRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
+		murmurIntRunsAVX(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
 	}
 	for lane := n; lane < len(h); lane++ {
 		if at.live.has(lane) {
@@ -55,7 +58,7 @@ func vectorLongs(h []uint32, values []uint64, at selection, count int) {
 	if at.isDense() && count == 1 {
 		murmurLongsAVX2(&h[0], n, at.liveBits(), &values[at.base])
 	} else {
-		murmurLongRunsAVX2(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
+		murmurLongRunsAVX(&h[0], n, at.liveBits(), &values[at.base], &at.pos[0], count, &values[at.base+at.pos[min(lanesAhead, len(h)-1)]])
 	}
 	for lane := n; lane < len(h); lane++ {
 		if at.live.has(lane) {
@@ -84,7 +87,7 @@ func vectorShortStrings(s *leafScratch, h []uint32, column *node, at selection) 
 	if upcoming == nil {
 		upcoming = data
 	}
-	murmurBytesAVX2(&h[0], n, &data[0], &s.starts[0], &s.lengths[0], unsafe.SliceData(upcoming))
+	murmurBytesAVX(&h[0], n, &data[0], &s.starts[0], &s.lengths[0], unsafe.SliceData(upcoming))
 }
 
 func vectorSomeStrings(h []uint32, offsets []int32, data []byte) (rest uint64) {
@@ -93,7 +96,7 @@ func vectorSomeStrings(h []uint32, offsets []int32, data []byte) (rest uint64) {
 	rest = lowBits(len(h))
 	if n, lastStart := len(h)&^(vectorLanes-1), min(len(data), math.MaxInt32)-shortString; lastStart >= 0 {
 		locateAVX2(&starts[0], &lengths[0], n, &allLive[0], &rest, lastStart, shortString, &offsets[0])
-		murmurBytesAVX2(&h[0], n, &data[0], &starts[0], &lengths[0], &data[0])
+		murmurBytesAVX(&h[0], n, &data[0], &starts[0], &lengths[0], &data[0])
 	}
 	return rest
 }
@@ -133,7 +136,7 @@ func vectorSpans(s *leafScratch, h []uint32, spans []span) {
 		for ; n%vectorLanes != 0; n++ {
 			s.starts[n], s.lengths[n] = s.starts[0], s.lengths[0]
 		}
-		murmurBytesAVX2(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0], unsafe.SliceData(spans[members[min(lanesAhead, len(members)-1)]].bytes))
+		murmurBytesAVX(&s.ints[0], n, nil, &s.starts[0], &s.lengths[0], unsafe.SliceData(spans[members[min(lanesAhead, len(members)-1)]].bytes))
 		for i, m := range members {
 			h[spans[m].lane] = s.ints[i]
 		}

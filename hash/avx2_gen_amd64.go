@@ -14,17 +14,17 @@ func murmurIntsAVX2(h *uint32, n int, live *uint64, values *uint32)
 //go:noescape
 func murmurLongsAVX2(h *uint32, n int, live *uint64, values *uint64)
 
-// murmurIntRunsAVX2 folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
+// murmurIntRunsAVX folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
 // Along runs of 16 bytes or more, it prefetches as much from upcoming on.
 //
 //go:noescape
-func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
+func murmurIntRunsAVX(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
 
-// murmurLongRunsAVX2 folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
+// murmurLongRunsAVX folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.
 // Along runs of 16 bytes or more, it prefetches as much from upcoming on.
 //
 //go:noescape
-func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
+func murmurLongRunsAVX(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
 
 // locateAVX2 finds string i for each of n lanes, a multiple of 8. It marks as skipped the dead lanes,
 // and those whose string is longer than longest or starts outside 0 to lastStart. The latter are set in rest.
@@ -38,12 +38,12 @@ func locateAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, 
 //go:noescape
 func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64, lastStart int, longest int, offsets *int32, positions *int)
 
-// murmurBytesAVX2 folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.
+// murmurBytesAVX folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.
 // From every start, a skipped lane's too, it may read the greatest length rounded up to 16, and at least 4 bytes.
 // It prefetches from upcoming on, about as many bytes as it hashes.
 //
 //go:noescape
-func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
+func murmurBytesAVX(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
 
 // prefetch asks for b to be brought into the cache.
 //

@@ -12,9 +12,9 @@ TEXT ·murmurIntsAVX2(SB), NOSPLIT, $0-32
 	MOVQ values+24(FP), DX
 	MOVQ n+8(FP), BX
 
-lanes32:
+lanes4x8:
 	CMPQ         BX, $0x20
-	JL           after32
+	JL           after4x8
 	VMOVDQU      (DX), Y0
 	VMOVDQU      32(DX), Y1
 	VMOVDQU      64(DX), Y2
@@ -114,26 +114,26 @@ lanes32:
 	VPSRLD       $0x10, Y3, Y4
 	VPXOR        Y4, Y3, Y3
 	TESTQ        CX, CX
-	JZ           store32
+	JZ           store4x8
 	VMOVDQU      (AX), Y4
-	VPBROADCASTB (CX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVDQU      32(AX), Y4
-	VPBROADCASTB 1(CX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVDQU      64(AX), Y4
-	VPBROADCASTB 2(CX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VMOVDQU      96(AX), Y4
-	VPBROADCASTB 3(CX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y3
+	VMOVDQU      32(AX), Y5
+	VMOVDQU      64(AX), Y6
+	VMOVDQU      96(AX), Y7
+	VPBROADCASTB (CX), Y8
+	VPSLLVD      bit_to_sign<>+0(SB), Y8, Y8
+	VBLENDVPS    Y8, Y0, Y4, Y0
+	VPBROADCASTB 1(CX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y1, Y5, Y1
+	VPBROADCASTB 2(CX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y2, Y6, Y2
+	VPBROADCASTB 3(CX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y3, Y7, Y3
 	ADDQ         $0x00000004, CX
 
-store32:
+store4x8:
 	VMOVDQU Y0, (AX)
 	VMOVDQU Y1, 32(AX)
 	VMOVDQU Y2, 64(AX)
@@ -141,12 +141,12 @@ store32:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x20, BX
-	JMP     lanes32
+	JMP     lanes4x8
 
-after32:
-lanes16:
+after4x8:
+lanes2x8:
 	CMPQ         BX, $0x10
-	JL           after16
+	JL           after2x8
 	VMOVDQU      (DX), Y0
 	VMOVDQU      32(DX), Y1
 	VMOVDQU      (AX), Y2
@@ -200,29 +200,29 @@ lanes16:
 	VPSRLD       $0x10, Y1, Y2
 	VPXOR        Y2, Y1, Y1
 	TESTQ        CX, CX
-	JZ           store16
+	JZ           store2x8
 	VMOVDQU      (AX), Y2
-	VPBROADCASTB (CX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVDQU      32(AX), Y2
-	VPBROADCASTB 1(CX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVDQU      32(AX), Y3
+	VPBROADCASTB (CX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y0, Y2, Y0
+	VPBROADCASTB 1(CX), Y2
+	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS    Y2, Y1, Y3, Y1
 	ADDQ         $0x00000002, CX
 
-store16:
+store2x8:
 	VMOVDQU Y0, (AX)
 	VMOVDQU Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x10, BX
-	JMP     lanes16
+	JMP     lanes2x8
 
-after16:
-lanes8:
+after2x8:
+lanes1x8:
 	CMPQ         BX, $0x08
-	JL           after8
+	JL           after1x8
 	VMOVDQU      (DX), Y0
 	VMOVDQU      (AX), Y1
 	VMOVDQU      all_cc9e2d51<>+0(SB), Y2
@@ -253,21 +253,21 @@ lanes8:
 	VPSRLD       $0x10, Y0, Y1
 	VPXOR        Y1, Y0, Y0
 	TESTQ        CX, CX
-	JZ           store8
+	JZ           store1x8
 	VMOVDQU      (AX), Y1
 	VPBROADCASTB (CX), Y2
 	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	ADDQ         $0x00000001, CX
 
-store8:
+store1x8:
 	VMOVDQU Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x08, BX
-	JMP     lanes8
+	JMP     lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
@@ -349,9 +349,9 @@ TEXT ·murmurLongsAVX2(SB), NOSPLIT, $0-32
 	MOVQ values+24(FP), DX
 	MOVQ n+8(FP), BX
 
-lanes32:
+lanes4x8:
 	CMPQ           BX, $0x20
-	JL             after32
+	JL             after4x8
 	VBROADCASTI128 (DX), Y0
 	VINSERTI128    $0x01, 32(DX), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
@@ -522,26 +522,26 @@ lanes32:
 	VPSRLD         $0x10, Y5, Y2
 	VPXOR          Y2, Y5, Y5
 	TESTQ          CX, CX
-	JZ             store32
+	JZ             store4x8
 	VMOVDQU        (AX), Y2
-	VPBROADCASTB   (CX), Y4
-	VPSLLVD        bit_to_sign<>+0(SB), Y4, Y4
-	VBLENDVPS      Y4, Y0, Y2, Y0
-	VMOVDQU        32(AX), Y2
-	VPBROADCASTB   1(CX), Y4
-	VPSLLVD        bit_to_sign<>+0(SB), Y4, Y4
-	VBLENDVPS      Y4, Y1, Y2, Y1
-	VMOVDQU        64(AX), Y2
-	VPBROADCASTB   2(CX), Y4
-	VPSLLVD        bit_to_sign<>+0(SB), Y4, Y4
-	VBLENDVPS      Y4, Y3, Y2, Y3
-	VMOVDQU        96(AX), Y2
-	VPBROADCASTB   3(CX), Y4
-	VPSLLVD        bit_to_sign<>+0(SB), Y4, Y4
-	VBLENDVPS      Y4, Y5, Y2, Y5
+	VMOVDQU        32(AX), Y4
+	VMOVDQU        64(AX), Y6
+	VMOVDQU        96(AX), Y7
+	VPBROADCASTB   (CX), Y8
+	VPSLLVD        bit_to_sign<>+0(SB), Y8, Y8
+	VBLENDVPS      Y8, Y0, Y2, Y0
+	VPBROADCASTB   1(CX), Y2
+	VPSLLVD        bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS      Y2, Y1, Y4, Y1
+	VPBROADCASTB   2(CX), Y2
+	VPSLLVD        bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS      Y2, Y3, Y6, Y3
+	VPBROADCASTB   3(CX), Y2
+	VPSLLVD        bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS      Y2, Y5, Y7, Y5
 	ADDQ           $0x00000004, CX
 
-store32:
+store4x8:
 	VMOVDQU Y0, (AX)
 	VMOVDQU Y1, 32(AX)
 	VMOVDQU Y3, 64(AX)
@@ -549,12 +549,12 @@ store32:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
-	JMP     lanes32
+	JMP     lanes4x8
 
-after32:
-lanes16:
+after4x8:
+lanes2x8:
 	CMPQ           BX, $0x10
-	JL             after16
+	JL             after2x8
 	VBROADCASTI128 (DX), Y0
 	VINSERTI128    $0x01, 32(DX), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
@@ -645,29 +645,29 @@ lanes16:
 	VPSRLD         $0x10, Y1, Y2
 	VPXOR          Y2, Y1, Y1
 	TESTQ          CX, CX
-	JZ             store16
+	JZ             store2x8
 	VMOVDQU        (AX), Y2
-	VPBROADCASTB   (CX), Y3
-	VPSLLVD        bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS      Y3, Y0, Y2, Y0
-	VMOVDQU        32(AX), Y2
-	VPBROADCASTB   1(CX), Y3
-	VPSLLVD        bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS      Y3, Y1, Y2, Y1
+	VMOVDQU        32(AX), Y3
+	VPBROADCASTB   (CX), Y4
+	VPSLLVD        bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS      Y4, Y0, Y2, Y0
+	VPBROADCASTB   1(CX), Y2
+	VPSLLVD        bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS      Y2, Y1, Y3, Y1
 	ADDQ           $0x00000002, CX
 
-store16:
+store2x8:
 	VMOVDQU Y0, (AX)
 	VMOVDQU Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, BX
-	JMP     lanes16
+	JMP     lanes2x8
 
-after16:
-lanes8:
+after2x8:
+lanes1x8:
 	CMPQ           BX, $0x08
-	JL             after8
+	JL             after1x8
 	VBROADCASTI128 (DX), Y0
 	VINSERTI128    $0x01, 32(DX), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
@@ -718,21 +718,21 @@ lanes8:
 	VPSRLD         $0x10, Y0, Y1
 	VPXOR          Y1, Y0, Y0
 	TESTQ          CX, CX
-	JZ             store8
+	JZ             store1x8
 	VMOVDQU        (AX), Y1
 	VPBROADCASTB   (CX), Y2
 	VPSLLVD        bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS      Y2, Y0, Y1, Y0
 	ADDQ           $0x00000001, CX
 
-store8:
+store1x8:
 	VMOVDQU Y0, (AX)
 	ADDQ    $0x00000020, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
-	JMP     lanes8
+	JMP     lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
@@ -746,20 +746,959 @@ DATA all_8<>+24(SB)/4, $0x00000008
 DATA all_8<>+28(SB)/4, $0x00000008
 GLOBL all_8<>(SB), RODATA|NOPTR, $32
 
-// func murmurIntRunsAVX2(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
-// Requires: AVX, AVX2, MMX+
-TEXT ·murmurIntRunsAVX2(SB), $544-56
+// func murmurIntRunsAVX(h *uint32, n int, live *uint64, values *uint32, positions *int, count int, upcoming *uint32)
+// Requires: AVX, AVX2, AVX512F, MMX+
+TEXT ·murmurIntRunsAVX(SB), $1088-56
 	MOVQ upcoming+48(FP), AX
 	MOVQ h+0(FP), CX
 	MOVQ live+16(FP), DX
 	MOVQ positions+32(FP), BX
-	LEAQ 31(SP), SI
-	ANDQ $-32, SI
+	LEAQ 63(SP), SI
+	ANDQ $-64, SI
 	MOVQ n+8(FP), DI
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after4x16
 
-lanes32:
+lanes4x16:
+	CMPQ      DI, $0x40
+	JL        after4x16
+	VMOVDQU32 (CX), Z0
+	VMOVDQU32 64(CX), Z1
+	VMOVDQU32 128(CX), Z2
+	VMOVDQU32 192(CX), Z3
+	MOVQ      values+24(FP), R8
+	MOVQ      count+40(FP), R9
+	CMPQ      R9, $0x04
+	JL        single4x16
+
+load4x16:
+	XORL R10, R10
+	SUBQ $0x04, R9
+	JGE  stage4x16
+
+	// The last load overlaps the one before, so that it ends where the run does.
+	LEAQ   (R8)(R9*4), R8
+	IMUL3Q $0x00000100, R9, R10
+	NEGQ   R10
+
+stage4x16:
+	MOVQ            (BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            32(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            64(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            96(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            8(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            40(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            72(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            104(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            16(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z7
+	MOVQ            48(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z7, Z7
+	MOVQ            80(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z7, Z7
+	MOVQ            112(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z7, Z7
+	MOVQ            24(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z8
+	MOVQ            56(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z8, Z8
+	MOVQ            88(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z8, Z8
+	MOVQ            120(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, (SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 256(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 512(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 768(SI)
+	MOVQ            128(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            160(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            192(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            224(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            136(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            168(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            200(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            232(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            144(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z7
+	MOVQ            176(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z7, Z7
+	MOVQ            208(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z7, Z7
+	MOVQ            240(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z7, Z7
+	MOVQ            152(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z8
+	MOVQ            184(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z8, Z8
+	MOVQ            216(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z8, Z8
+	MOVQ            248(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 64(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 320(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 576(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 832(SI)
+	MOVQ            256(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            288(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            320(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            352(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            264(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            296(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            328(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            360(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            272(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z7
+	MOVQ            304(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z7, Z7
+	MOVQ            336(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z7, Z7
+	MOVQ            368(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z7, Z7
+	MOVQ            280(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z8
+	MOVQ            312(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z8, Z8
+	MOVQ            344(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z8, Z8
+	MOVQ            376(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 128(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 384(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 640(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 896(SI)
+	MOVQ            384(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            416(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            448(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            480(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            392(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            424(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            456(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            488(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            400(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z7
+	MOVQ            432(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z7, Z7
+	MOVQ            464(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z7, Z7
+	MOVQ            496(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z7, Z7
+	MOVQ            408(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z8
+	MOVQ            440(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z8, Z8
+	MOVQ            472(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z8, Z8
+	MOVQ            504(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 192(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 448(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 704(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 960(SI)
+	ADDQ            $0x00000010, R8
+
+value4x16:
+	VMOVDQU32    (SI)(R10*1), Z4
+	VMOVDQU32    64(SI)(R10*1), Z5
+	VMOVDQU32    128(SI)(R10*1), Z6
+	VMOVDQU32    192(SI)(R10*1), Z7
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z8
+	VPMULLD      Z8, Z4, Z4
+	VPMULLD      Z8, Z5, Z5
+	VPMULLD      Z8, Z6, Z6
+	VPMULLD      Z8, Z7, Z7
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z5, Z5
+	VPROLD       $0x0f, Z6, Z6
+	VPROLD       $0x0f, Z7, Z7
+	VPBROADCASTD all_1b873593<>+0(SB), Z8
+	VPMULLD      Z8, Z4, Z4
+	VPMULLD      Z8, Z5, Z5
+	VPMULLD      Z8, Z6, Z6
+	VPMULLD      Z8, Z7, Z7
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z1, Z5, Z5
+	VPXORD       Z2, Z6, Z6
+	VPXORD       Z3, Z7, Z7
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z5, Z5
+	VPROLD       $0x0d, Z6, Z6
+	VPROLD       $0x0d, Z7, Z7
+	VPSLLD       $0x02, Z4, Z0
+	VPADDD       Z0, Z4, Z4
+	VPSLLD       $0x02, Z5, Z0
+	VPADDD       Z0, Z5, Z5
+	VPSLLD       $0x02, Z6, Z0
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x02, Z7, Z0
+	VPADDD       Z0, Z7, Z7
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z4, Z4
+	VPADDD       Z0, Z5, Z5
+	VPADDD       Z0, Z6, Z6
+	VPADDD       Z0, Z7, Z7
+	VPBROADCASTD all_4<>+0(SB), Z0
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z0, Z5, Z5
+	VPXORD       Z0, Z6, Z6
+	VPXORD       Z0, Z7, Z7
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z5, Z5
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z7, Z7
+	VPSRLD       $0x0d, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x0d, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VPSRLD       $0x0d, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x0d, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z5, Z5
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z7, Z7
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VMOVDQU32    Z4, Z0
+	VMOVDQU32    Z5, Z1
+	VMOVDQU32    Z6, Z2
+	VMOVDQU32    Z7, Z3
+	PREFETCHT0   (AX)
+	PREFETCHT0   64(AX)
+	PREFETCHT0   128(AX)
+	PREFETCHT0   192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, R10
+	CMPQ         R10, $0x00000400
+	JL           value4x16
+	TESTQ        R9, R9
+	JG           load4x16
+	JMP          done4x16
+
+single4x16:
+	MOVQ         (BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	MOVQ         8(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x02, Y5, Y4, Y4
+	MOVQ         16(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x04, Y5, Y4, Y4
+	MOVQ         24(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x08, Y5, Y4, Y4
+	MOVQ         32(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x10, Y5, Y4, Y4
+	MOVQ         40(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x20, Y5, Y4, Y4
+	MOVQ         48(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x40, Y5, Y4, Y4
+	MOVQ         56(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x80, Y5, Y4, Y4
+	MOVQ         64(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	MOVQ         72(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x02, Y6, Y5, Y5
+	MOVQ         80(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x04, Y6, Y5, Y5
+	MOVQ         88(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x08, Y6, Y5, Y5
+	MOVQ         96(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x10, Y6, Y5, Y5
+	MOVQ         104(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x20, Y6, Y5, Y5
+	MOVQ         112(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x40, Y6, Y5, Y5
+	MOVQ         120(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y6
+	VPBLENDD     $0x80, Y6, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z6
+	VMOVDQA      Y4, Y6
+	VINSERTI64X4 $0x01, Y5, Z6, Z6
+	MOVQ         128(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	MOVQ         136(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x02, Y5, Y4, Y4
+	MOVQ         144(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x04, Y5, Y4, Y4
+	MOVQ         152(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x08, Y5, Y4, Y4
+	MOVQ         160(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x10, Y5, Y4, Y4
+	MOVQ         168(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x20, Y5, Y4, Y4
+	MOVQ         176(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x40, Y5, Y4, Y4
+	MOVQ         184(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x80, Y5, Y4, Y4
+	MOVQ         192(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	MOVQ         200(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x02, Y7, Y5, Y5
+	MOVQ         208(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x04, Y7, Y5, Y5
+	MOVQ         216(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x08, Y7, Y5, Y5
+	MOVQ         224(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x10, Y7, Y5, Y5
+	MOVQ         232(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x20, Y7, Y5, Y5
+	MOVQ         240(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x40, Y7, Y5, Y5
+	MOVQ         248(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y7
+	VPBLENDD     $0x80, Y7, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z7
+	VMOVDQA      Y4, Y7
+	VINSERTI64X4 $0x01, Y5, Z7, Z7
+	MOVQ         256(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	MOVQ         264(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x02, Y5, Y4, Y4
+	MOVQ         272(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x04, Y5, Y4, Y4
+	MOVQ         280(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x08, Y5, Y4, Y4
+	MOVQ         288(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x10, Y5, Y4, Y4
+	MOVQ         296(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x20, Y5, Y4, Y4
+	MOVQ         304(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x40, Y5, Y4, Y4
+	MOVQ         312(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x80, Y5, Y4, Y4
+	MOVQ         320(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	MOVQ         328(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x02, Y8, Y5, Y5
+	MOVQ         336(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x04, Y8, Y5, Y5
+	MOVQ         344(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x08, Y8, Y5, Y5
+	MOVQ         352(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x10, Y8, Y5, Y5
+	MOVQ         360(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x20, Y8, Y5, Y5
+	MOVQ         368(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x40, Y8, Y5, Y5
+	MOVQ         376(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y8
+	VPBLENDD     $0x80, Y8, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z8
+	VMOVDQA      Y4, Y8
+	VINSERTI64X4 $0x01, Y5, Z8, Z8
+	MOVQ         384(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	MOVQ         392(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x02, Y5, Y4, Y4
+	MOVQ         400(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x04, Y5, Y4, Y4
+	MOVQ         408(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x08, Y5, Y4, Y4
+	MOVQ         416(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x10, Y5, Y4, Y4
+	MOVQ         424(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x20, Y5, Y4, Y4
+	MOVQ         432(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x40, Y5, Y4, Y4
+	MOVQ         440(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x80, Y5, Y4, Y4
+	MOVQ         448(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	MOVQ         456(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x02, Y9, Y5, Y5
+	MOVQ         464(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x04, Y9, Y5, Y5
+	MOVQ         472(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x08, Y9, Y5, Y5
+	MOVQ         480(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x10, Y9, Y5, Y5
+	MOVQ         488(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x20, Y9, Y5, Y5
+	MOVQ         496(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x40, Y9, Y5, Y5
+	MOVQ         504(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y9
+	VPBLENDD     $0x80, Y9, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z9
+	VMOVDQA      Y4, Y9
+	VINSERTI64X4 $0x01, Y5, Z9, Z9
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z4
+	VPMULLD      Z4, Z6, Z6
+	VPMULLD      Z4, Z7, Z7
+	VPMULLD      Z4, Z8, Z8
+	VPMULLD      Z4, Z9, Z9
+	VPROLD       $0x0f, Z6, Z6
+	VPROLD       $0x0f, Z7, Z7
+	VPROLD       $0x0f, Z8, Z8
+	VPROLD       $0x0f, Z9, Z9
+	VPBROADCASTD all_1b873593<>+0(SB), Z4
+	VPMULLD      Z4, Z6, Z6
+	VPMULLD      Z4, Z7, Z7
+	VPMULLD      Z4, Z8, Z8
+	VPMULLD      Z4, Z9, Z9
+	VPXORD       Z0, Z6, Z6
+	VPXORD       Z1, Z7, Z7
+	VPXORD       Z2, Z8, Z8
+	VPXORD       Z3, Z9, Z9
+	VPROLD       $0x0d, Z6, Z6
+	VPROLD       $0x0d, Z7, Z7
+	VPROLD       $0x0d, Z8, Z8
+	VPROLD       $0x0d, Z9, Z9
+	VPSLLD       $0x02, Z6, Z0
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x02, Z7, Z0
+	VPADDD       Z0, Z7, Z7
+	VPSLLD       $0x02, Z8, Z0
+	VPADDD       Z0, Z8, Z8
+	VPSLLD       $0x02, Z9, Z0
+	VPADDD       Z0, Z9, Z9
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z6, Z6
+	VPADDD       Z0, Z7, Z7
+	VPADDD       Z0, Z8, Z8
+	VPADDD       Z0, Z9, Z9
+	VPBROADCASTD all_4<>+0(SB), Z0
+	VPXORD       Z0, Z6, Z6
+	VPXORD       Z0, Z7, Z7
+	VPXORD       Z0, Z8, Z8
+	VPXORD       Z0, Z9, Z9
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VPSRLD       $0x10, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x10, Z9, Z0
+	VPXORD       Z0, Z9, Z9
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z7, Z7
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z9, Z9
+	VPSRLD       $0x0d, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x0d, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VPSRLD       $0x0d, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x0d, Z9, Z0
+	VPXORD       Z0, Z9, Z9
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z7, Z7
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z9, Z9
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z7, Z0
+	VPXORD       Z0, Z7, Z7
+	VPSRLD       $0x10, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x10, Z9, Z0
+	VPXORD       Z0, Z9, Z9
+	VMOVDQU32    Z6, Z0
+	VMOVDQU32    Z7, Z1
+	VMOVDQU32    Z8, Z2
+	VMOVDQU32    Z9, Z3
+	ADDQ         $0x00000004, R8
+	DECQ         R9
+	JG           single4x16
+
+done4x16:
+	TESTQ     DX, DX
+	JZ        store4x16
+	VMOVDQU32 (CX), Z4
+	VMOVDQU32 64(CX), Z5
+	VMOVDQU32 128(CX), Z6
+	VMOVDQU32 192(CX), Z7
+	KMOVW     (DX), K1
+	VPBLENDMD Z0, Z4, K1, Z0
+	KMOVW     2(DX), K1
+	VPBLENDMD Z1, Z5, K1, Z1
+	KMOVW     4(DX), K1
+	VPBLENDMD Z2, Z6, K1, Z2
+	KMOVW     6(DX), K1
+	VPBLENDMD Z3, Z7, K1, Z3
+	ADDQ      $0x00000008, DX
+
+store4x16:
+	VMOVDQU32 Z0, (CX)
+	VMOVDQU32 Z1, 64(CX)
+	VMOVDQU32 Z2, 128(CX)
+	VMOVDQU32 Z3, 192(CX)
+	ADDQ      $0x00000100, CX
+	ADDQ      $0x00000200, BX
+	SUBQ      $0x40, DI
+	JMP       lanes4x16
+
+after4x16:
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after2x16
+
+lanes2x16:
+	CMPQ      DI, $0x20
+	JL        after2x16
+	VMOVDQU32 (CX), Z0
+	VMOVDQU32 64(CX), Z1
+	MOVQ      values+24(FP), R8
+	MOVQ      count+40(FP), R9
+	CMPQ      R9, $0x04
+	JL        single2x16
+
+load2x16:
+	XORL R10, R10
+	SUBQ $0x04, R9
+	JGE  stage2x16
+
+	// The last load overlaps the one before, so that it ends where the run does.
+	LEAQ   (R8)(R9*4), R8
+	IMUL3Q $0x00000100, R9, R10
+	NEGQ   R10
+
+stage2x16:
+	MOVQ            (BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z3
+	MOVQ            32(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z3, Z3
+	MOVQ            64(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z3, Z3
+	MOVQ            96(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z3, Z3
+	MOVQ            8(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z4
+	MOVQ            40(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z4, Z4
+	MOVQ            72(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z4, Z4
+	MOVQ            104(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z4, Z4
+	VPUNPCKLDQ      Z4, Z3, Z2
+	VPUNPCKHDQ      Z4, Z3, Z4
+	MOVQ            16(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            48(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            80(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            112(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            24(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            56(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            88(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            120(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z3
+	VPUNPCKHDQ      Z6, Z5, Z5
+	VPUNPCKLQDQ     Z3, Z2, Z6
+	VMOVDQU32       Z6, (SI)
+	VPUNPCKHQDQ     Z3, Z2, Z2
+	VMOVDQU32       Z2, 256(SI)
+	VPUNPCKLQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 512(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 768(SI)
+	MOVQ            128(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z3
+	MOVQ            160(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z3, Z3
+	MOVQ            192(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z3, Z3
+	MOVQ            224(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z3, Z3
+	MOVQ            136(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z4
+	MOVQ            168(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z4, Z4
+	MOVQ            200(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z4, Z4
+	MOVQ            232(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z4, Z4
+	VPUNPCKLDQ      Z4, Z3, Z2
+	VPUNPCKHDQ      Z4, Z3, Z4
+	MOVQ            144(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z5
+	MOVQ            176(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z5, Z5
+	MOVQ            208(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z5, Z5
+	MOVQ            240(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z5, Z5
+	MOVQ            152(BX), R11
+	VBROADCASTI32X4 (R8)(R11*4), Z6
+	MOVQ            184(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*4), Z6, Z6
+	MOVQ            216(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*4), Z6, Z6
+	MOVQ            248(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*4), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z3
+	VPUNPCKHDQ      Z6, Z5, Z5
+	VPUNPCKLQDQ     Z3, Z2, Z6
+	VMOVDQU32       Z6, 64(SI)
+	VPUNPCKHQDQ     Z3, Z2, Z2
+	VMOVDQU32       Z2, 320(SI)
+	VPUNPCKLQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 576(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 832(SI)
+	ADDQ            $0x00000010, R8
+
+value2x16:
+	VMOVDQU32    (SI)(R10*1), Z2
+	VMOVDQU32    64(SI)(R10*1), Z3
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z4
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPROLD       $0x0f, Z2, Z2
+	VPROLD       $0x0f, Z3, Z3
+	VPBROADCASTD all_1b873593<>+0(SB), Z4
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPXORD       Z0, Z2, Z2
+	VPXORD       Z1, Z3, Z3
+	VPROLD       $0x0d, Z2, Z2
+	VPROLD       $0x0d, Z3, Z3
+	VPSLLD       $0x02, Z2, Z0
+	VPADDD       Z0, Z2, Z2
+	VPSLLD       $0x02, Z3, Z0
+	VPADDD       Z0, Z3, Z3
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z2, Z2
+	VPADDD       Z0, Z3, Z3
+	VPBROADCASTD all_4<>+0(SB), Z0
+	VPXORD       Z0, Z2, Z2
+	VPXORD       Z0, Z3, Z3
+	VPSRLD       $0x10, Z2, Z0
+	VPXORD       Z0, Z2, Z2
+	VPSRLD       $0x10, Z3, Z0
+	VPXORD       Z0, Z3, Z3
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z2, Z2
+	VPMULLD      Z0, Z3, Z3
+	VPSRLD       $0x0d, Z2, Z0
+	VPXORD       Z0, Z2, Z2
+	VPSRLD       $0x0d, Z3, Z0
+	VPXORD       Z0, Z3, Z3
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z2, Z2
+	VPMULLD      Z0, Z3, Z3
+	VPSRLD       $0x10, Z2, Z0
+	VPXORD       Z0, Z2, Z2
+	VPSRLD       $0x10, Z3, Z0
+	VPXORD       Z0, Z3, Z3
+	VMOVDQU32    Z2, Z0
+	VMOVDQU32    Z3, Z1
+	PREFETCHT0   (AX)
+	PREFETCHT0   64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000100, R10
+	CMPQ         R10, $0x00000400
+	JL           value2x16
+	TESTQ        R9, R9
+	JG           load2x16
+	JMP          done2x16
+
+single2x16:
+	MOVQ         (BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
+	MOVQ         8(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x02, Y3, Y2, Y2
+	MOVQ         16(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x04, Y3, Y2, Y2
+	MOVQ         24(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x08, Y3, Y2, Y2
+	MOVQ         32(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x10, Y3, Y2, Y2
+	MOVQ         40(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x20, Y3, Y2, Y2
+	MOVQ         48(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x40, Y3, Y2, Y2
+	MOVQ         56(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x80, Y3, Y2, Y2
+	MOVQ         64(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	MOVQ         72(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x02, Y4, Y3, Y3
+	MOVQ         80(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x04, Y4, Y3, Y3
+	MOVQ         88(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x08, Y4, Y3, Y3
+	MOVQ         96(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x10, Y4, Y3, Y3
+	MOVQ         104(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x20, Y4, Y3, Y3
+	MOVQ         112(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x40, Y4, Y3, Y3
+	MOVQ         120(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y4
+	VPBLENDD     $0x80, Y4, Y3, Y3
+	VPBROADCASTD all_0<>+0(SB), Z4
+	VMOVDQA      Y2, Y4
+	VINSERTI64X4 $0x01, Y3, Z4, Z4
+	MOVQ         128(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y2
+	MOVQ         136(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x02, Y3, Y2, Y2
+	MOVQ         144(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x04, Y3, Y2, Y2
+	MOVQ         152(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x08, Y3, Y2, Y2
+	MOVQ         160(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x10, Y3, Y2, Y2
+	MOVQ         168(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x20, Y3, Y2, Y2
+	MOVQ         176(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x40, Y3, Y2, Y2
+	MOVQ         184(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	VPBLENDD     $0x80, Y3, Y2, Y2
+	MOVQ         192(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y3
+	MOVQ         200(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x02, Y5, Y3, Y3
+	MOVQ         208(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x04, Y5, Y3, Y3
+	MOVQ         216(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x08, Y5, Y3, Y3
+	MOVQ         224(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x10, Y5, Y3, Y3
+	MOVQ         232(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x20, Y5, Y3, Y3
+	MOVQ         240(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x40, Y5, Y3, Y3
+	MOVQ         248(BX), R10
+	VPBROADCASTD (R8)(R10*4), Y5
+	VPBLENDD     $0x80, Y5, Y3, Y3
+	VPBROADCASTD all_0<>+0(SB), Z5
+	VMOVDQA      Y2, Y5
+	VINSERTI64X4 $0x01, Y3, Z5, Z5
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z2
+	VPMULLD      Z2, Z4, Z4
+	VPMULLD      Z2, Z5, Z5
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z5, Z5
+	VPBROADCASTD all_1b873593<>+0(SB), Z2
+	VPMULLD      Z2, Z4, Z4
+	VPMULLD      Z2, Z5, Z5
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z1, Z5, Z5
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z5, Z5
+	VPSLLD       $0x02, Z4, Z0
+	VPADDD       Z0, Z4, Z4
+	VPSLLD       $0x02, Z5, Z0
+	VPADDD       Z0, Z5, Z5
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z4, Z4
+	VPADDD       Z0, Z5, Z5
+	VPBROADCASTD all_4<>+0(SB), Z0
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z0, Z5, Z5
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z5, Z5
+	VPSRLD       $0x0d, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x0d, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z5, Z5
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z5, Z0
+	VPXORD       Z0, Z5, Z5
+	VMOVDQU32    Z4, Z0
+	VMOVDQU32    Z5, Z1
+	ADDQ         $0x00000004, R8
+	DECQ         R9
+	JG           single2x16
+
+done2x16:
+	TESTQ     DX, DX
+	JZ        store2x16
+	VMOVDQU32 (CX), Z2
+	VMOVDQU32 64(CX), Z3
+	KMOVW     (DX), K1
+	VPBLENDMD Z0, Z2, K1, Z0
+	KMOVW     2(DX), K1
+	VPBLENDMD Z1, Z3, K1, Z1
+	ADDQ      $0x00000004, DX
+
+store2x16:
+	VMOVDQU32 Z0, (CX)
+	VMOVDQU32 Z1, 64(CX)
+	ADDQ      $0x00000080, CX
+	ADDQ      $0x00000100, BX
+	SUBQ      $0x20, DI
+	JMP       lanes2x16
+
+after2x16:
+lanes4x8:
 	CMPQ    DI, $0x20
-	JL      after32
+	JL      after4x8
 	VMOVDQU (CX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 64(CX), Y2
@@ -767,19 +1706,19 @@ lanes32:
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x04
-	JL      single32
+	JL      single4x8
 
-load32:
+load4x8:
 	XORL R10, R10
 	SUBQ $0x04, R9
-	JGE  stage32
+	JGE  stage4x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*4), R8
-	IMUL3Q $0x00000080, R9, R10
+	IMUL3Q $0x00000100, R9, R10
 	NEGQ   R10
 
-stage32:
+stage4x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y5
 	MOVQ           32(BX), R11
@@ -803,11 +1742,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 256(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 512(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(SI)
+	VMOVDQU        Y4, 768(SI)
 	MOVQ           64(BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y5
 	MOVQ           96(BX), R11
@@ -831,11 +1770,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 288(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 544(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(SI)
+	VMOVDQU        Y4, 800(SI)
 	MOVQ           128(BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y5
 	MOVQ           160(BX), R11
@@ -859,11 +1798,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 64(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 192(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 320(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 576(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 448(SI)
+	VMOVDQU        Y4, 832(SI)
 	MOVQ           192(BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y5
 	MOVQ           224(BX), R11
@@ -887,14 +1826,14 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 96(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 224(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 352(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 608(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 480(SI)
+	VMOVDQU        Y4, 864(SI)
 	ADDQ           $0x00000010, R8
 
-value32:
+value4x8:
 	VMOVDQU    (SI)(R10*1), Y4
 	VMOVDQU    32(SI)(R10*1), Y5
 	VMOVDQU    64(SI)(R10*1), Y6
@@ -989,21 +1928,21 @@ value32:
 	VPXOR      Y0, Y6, Y6
 	VPSRLD     $0x10, Y7, Y0
 	VPXOR      Y0, Y7, Y7
-	VMOVDQA    Y4, Y0
-	VMOVDQA    Y5, Y1
-	VMOVDQA    Y6, Y2
-	VMOVDQA    Y7, Y3
+	VMOVDQU    Y4, Y0
+	VMOVDQU    Y5, Y1
+	VMOVDQU    Y6, Y2
+	VMOVDQU    Y7, Y3
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
-	JL         value32
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000400
+	JL         value4x8
 	TESTQ      R9, R9
-	JG         load32
-	JMP        done32
+	JG         load4x8
+	JMP        done4x8
 
-single32:
+single4x8:
 	MOVQ         (BX), R10
 	VPBROADCASTD (R8)(R10*4), Y4
 	MOVQ         8(BX), R10
@@ -1186,36 +2125,36 @@ single32:
 	VPXOR        Y0, Y6, Y6
 	VPSRLD       $0x10, Y7, Y0
 	VPXOR        Y0, Y7, Y7
-	VMOVDQA      Y4, Y0
-	VMOVDQA      Y5, Y1
-	VMOVDQA      Y6, Y2
-	VMOVDQA      Y7, Y3
+	VMOVDQU      Y4, Y0
+	VMOVDQU      Y5, Y1
+	VMOVDQU      Y6, Y2
+	VMOVDQU      Y7, Y3
 	ADDQ         $0x00000004, R8
 	DECQ         R9
-	JG           single32
+	JG           single4x8
 
-done32:
+done4x8:
 	TESTQ        DX, DX
-	JZ           store32
+	JZ           store4x8
 	VMOVDQU      (CX), Y4
-	VPBROADCASTB (DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVDQU      32(CX), Y4
-	VPBROADCASTB 1(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVDQU      64(CX), Y4
-	VPBROADCASTB 2(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VMOVDQU      96(CX), Y4
-	VPBROADCASTB 3(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y3
+	VMOVDQU      32(CX), Y5
+	VMOVDQU      64(CX), Y6
+	VMOVDQU      96(CX), Y7
+	VPBROADCASTB (DX), Y8
+	VPSLLVD      bit_to_sign<>+0(SB), Y8, Y8
+	VBLENDVPS    Y8, Y0, Y4, Y0
+	VPBROADCASTB 1(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y1, Y5, Y1
+	VPBROADCASTB 2(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y2, Y6, Y2
+	VPBROADCASTB 3(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y3, Y7, Y3
 	ADDQ         $0x00000004, DX
 
-store32:
+store4x8:
 	VMOVDQU Y0, (CX)
 	VMOVDQU Y1, 32(CX)
 	VMOVDQU Y2, 64(CX)
@@ -1223,30 +2162,30 @@ store32:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x20, DI
-	JMP     lanes32
+	JMP     lanes4x8
 
-after32:
-lanes16:
+after4x8:
+lanes2x8:
 	CMPQ    DI, $0x10
-	JL      after16
+	JL      after2x8
 	VMOVDQU (CX), Y0
 	VMOVDQU 32(CX), Y1
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x04
-	JL      single16
+	JL      single2x8
 
-load16:
+load2x8:
 	XORL R10, R10
 	SUBQ $0x04, R9
-	JGE  stage16
+	JGE  stage2x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*4), R8
-	IMUL3Q $0x00000080, R9, R10
+	IMUL3Q $0x00000100, R9, R10
 	NEGQ   R10
 
-stage16:
+stage2x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y3
 	MOVQ           32(BX), R11
@@ -1270,11 +2209,11 @@ stage16:
 	VPUNPCKLQDQ    Y3, Y2, Y6
 	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(SI)
-	VPUNPCKLQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 256(SI)
+	VPUNPCKLQDQ    Y5, Y4, Y2
+	VMOVDQU        Y2, 512(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(SI)
+	VMOVDQU        Y2, 768(SI)
 	MOVQ           64(BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y3
 	MOVQ           96(BX), R11
@@ -1298,14 +2237,14 @@ stage16:
 	VPUNPCKLQDQ    Y3, Y2, Y6
 	VMOVDQU        Y6, 32(SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 160(SI)
-	VPUNPCKLQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 288(SI)
+	VPUNPCKLQDQ    Y5, Y4, Y2
+	VMOVDQU        Y2, 544(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 416(SI)
+	VMOVDQU        Y2, 800(SI)
 	ADDQ           $0x00000010, R8
 
-value16:
+value2x8:
 	VMOVDQU    (SI)(R10*1), Y2
 	VMOVDQU    32(SI)(R10*1), Y3
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
@@ -1356,18 +2295,18 @@ value16:
 	VPXOR      Y0, Y2, Y2
 	VPSRLD     $0x10, Y3, Y0
 	VPXOR      Y0, Y3, Y3
-	VMOVDQA    Y2, Y0
-	VMOVDQA    Y3, Y1
+	VMOVDQU    Y2, Y0
+	VMOVDQU    Y3, Y1
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
-	JL         value16
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000400
+	JL         value2x8
 	TESTQ      R9, R9
-	JG         load16
-	JMP        done16
+	JG         load2x8
+	JMP        done2x8
 
-single16:
+single2x8:
 	MOVQ         (BX), R10
 	VPBROADCASTD (R8)(R10*4), Y2
 	MOVQ         8(BX), R10
@@ -1462,54 +2401,54 @@ single16:
 	VPXOR        Y0, Y2, Y2
 	VPSRLD       $0x10, Y3, Y0
 	VPXOR        Y0, Y3, Y3
-	VMOVDQA      Y2, Y0
-	VMOVDQA      Y3, Y1
+	VMOVDQU      Y2, Y0
+	VMOVDQU      Y3, Y1
 	ADDQ         $0x00000004, R8
 	DECQ         R9
-	JG           single16
+	JG           single2x8
 
-done16:
+done2x8:
 	TESTQ        DX, DX
-	JZ           store16
+	JZ           store2x8
 	VMOVDQU      (CX), Y2
-	VPBROADCASTB (DX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVDQU      32(CX), Y2
-	VPBROADCASTB 1(DX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVDQU      32(CX), Y3
+	VPBROADCASTB (DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y0, Y2, Y0
+	VPBROADCASTB 1(DX), Y2
+	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS    Y2, Y1, Y3, Y1
 	ADDQ         $0x00000002, DX
 
-store16:
+store2x8:
 	VMOVDQU Y0, (CX)
 	VMOVDQU Y1, 32(CX)
 	ADDQ    $0x00000040, CX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x10, DI
-	JMP     lanes16
+	JMP     lanes2x8
 
-after16:
-lanes8:
+after2x8:
+lanes1x8:
 	CMPQ    DI, $0x08
-	JL      after8
+	JL      after1x8
 	VMOVDQU (CX), Y0
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x04
-	JL      single8
+	JL      single1x8
 
-load8:
+load1x8:
 	XORL R10, R10
 	SUBQ $0x04, R9
-	JGE  stage8
+	JGE  stage1x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*4), R8
-	IMUL3Q $0x00000080, R9, R10
+	IMUL3Q $0x00000100, R9, R10
 	NEGQ   R10
 
-stage8:
+stage1x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*4), Y2
 	MOVQ           32(BX), R11
@@ -1533,14 +2472,14 @@ stage8:
 	VPUNPCKLQDQ    Y2, Y1, Y5
 	VMOVDQU        Y5, (SI)
 	VPUNPCKHQDQ    Y2, Y1, Y1
-	VMOVDQU        Y1, 128(SI)
-	VPUNPCKLQDQ    Y4, Y3, Y1
 	VMOVDQU        Y1, 256(SI)
+	VPUNPCKLQDQ    Y4, Y3, Y1
+	VMOVDQU        Y1, 512(SI)
 	VPUNPCKHQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 384(SI)
+	VMOVDQU        Y1, 768(SI)
 	ADDQ           $0x00000010, R8
 
-value8:
+value1x8:
 	VMOVDQU    (SI)(R10*1), Y1
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
 	VPMULLD    Y2, Y1, Y1
@@ -1569,17 +2508,17 @@ value8:
 	VPMULLD    Y0, Y1, Y1
 	VPSRLD     $0x10, Y1, Y0
 	VPXOR      Y0, Y1, Y1
-	VMOVDQA    Y1, Y0
+	VMOVDQU    Y1, Y0
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000020, AX
-	ADDQ       $0x00000080, R10
-	CMPQ       R10, $0x00000200
-	JL         value8
+	ADDQ       $0x00000100, R10
+	CMPQ       R10, $0x00000400
+	JL         value1x8
 	TESTQ      R9, R9
-	JG         load8
-	JMP        done8
+	JG         load1x8
+	JMP        done1x8
 
-single8:
+single1x8:
 	MOVQ         (BX), R10
 	VPBROADCASTD (R8)(R10*4), Y1
 	MOVQ         8(BX), R10
@@ -1630,45 +2569,1144 @@ single8:
 	VPMULLD      Y0, Y1, Y1
 	VPSRLD       $0x10, Y1, Y0
 	VPXOR        Y0, Y1, Y1
-	VMOVDQA      Y1, Y0
+	VMOVDQU      Y1, Y0
 	ADDQ         $0x00000004, R8
 	DECQ         R9
-	JG           single8
+	JG           single1x8
 
-done8:
+done1x8:
 	TESTQ        DX, DX
-	JZ           store8
+	JZ           store1x8
 	VMOVDQU      (CX), Y1
 	VPBROADCASTB (DX), Y2
 	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	ADDQ         $0x00000001, DX
 
-store8:
+store1x8:
 	VMOVDQU Y0, (CX)
 	ADDQ    $0x00000020, CX
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x08, DI
-	JMP     lanes8
+	JMP     lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
-// func murmurLongRunsAVX2(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
-// Requires: AVX, AVX2, MMX+
-TEXT ·murmurLongRunsAVX2(SB), $544-56
+DATA all_0<>+0(SB)/4, $0x00000000
+DATA all_0<>+4(SB)/4, $0x00000000
+DATA all_0<>+8(SB)/4, $0x00000000
+DATA all_0<>+12(SB)/4, $0x00000000
+DATA all_0<>+16(SB)/4, $0x00000000
+DATA all_0<>+20(SB)/4, $0x00000000
+DATA all_0<>+24(SB)/4, $0x00000000
+DATA all_0<>+28(SB)/4, $0x00000000
+GLOBL all_0<>(SB), RODATA|NOPTR, $32
+
+// func murmurLongRunsAVX(h *uint32, n int, live *uint64, values *uint64, positions *int, count int, upcoming *uint64)
+// Requires: AVX, AVX2, AVX512F, MMX+
+TEXT ·murmurLongRunsAVX(SB), $1088-56
 	MOVQ upcoming+48(FP), AX
 	MOVQ h+0(FP), CX
 	MOVQ live+16(FP), DX
 	MOVQ positions+32(FP), BX
-	LEAQ 31(SP), SI
-	ANDQ $-32, SI
+	LEAQ 63(SP), SI
+	ANDQ $-64, SI
 	MOVQ n+8(FP), DI
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after4x16
 
-lanes32:
+lanes4x16:
+	CMPQ      DI, $0x40
+	JL        after4x16
+	VMOVDQU32 (CX), Z0
+	VMOVDQU32 64(CX), Z1
+	VMOVDQU32 128(CX), Z2
+	VMOVDQU32 192(CX), Z3
+	MOVQ      values+24(FP), R8
+	MOVQ      count+40(FP), R9
+	CMPQ      R9, $0x02
+	JL        single4x16
+
+load4x16:
+	XORL R10, R10
+	SUBQ $0x02, R9
+	JGE  stage4x16
+
+	// The last load overlaps the one before, so that it ends where the run does.
+	LEAQ   (R8)(R9*8), R8
+	IMUL3Q $0x00000200, R9, R10
+	NEGQ   R10
+
+stage4x16:
+	MOVQ            (BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            32(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            64(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            96(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            8(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            40(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            72(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            104(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            16(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z7
+	MOVQ            48(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z7, Z7
+	MOVQ            80(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z7, Z7
+	MOVQ            112(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z7, Z7
+	MOVQ            24(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z8
+	MOVQ            56(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z8, Z8
+	MOVQ            88(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z8, Z8
+	MOVQ            120(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, (SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 256(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 512(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 768(SI)
+	MOVQ            128(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            160(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            192(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            224(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            136(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            168(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            200(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            232(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            144(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z7
+	MOVQ            176(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z7, Z7
+	MOVQ            208(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z7, Z7
+	MOVQ            240(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z7, Z7
+	MOVQ            152(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z8
+	MOVQ            184(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z8, Z8
+	MOVQ            216(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z8, Z8
+	MOVQ            248(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 64(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 320(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 576(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 832(SI)
+	MOVQ            256(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            288(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            320(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            352(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            264(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            296(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            328(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            360(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            272(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z7
+	MOVQ            304(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z7, Z7
+	MOVQ            336(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z7, Z7
+	MOVQ            368(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z7, Z7
+	MOVQ            280(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z8
+	MOVQ            312(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z8, Z8
+	MOVQ            344(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z8, Z8
+	MOVQ            376(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 128(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 384(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 640(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 896(SI)
+	MOVQ            384(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            416(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            448(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            480(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            392(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            424(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            456(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            488(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            400(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z7
+	MOVQ            432(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z7, Z7
+	MOVQ            464(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z7, Z7
+	MOVQ            496(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z7, Z7
+	MOVQ            408(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z8
+	MOVQ            440(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z8, Z8
+	MOVQ            472(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z8, Z8
+	MOVQ            504(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 192(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 448(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 704(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 960(SI)
+	ADDQ            $0x00000010, R8
+
+value4x16:
+	VMOVDQU32    (SI)(R10*1), Z4
+	VMOVDQU32    64(SI)(R10*1), Z5
+	VMOVDQU32    128(SI)(R10*1), Z6
+	VMOVDQU32    192(SI)(R10*1), Z7
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z8
+	VPMULLD      Z8, Z4, Z4
+	VPMULLD      Z8, Z5, Z5
+	VPMULLD      Z8, Z6, Z6
+	VPMULLD      Z8, Z7, Z7
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z5, Z5
+	VPROLD       $0x0f, Z6, Z6
+	VPROLD       $0x0f, Z7, Z7
+	VPBROADCASTD all_1b873593<>+0(SB), Z8
+	VPMULLD      Z8, Z4, Z4
+	VPMULLD      Z8, Z5, Z5
+	VPMULLD      Z8, Z6, Z6
+	VPMULLD      Z8, Z7, Z7
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z1, Z5, Z5
+	VPXORD       Z2, Z6, Z6
+	VPXORD       Z3, Z7, Z7
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z5, Z5
+	VPROLD       $0x0d, Z6, Z6
+	VPROLD       $0x0d, Z7, Z7
+	VPSLLD       $0x02, Z4, Z0
+	VPADDD       Z0, Z4, Z4
+	VPSLLD       $0x02, Z5, Z0
+	VPADDD       Z0, Z5, Z5
+	VPSLLD       $0x02, Z6, Z0
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x02, Z7, Z0
+	VPADDD       Z0, Z7, Z7
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z4, Z4
+	VPADDD       Z0, Z5, Z5
+	VPADDD       Z0, Z6, Z6
+	VPADDD       Z0, Z7, Z7
+	VMOVDQU32    256(SI)(R10*1), Z0
+	VMOVDQU32    320(SI)(R10*1), Z1
+	VMOVDQU32    384(SI)(R10*1), Z2
+	VMOVDQU32    448(SI)(R10*1), Z3
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z8
+	VPMULLD      Z8, Z0, Z0
+	VPMULLD      Z8, Z1, Z1
+	VPMULLD      Z8, Z2, Z2
+	VPMULLD      Z8, Z3, Z3
+	VPROLD       $0x0f, Z0, Z0
+	VPROLD       $0x0f, Z1, Z1
+	VPROLD       $0x0f, Z2, Z2
+	VPROLD       $0x0f, Z3, Z3
+	VPBROADCASTD all_1b873593<>+0(SB), Z8
+	VPMULLD      Z8, Z0, Z0
+	VPMULLD      Z8, Z1, Z1
+	VPMULLD      Z8, Z2, Z2
+	VPMULLD      Z8, Z3, Z3
+	VPXORD       Z4, Z0, Z0
+	VPXORD       Z5, Z1, Z1
+	VPXORD       Z6, Z2, Z2
+	VPXORD       Z7, Z3, Z3
+	VPROLD       $0x0d, Z0, Z0
+	VPROLD       $0x0d, Z1, Z1
+	VPROLD       $0x0d, Z2, Z2
+	VPROLD       $0x0d, Z3, Z3
+	VPSLLD       $0x02, Z0, Z4
+	VPADDD       Z4, Z0, Z0
+	VPSLLD       $0x02, Z1, Z4
+	VPADDD       Z4, Z1, Z1
+	VPSLLD       $0x02, Z2, Z4
+	VPADDD       Z4, Z2, Z2
+	VPSLLD       $0x02, Z3, Z4
+	VPADDD       Z4, Z3, Z3
+	VPBROADCASTD all_e6546b64<>+0(SB), Z4
+	VPADDD       Z4, Z0, Z0
+	VPADDD       Z4, Z1, Z1
+	VPADDD       Z4, Z2, Z2
+	VPADDD       Z4, Z3, Z3
+	VPBROADCASTD all_8<>+0(SB), Z4
+	VPXORD       Z4, Z0, Z0
+	VPXORD       Z4, Z1, Z1
+	VPXORD       Z4, Z2, Z2
+	VPXORD       Z4, Z3, Z3
+	VPSRLD       $0x10, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x10, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPSRLD       $0x10, Z2, Z4
+	VPXORD       Z4, Z2, Z2
+	VPSRLD       $0x10, Z3, Z4
+	VPXORD       Z4, Z3, Z3
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPSRLD       $0x0d, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x0d, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPSRLD       $0x0d, Z2, Z4
+	VPXORD       Z4, Z2, Z2
+	VPSRLD       $0x0d, Z3, Z4
+	VPXORD       Z4, Z3, Z3
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPSRLD       $0x10, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x10, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPSRLD       $0x10, Z2, Z4
+	VPXORD       Z4, Z2, Z2
+	VPSRLD       $0x10, Z3, Z4
+	VPXORD       Z4, Z3, Z3
+	VMOVDQU32    Z0, Z0
+	VMOVDQU32    Z1, Z1
+	VMOVDQU32    Z2, Z2
+	VMOVDQU32    Z3, Z3
+	PREFETCHT0   (AX)
+	PREFETCHT0   64(AX)
+	PREFETCHT0   128(AX)
+	PREFETCHT0   192(AX)
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         $0x00000200, AX
+	ADDQ         $0x00000200, R10
+	CMPQ         R10, $0x00000400
+	JL           value4x16
+	TESTQ        R9, R9
+	JG           load4x16
+	JMP          done4x16
+
+single4x16:
+	MOVQ         (BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	MOVQ         8(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x0c, Y5, Y4, Y4
+	MOVQ         32(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x30, Y5, Y4, Y4
+	MOVQ         40(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0xc0, Y5, Y4, Y4
+	MOVQ         16(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         24(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x0c, Y6, Y5, Y5
+	MOVQ         48(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x30, Y6, Y5, Y5
+	MOVQ         56(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0xc0, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y4, Y6
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	MOVQ         64(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         72(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0x0c, Y7, Y5, Y5
+	MOVQ         96(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0x30, Y7, Y5, Y5
+	MOVQ         104(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0xc0, Y7, Y5, Y5
+	MOVQ         80(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	MOVQ         88(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x0c, Y8, Y7, Y7
+	MOVQ         112(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x30, Y8, Y7, Y7
+	MOVQ         120(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0xc0, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y5, Y8
+	VSHUFPS      $0xdd, Y7, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z7
+	VMOVDQA      Y6, Y7
+	VINSERTI64X4 $0x01, Y8, Z7, Z7
+	VPBROADCASTD all_0<>+0(SB), Z6
+	VMOVDQA      Y4, Y6
+	VINSERTI64X4 $0x01, Y5, Z6, Z6
+	MOVQ         128(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	MOVQ         136(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x0c, Y5, Y4, Y4
+	MOVQ         160(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x30, Y5, Y4, Y4
+	MOVQ         168(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0xc0, Y5, Y4, Y4
+	MOVQ         144(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         152(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x0c, Y8, Y5, Y5
+	MOVQ         176(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x30, Y8, Y5, Y5
+	MOVQ         184(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0xc0, Y8, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y4, Y8
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	MOVQ         192(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         200(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	VPBLENDD     $0x0c, Y9, Y5, Y5
+	MOVQ         224(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	VPBLENDD     $0x30, Y9, Y5, Y5
+	MOVQ         232(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	VPBLENDD     $0xc0, Y9, Y5, Y5
+	MOVQ         208(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y9
+	MOVQ         216(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0x0c, Y10, Y9, Y9
+	MOVQ         240(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0x30, Y10, Y9, Y9
+	MOVQ         248(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0xc0, Y10, Y9, Y9
+	VSHUFPS      $0x88, Y9, Y5, Y10
+	VSHUFPS      $0xdd, Y9, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z9
+	VMOVDQA      Y8, Y9
+	VINSERTI64X4 $0x01, Y10, Z9, Z9
+	VPBROADCASTD all_0<>+0(SB), Z8
+	VMOVDQA      Y4, Y8
+	VINSERTI64X4 $0x01, Y5, Z8, Z8
+	MOVQ         256(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	MOVQ         264(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x0c, Y5, Y4, Y4
+	MOVQ         288(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x30, Y5, Y4, Y4
+	MOVQ         296(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0xc0, Y5, Y4, Y4
+	MOVQ         272(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         280(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0x0c, Y10, Y5, Y5
+	MOVQ         304(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0x30, Y10, Y5, Y5
+	MOVQ         312(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y10
+	VPBLENDD     $0xc0, Y10, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y4, Y10
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	MOVQ         320(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         328(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
+	VPBLENDD     $0x0c, Y11, Y5, Y5
+	MOVQ         352(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
+	VPBLENDD     $0x30, Y11, Y5, Y5
+	MOVQ         360(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
+	VPBLENDD     $0xc0, Y11, Y5, Y5
+	MOVQ         336(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y11
+	MOVQ         344(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0x0c, Y12, Y11, Y11
+	MOVQ         368(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0x30, Y12, Y11, Y11
+	MOVQ         376(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0xc0, Y12, Y11, Y11
+	VSHUFPS      $0x88, Y11, Y5, Y12
+	VSHUFPS      $0xdd, Y11, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z11
+	VMOVDQA      Y10, Y11
+	VINSERTI64X4 $0x01, Y12, Z11, Z11
+	VPBROADCASTD all_0<>+0(SB), Z10
+	VMOVDQA      Y4, Y10
+	VINSERTI64X4 $0x01, Y5, Z10, Z10
+	MOVQ         384(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	MOVQ         392(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x0c, Y5, Y4, Y4
+	MOVQ         416(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x30, Y5, Y4, Y4
+	MOVQ         424(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0xc0, Y5, Y4, Y4
+	MOVQ         400(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         408(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0x0c, Y12, Y5, Y5
+	MOVQ         432(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0x30, Y12, Y5, Y5
+	MOVQ         440(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y12
+	VPBLENDD     $0xc0, Y12, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y4, Y12
+	VSHUFPS      $0xdd, Y5, Y4, Y4
+	MOVQ         448(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         456(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y13
+	VPBLENDD     $0x0c, Y13, Y5, Y5
+	MOVQ         480(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y13
+	VPBLENDD     $0x30, Y13, Y5, Y5
+	MOVQ         488(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y13
+	VPBLENDD     $0xc0, Y13, Y5, Y5
+	MOVQ         464(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y13
+	MOVQ         472(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y14
+	VPBLENDD     $0x0c, Y14, Y13, Y13
+	MOVQ         496(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y14
+	VPBLENDD     $0x30, Y14, Y13, Y13
+	MOVQ         504(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y14
+	VPBLENDD     $0xc0, Y14, Y13, Y13
+	VSHUFPS      $0x88, Y13, Y5, Y14
+	VSHUFPS      $0xdd, Y13, Y5, Y5
+	VPBROADCASTD all_0<>+0(SB), Z13
+	VMOVDQA      Y12, Y13
+	VINSERTI64X4 $0x01, Y14, Z13, Z13
+	VPBROADCASTD all_0<>+0(SB), Z12
+	VMOVDQA      Y4, Y12
+	VINSERTI64X4 $0x01, Y5, Z12, Z12
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z4
+	VPMULLD      Z4, Z7, Z7
+	VPMULLD      Z4, Z9, Z9
+	VPMULLD      Z4, Z11, Z11
+	VPMULLD      Z4, Z13, Z13
+	VPROLD       $0x0f, Z7, Z7
+	VPROLD       $0x0f, Z9, Z9
+	VPROLD       $0x0f, Z11, Z11
+	VPROLD       $0x0f, Z13, Z13
+	VPBROADCASTD all_1b873593<>+0(SB), Z4
+	VPMULLD      Z4, Z7, Z7
+	VPMULLD      Z4, Z9, Z9
+	VPMULLD      Z4, Z11, Z11
+	VPMULLD      Z4, Z13, Z13
+	VPXORD       Z0, Z7, Z7
+	VPXORD       Z1, Z9, Z9
+	VPXORD       Z2, Z11, Z11
+	VPXORD       Z3, Z13, Z13
+	VPROLD       $0x0d, Z7, Z7
+	VPROLD       $0x0d, Z9, Z9
+	VPROLD       $0x0d, Z11, Z11
+	VPROLD       $0x0d, Z13, Z13
+	VPSLLD       $0x02, Z7, Z0
+	VPADDD       Z0, Z7, Z7
+	VPSLLD       $0x02, Z9, Z0
+	VPADDD       Z0, Z9, Z9
+	VPSLLD       $0x02, Z11, Z0
+	VPADDD       Z0, Z11, Z11
+	VPSLLD       $0x02, Z13, Z0
+	VPADDD       Z0, Z13, Z13
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z7, Z7
+	VPADDD       Z0, Z9, Z9
+	VPADDD       Z0, Z11, Z11
+	VPADDD       Z0, Z13, Z13
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z10, Z10
+	VPMULLD      Z0, Z12, Z12
+	VPROLD       $0x0f, Z6, Z6
+	VPROLD       $0x0f, Z8, Z8
+	VPROLD       $0x0f, Z10, Z10
+	VPROLD       $0x0f, Z12, Z12
+	VPBROADCASTD all_1b873593<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z10, Z10
+	VPMULLD      Z0, Z12, Z12
+	VPXORD       Z7, Z6, Z6
+	VPXORD       Z9, Z8, Z8
+	VPXORD       Z11, Z10, Z10
+	VPXORD       Z13, Z12, Z12
+	VPROLD       $0x0d, Z6, Z6
+	VPROLD       $0x0d, Z8, Z8
+	VPROLD       $0x0d, Z10, Z10
+	VPROLD       $0x0d, Z12, Z12
+	VPSLLD       $0x02, Z6, Z0
+	VPADDD       Z0, Z6, Z6
+	VPSLLD       $0x02, Z8, Z0
+	VPADDD       Z0, Z8, Z8
+	VPSLLD       $0x02, Z10, Z0
+	VPADDD       Z0, Z10, Z10
+	VPSLLD       $0x02, Z12, Z0
+	VPADDD       Z0, Z12, Z12
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z6, Z6
+	VPADDD       Z0, Z8, Z8
+	VPADDD       Z0, Z10, Z10
+	VPADDD       Z0, Z12, Z12
+	VPBROADCASTD all_8<>+0(SB), Z0
+	VPXORD       Z0, Z6, Z6
+	VPXORD       Z0, Z8, Z8
+	VPXORD       Z0, Z10, Z10
+	VPXORD       Z0, Z12, Z12
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x10, Z10, Z0
+	VPXORD       Z0, Z10, Z10
+	VPSRLD       $0x10, Z12, Z0
+	VPXORD       Z0, Z12, Z12
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z10, Z10
+	VPMULLD      Z0, Z12, Z12
+	VPSRLD       $0x0d, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x0d, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x0d, Z10, Z0
+	VPXORD       Z0, Z10, Z10
+	VPSRLD       $0x0d, Z12, Z0
+	VPXORD       Z0, Z12, Z12
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z6, Z6
+	VPMULLD      Z0, Z8, Z8
+	VPMULLD      Z0, Z10, Z10
+	VPMULLD      Z0, Z12, Z12
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z8, Z0
+	VPXORD       Z0, Z8, Z8
+	VPSRLD       $0x10, Z10, Z0
+	VPXORD       Z0, Z10, Z10
+	VPSRLD       $0x10, Z12, Z0
+	VPXORD       Z0, Z12, Z12
+	VMOVDQU32    Z6, Z0
+	VMOVDQU32    Z8, Z1
+	VMOVDQU32    Z10, Z2
+	VMOVDQU32    Z12, Z3
+	ADDQ         $0x00000008, R8
+	DECQ         R9
+	JG           single4x16
+
+done4x16:
+	TESTQ     DX, DX
+	JZ        store4x16
+	VMOVDQU32 (CX), Z4
+	VMOVDQU32 64(CX), Z5
+	VMOVDQU32 128(CX), Z6
+	VMOVDQU32 192(CX), Z7
+	KMOVW     (DX), K1
+	VPBLENDMD Z0, Z4, K1, Z0
+	KMOVW     2(DX), K1
+	VPBLENDMD Z1, Z5, K1, Z1
+	KMOVW     4(DX), K1
+	VPBLENDMD Z2, Z6, K1, Z2
+	KMOVW     6(DX), K1
+	VPBLENDMD Z3, Z7, K1, Z3
+	ADDQ      $0x00000008, DX
+
+store4x16:
+	VMOVDQU32 Z0, (CX)
+	VMOVDQU32 Z1, 64(CX)
+	VMOVDQU32 Z2, 128(CX)
+	VMOVDQU32 Z3, 192(CX)
+	ADDQ      $0x00000100, CX
+	ADDQ      $0x00000200, BX
+	SUBQ      $0x40, DI
+	JMP       lanes4x16
+
+after4x16:
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after2x16
+
+lanes2x16:
+	CMPQ      DI, $0x20
+	JL        after2x16
+	VMOVDQU32 (CX), Z0
+	VMOVDQU32 64(CX), Z1
+	MOVQ      values+24(FP), R8
+	MOVQ      count+40(FP), R9
+	CMPQ      R9, $0x02
+	JL        single2x16
+
+load2x16:
+	XORL R10, R10
+	SUBQ $0x02, R9
+	JGE  stage2x16
+
+	// The last load overlaps the one before, so that it ends where the run does.
+	LEAQ   (R8)(R9*8), R8
+	IMUL3Q $0x00000200, R9, R10
+	NEGQ   R10
+
+stage2x16:
+	MOVQ            (BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z3
+	MOVQ            32(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z3, Z3
+	MOVQ            64(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z3, Z3
+	MOVQ            96(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z3, Z3
+	MOVQ            8(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z4
+	MOVQ            40(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z4, Z4
+	MOVQ            72(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z4, Z4
+	MOVQ            104(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z4, Z4
+	VPUNPCKLDQ      Z4, Z3, Z2
+	VPUNPCKHDQ      Z4, Z3, Z4
+	MOVQ            16(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            48(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            80(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            112(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            24(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            56(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            88(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            120(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z3
+	VPUNPCKHDQ      Z6, Z5, Z5
+	VPUNPCKLQDQ     Z3, Z2, Z6
+	VMOVDQU32       Z6, (SI)
+	VPUNPCKHQDQ     Z3, Z2, Z2
+	VMOVDQU32       Z2, 256(SI)
+	VPUNPCKLQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 512(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 768(SI)
+	MOVQ            128(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z3
+	MOVQ            160(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z3, Z3
+	MOVQ            192(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z3, Z3
+	MOVQ            224(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z3, Z3
+	MOVQ            136(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z4
+	MOVQ            168(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z4, Z4
+	MOVQ            200(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z4, Z4
+	MOVQ            232(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z4, Z4
+	VPUNPCKLDQ      Z4, Z3, Z2
+	VPUNPCKHDQ      Z4, Z3, Z4
+	MOVQ            144(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z5
+	MOVQ            176(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z5, Z5
+	MOVQ            208(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z5, Z5
+	MOVQ            240(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z5, Z5
+	MOVQ            152(BX), R11
+	VBROADCASTI32X4 (R8)(R11*8), Z6
+	MOVQ            184(BX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*8), Z6, Z6
+	MOVQ            216(BX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*8), Z6, Z6
+	MOVQ            248(BX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*8), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z3
+	VPUNPCKHDQ      Z6, Z5, Z5
+	VPUNPCKLQDQ     Z3, Z2, Z6
+	VMOVDQU32       Z6, 64(SI)
+	VPUNPCKHQDQ     Z3, Z2, Z2
+	VMOVDQU32       Z2, 320(SI)
+	VPUNPCKLQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 576(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z2
+	VMOVDQU32       Z2, 832(SI)
+	ADDQ            $0x00000010, R8
+
+value2x16:
+	VMOVDQU32    (SI)(R10*1), Z2
+	VMOVDQU32    64(SI)(R10*1), Z3
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z4
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPROLD       $0x0f, Z2, Z2
+	VPROLD       $0x0f, Z3, Z3
+	VPBROADCASTD all_1b873593<>+0(SB), Z4
+	VPMULLD      Z4, Z2, Z2
+	VPMULLD      Z4, Z3, Z3
+	VPXORD       Z0, Z2, Z2
+	VPXORD       Z1, Z3, Z3
+	VPROLD       $0x0d, Z2, Z2
+	VPROLD       $0x0d, Z3, Z3
+	VPSLLD       $0x02, Z2, Z0
+	VPADDD       Z0, Z2, Z2
+	VPSLLD       $0x02, Z3, Z0
+	VPADDD       Z0, Z3, Z3
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z2, Z2
+	VPADDD       Z0, Z3, Z3
+	VMOVDQU32    256(SI)(R10*1), Z0
+	VMOVDQU32    320(SI)(R10*1), Z1
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPROLD       $0x0f, Z0, Z0
+	VPROLD       $0x0f, Z1, Z1
+	VPBROADCASTD all_1b873593<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPXORD       Z2, Z0, Z0
+	VPXORD       Z3, Z1, Z1
+	VPROLD       $0x0d, Z0, Z0
+	VPROLD       $0x0d, Z1, Z1
+	VPSLLD       $0x02, Z0, Z2
+	VPADDD       Z2, Z0, Z0
+	VPSLLD       $0x02, Z1, Z2
+	VPADDD       Z2, Z1, Z1
+	VPBROADCASTD all_e6546b64<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z0
+	VPADDD       Z2, Z1, Z1
+	VPBROADCASTD all_8<>+0(SB), Z2
+	VPXORD       Z2, Z0, Z0
+	VPXORD       Z2, Z1, Z1
+	VPSRLD       $0x10, Z0, Z2
+	VPXORD       Z2, Z0, Z0
+	VPSRLD       $0x10, Z1, Z2
+	VPXORD       Z2, Z1, Z1
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z2
+	VPMULLD      Z2, Z0, Z0
+	VPMULLD      Z2, Z1, Z1
+	VPSRLD       $0x0d, Z0, Z2
+	VPXORD       Z2, Z0, Z0
+	VPSRLD       $0x0d, Z1, Z2
+	VPXORD       Z2, Z1, Z1
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z2
+	VPMULLD      Z2, Z0, Z0
+	VPMULLD      Z2, Z1, Z1
+	VPSRLD       $0x10, Z0, Z2
+	VPXORD       Z2, Z0, Z0
+	VPSRLD       $0x10, Z1, Z2
+	VPXORD       Z2, Z1, Z1
+	VMOVDQU32    Z0, Z0
+	VMOVDQU32    Z1, Z1
+	PREFETCHT0   (AX)
+	PREFETCHT0   64(AX)
+	PREFETCHT0   128(AX)
+	PREFETCHT0   192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000200, R10
+	CMPQ         R10, $0x00000400
+	JL           value2x16
+	TESTQ        R9, R9
+	JG           load2x16
+	JMP          done2x16
+
+single2x16:
+	MOVQ         (BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	MOVQ         8(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0x0c, Y3, Y2, Y2
+	MOVQ         32(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0x30, Y3, Y2, Y2
+	MOVQ         40(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0xc0, Y3, Y2, Y2
+	MOVQ         16(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         24(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	VPBLENDD     $0x0c, Y4, Y3, Y3
+	MOVQ         48(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	VPBLENDD     $0x30, Y4, Y3, Y3
+	MOVQ         56(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	VPBLENDD     $0xc0, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y3, Y2, Y4
+	VSHUFPS      $0xdd, Y3, Y2, Y2
+	MOVQ         64(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         72(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x0c, Y5, Y3, Y3
+	MOVQ         96(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0x30, Y5, Y3, Y3
+	MOVQ         104(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	VPBLENDD     $0xc0, Y5, Y3, Y3
+	MOVQ         80(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y5
+	MOVQ         88(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x0c, Y6, Y5, Y5
+	MOVQ         112(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x30, Y6, Y5, Y5
+	MOVQ         120(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0xc0, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y3, Y6
+	VSHUFPS      $0xdd, Y5, Y3, Y3
+	VPBROADCASTD all_0<>+0(SB), Z5
+	VMOVDQA      Y4, Y5
+	VINSERTI64X4 $0x01, Y6, Z5, Z5
+	VPBROADCASTD all_0<>+0(SB), Z4
+	VMOVDQA      Y2, Y4
+	VINSERTI64X4 $0x01, Y3, Z4, Z4
+	MOVQ         128(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	MOVQ         136(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0x0c, Y3, Y2, Y2
+	MOVQ         160(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0x30, Y3, Y2, Y2
+	MOVQ         168(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	VPBLENDD     $0xc0, Y3, Y2, Y2
+	MOVQ         144(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         152(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x0c, Y6, Y3, Y3
+	MOVQ         176(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0x30, Y6, Y3, Y3
+	MOVQ         184(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y6
+	VPBLENDD     $0xc0, Y6, Y3, Y3
+	VSHUFPS      $0x88, Y3, Y2, Y6
+	VSHUFPS      $0xdd, Y3, Y2, Y2
+	MOVQ         192(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y3
+	MOVQ         200(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0x0c, Y7, Y3, Y3
+	MOVQ         224(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0x30, Y7, Y3, Y3
+	MOVQ         232(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	VPBLENDD     $0xc0, Y7, Y3, Y3
+	MOVQ         208(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y7
+	MOVQ         216(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x0c, Y8, Y7, Y7
+	MOVQ         240(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0x30, Y8, Y7, Y7
+	MOVQ         248(BX), R10
+	VPBROADCASTQ (R8)(R10*8), Y8
+	VPBLENDD     $0xc0, Y8, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y3, Y8
+	VSHUFPS      $0xdd, Y7, Y3, Y3
+	VPBROADCASTD all_0<>+0(SB), Z7
+	VMOVDQA      Y6, Y7
+	VINSERTI64X4 $0x01, Y8, Z7, Z7
+	VPBROADCASTD all_0<>+0(SB), Z6
+	VMOVDQA      Y2, Y6
+	VINSERTI64X4 $0x01, Y3, Z6, Z6
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z2
+	VPMULLD      Z2, Z5, Z5
+	VPMULLD      Z2, Z7, Z7
+	VPROLD       $0x0f, Z5, Z5
+	VPROLD       $0x0f, Z7, Z7
+	VPBROADCASTD all_1b873593<>+0(SB), Z2
+	VPMULLD      Z2, Z5, Z5
+	VPMULLD      Z2, Z7, Z7
+	VPXORD       Z0, Z5, Z5
+	VPXORD       Z1, Z7, Z7
+	VPROLD       $0x0d, Z5, Z5
+	VPROLD       $0x0d, Z7, Z7
+	VPSLLD       $0x02, Z5, Z0
+	VPADDD       Z0, Z5, Z5
+	VPSLLD       $0x02, Z7, Z0
+	VPADDD       Z0, Z7, Z7
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z5, Z5
+	VPADDD       Z0, Z7, Z7
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z6, Z6
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z6, Z6
+	VPBROADCASTD all_1b873593<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z6, Z6
+	VPXORD       Z5, Z4, Z4
+	VPXORD       Z7, Z6, Z6
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z6, Z6
+	VPSLLD       $0x02, Z4, Z0
+	VPADDD       Z0, Z4, Z4
+	VPSLLD       $0x02, Z6, Z0
+	VPADDD       Z0, Z6, Z6
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z4, Z4
+	VPADDD       Z0, Z6, Z6
+	VPBROADCASTD all_8<>+0(SB), Z0
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z0, Z6, Z6
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z6, Z6
+	VPSRLD       $0x0d, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x0d, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z0
+	VPMULLD      Z0, Z4, Z4
+	VPMULLD      Z0, Z6, Z6
+	VPSRLD       $0x10, Z4, Z0
+	VPXORD       Z0, Z4, Z4
+	VPSRLD       $0x10, Z6, Z0
+	VPXORD       Z0, Z6, Z6
+	VMOVDQU32    Z4, Z0
+	VMOVDQU32    Z6, Z1
+	ADDQ         $0x00000008, R8
+	DECQ         R9
+	JG           single2x16
+
+done2x16:
+	TESTQ     DX, DX
+	JZ        store2x16
+	VMOVDQU32 (CX), Z2
+	VMOVDQU32 64(CX), Z3
+	KMOVW     (DX), K1
+	VPBLENDMD Z0, Z2, K1, Z0
+	KMOVW     2(DX), K1
+	VPBLENDMD Z1, Z3, K1, Z1
+	ADDQ      $0x00000004, DX
+
+store2x16:
+	VMOVDQU32 Z0, (CX)
+	VMOVDQU32 Z1, 64(CX)
+	ADDQ      $0x00000080, CX
+	ADDQ      $0x00000100, BX
+	SUBQ      $0x20, DI
+	JMP       lanes2x16
+
+after2x16:
+lanes4x8:
 	CMPQ    DI, $0x20
-	JL      after32
+	JL      after4x8
 	VMOVDQU (CX), Y0
 	VMOVDQU 32(CX), Y1
 	VMOVDQU 64(CX), Y2
@@ -1676,19 +3714,19 @@ lanes32:
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x02
-	JL      single32
+	JL      single4x8
 
-load32:
+load4x8:
 	XORL R10, R10
 	SUBQ $0x02, R9
-	JGE  stage32
+	JGE  stage4x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*8), R8
-	IMUL3Q $0x00000100, R9, R10
+	IMUL3Q $0x00000200, R9, R10
 	NEGQ   R10
 
-stage32:
+stage4x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y5
 	MOVQ           32(BX), R11
@@ -1712,11 +3750,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 256(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 512(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(SI)
+	VMOVDQU        Y4, 768(SI)
 	MOVQ           64(BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y5
 	MOVQ           96(BX), R11
@@ -1740,11 +3778,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 288(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 544(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(SI)
+	VMOVDQU        Y4, 800(SI)
 	MOVQ           128(BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y5
 	MOVQ           160(BX), R11
@@ -1768,11 +3806,11 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 64(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 192(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 320(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 576(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 448(SI)
+	VMOVDQU        Y4, 832(SI)
 	MOVQ           192(BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y5
 	MOVQ           224(BX), R11
@@ -1796,14 +3834,14 @@ stage32:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 96(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 224(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 352(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 608(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 480(SI)
+	VMOVDQU        Y4, 864(SI)
 	ADDQ           $0x00000010, R8
 
-value32:
+value4x8:
 	VMOVDQU    (SI)(R10*1), Y4
 	VMOVDQU    32(SI)(R10*1), Y5
 	VMOVDQU    64(SI)(R10*1), Y6
@@ -1859,10 +3897,10 @@ value32:
 	VPADDD     Y0, Y5, Y5
 	VPADDD     Y0, Y6, Y6
 	VPADDD     Y0, Y7, Y7
-	VMOVDQU    128(SI)(R10*1), Y0
-	VMOVDQU    160(SI)(R10*1), Y1
-	VMOVDQU    192(SI)(R10*1), Y2
-	VMOVDQU    224(SI)(R10*1), Y3
+	VMOVDQU    256(SI)(R10*1), Y0
+	VMOVDQU    288(SI)(R10*1), Y1
+	VMOVDQU    320(SI)(R10*1), Y2
+	VMOVDQU    352(SI)(R10*1), Y3
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y8
 	VPMULLD    Y8, Y0, Y0
 	VPMULLD    Y8, Y1, Y1
@@ -1953,23 +3991,23 @@ value32:
 	VPXOR      Y4, Y2, Y2
 	VPSRLD     $0x10, Y3, Y4
 	VPXOR      Y4, Y3, Y3
-	VMOVDQA    Y0, Y0
-	VMOVDQA    Y1, Y1
-	VMOVDQA    Y2, Y2
-	VMOVDQA    Y3, Y3
+	VMOVDQU    Y0, Y0
+	VMOVDQU    Y1, Y1
+	VMOVDQU    Y2, Y2
+	VMOVDQU    Y3, Y3
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	PREFETCHT0 128(AX)
 	PREFETCHT0 192(AX)
 	ADDQ       $0x00000100, AX
-	ADDQ       $0x00000100, R10
-	CMPQ       R10, $0x00000200
-	JL         value32
+	ADDQ       $0x00000200, R10
+	CMPQ       R10, $0x00000400
+	JL         value4x8
 	TESTQ      R9, R9
-	JG         load32
-	JMP        done32
+	JG         load4x8
+	JMP        done4x8
 
-single32:
+single4x8:
 	MOVQ         (BX), R10
 	VPBROADCASTQ (R8)(R10*8), Y4
 	MOVQ         8(BX), R10
@@ -2207,36 +4245,36 @@ single32:
 	VPXOR        Y0, Y7, Y7
 	VPSRLD       $0x10, Y9, Y0
 	VPXOR        Y0, Y9, Y9
-	VMOVDQA      Y4, Y0
-	VMOVDQA      Y5, Y1
-	VMOVDQA      Y7, Y2
-	VMOVDQA      Y9, Y3
+	VMOVDQU      Y4, Y0
+	VMOVDQU      Y5, Y1
+	VMOVDQU      Y7, Y2
+	VMOVDQU      Y9, Y3
 	ADDQ         $0x00000008, R8
 	DECQ         R9
-	JG           single32
+	JG           single4x8
 
-done32:
+done4x8:
 	TESTQ        DX, DX
-	JZ           store32
+	JZ           store4x8
 	VMOVDQU      (CX), Y4
-	VPBROADCASTB (DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y0, Y4, Y0
-	VMOVDQU      32(CX), Y4
-	VPBROADCASTB 1(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y1, Y4, Y1
-	VMOVDQU      64(CX), Y4
-	VPBROADCASTB 2(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y2, Y4, Y2
-	VMOVDQU      96(CX), Y4
-	VPBROADCASTB 3(DX), Y5
-	VPSLLVD      bit_to_sign<>+0(SB), Y5, Y5
-	VBLENDVPS    Y5, Y3, Y4, Y3
+	VMOVDQU      32(CX), Y5
+	VMOVDQU      64(CX), Y6
+	VMOVDQU      96(CX), Y7
+	VPBROADCASTB (DX), Y8
+	VPSLLVD      bit_to_sign<>+0(SB), Y8, Y8
+	VBLENDVPS    Y8, Y0, Y4, Y0
+	VPBROADCASTB 1(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y1, Y5, Y1
+	VPBROADCASTB 2(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y2, Y6, Y2
+	VPBROADCASTB 3(DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y3, Y7, Y3
 	ADDQ         $0x00000004, DX
 
-store32:
+store4x8:
 	VMOVDQU Y0, (CX)
 	VMOVDQU Y1, 32(CX)
 	VMOVDQU Y2, 64(CX)
@@ -2244,30 +4282,30 @@ store32:
 	ADDQ    $0x00000080, CX
 	ADDQ    $0x00000100, BX
 	SUBQ    $0x20, DI
-	JMP     lanes32
+	JMP     lanes4x8
 
-after32:
-lanes16:
+after4x8:
+lanes2x8:
 	CMPQ    DI, $0x10
-	JL      after16
+	JL      after2x8
 	VMOVDQU (CX), Y0
 	VMOVDQU 32(CX), Y1
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x02
-	JL      single16
+	JL      single2x8
 
-load16:
+load2x8:
 	XORL R10, R10
 	SUBQ $0x02, R9
-	JGE  stage16
+	JGE  stage2x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*8), R8
-	IMUL3Q $0x00000100, R9, R10
+	IMUL3Q $0x00000200, R9, R10
 	NEGQ   R10
 
-stage16:
+stage2x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y3
 	MOVQ           32(BX), R11
@@ -2291,11 +4329,11 @@ stage16:
 	VPUNPCKLQDQ    Y3, Y2, Y6
 	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(SI)
-	VPUNPCKLQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 256(SI)
+	VPUNPCKLQDQ    Y5, Y4, Y2
+	VMOVDQU        Y2, 512(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(SI)
+	VMOVDQU        Y2, 768(SI)
 	MOVQ           64(BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y3
 	MOVQ           96(BX), R11
@@ -2319,14 +4357,14 @@ stage16:
 	VPUNPCKLQDQ    Y3, Y2, Y6
 	VMOVDQU        Y6, 32(SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 160(SI)
-	VPUNPCKLQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 288(SI)
+	VPUNPCKLQDQ    Y5, Y4, Y2
+	VMOVDQU        Y2, 544(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 416(SI)
+	VMOVDQU        Y2, 800(SI)
 	ADDQ           $0x00000010, R8
 
-value16:
+value2x8:
 	VMOVDQU    (SI)(R10*1), Y2
 	VMOVDQU    32(SI)(R10*1), Y3
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
@@ -2356,8 +4394,8 @@ value16:
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y2, Y2
 	VPADDD     Y0, Y3, Y3
-	VMOVDQU    128(SI)(R10*1), Y0
-	VMOVDQU    160(SI)(R10*1), Y1
+	VMOVDQU    256(SI)(R10*1), Y0
+	VMOVDQU    288(SI)(R10*1), Y1
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y4
 	VPMULLD    Y4, Y0, Y0
 	VPMULLD    Y4, Y1, Y1
@@ -2406,19 +4444,19 @@ value16:
 	VPXOR      Y2, Y0, Y0
 	VPSRLD     $0x10, Y1, Y2
 	VPXOR      Y2, Y1, Y1
-	VMOVDQA    Y0, Y0
-	VMOVDQA    Y1, Y1
+	VMOVDQU    Y0, Y0
+	VMOVDQU    Y1, Y1
 	PREFETCHT0 (AX)
 	PREFETCHT0 64(AX)
 	ADDQ       $0x00000080, AX
-	ADDQ       $0x00000100, R10
-	CMPQ       R10, $0x00000200
-	JL         value16
+	ADDQ       $0x00000200, R10
+	CMPQ       R10, $0x00000400
+	JL         value2x8
 	TESTQ      R9, R9
-	JG         load16
-	JMP        done16
+	JG         load2x8
+	JMP        done2x8
 
-single16:
+single2x8:
 	MOVQ         (BX), R10
 	VPBROADCASTQ (R8)(R10*8), Y2
 	MOVQ         8(BX), R10
@@ -2542,54 +4580,54 @@ single16:
 	VPXOR        Y0, Y2, Y2
 	VPSRLD       $0x10, Y3, Y0
 	VPXOR        Y0, Y3, Y3
-	VMOVDQA      Y2, Y0
-	VMOVDQA      Y3, Y1
+	VMOVDQU      Y2, Y0
+	VMOVDQU      Y3, Y1
 	ADDQ         $0x00000008, R8
 	DECQ         R9
-	JG           single16
+	JG           single2x8
 
-done16:
+done2x8:
 	TESTQ        DX, DX
-	JZ           store16
+	JZ           store2x8
 	VMOVDQU      (CX), Y2
-	VPBROADCASTB (DX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y0, Y2, Y0
-	VMOVDQU      32(CX), Y2
-	VPBROADCASTB 1(DX), Y3
-	VPSLLVD      bit_to_sign<>+0(SB), Y3, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVDQU      32(CX), Y3
+	VPBROADCASTB (DX), Y4
+	VPSLLVD      bit_to_sign<>+0(SB), Y4, Y4
+	VBLENDVPS    Y4, Y0, Y2, Y0
+	VPBROADCASTB 1(DX), Y2
+	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
+	VBLENDVPS    Y2, Y1, Y3, Y1
 	ADDQ         $0x00000002, DX
 
-store16:
+store2x8:
 	VMOVDQU Y0, (CX)
 	VMOVDQU Y1, 32(CX)
 	ADDQ    $0x00000040, CX
 	ADDQ    $0x00000080, BX
 	SUBQ    $0x10, DI
-	JMP     lanes16
+	JMP     lanes2x8
 
-after16:
-lanes8:
+after2x8:
+lanes1x8:
 	CMPQ    DI, $0x08
-	JL      after8
+	JL      after1x8
 	VMOVDQU (CX), Y0
 	MOVQ    values+24(FP), R8
 	MOVQ    count+40(FP), R9
 	CMPQ    R9, $0x02
-	JL      single8
+	JL      single1x8
 
-load8:
+load1x8:
 	XORL R10, R10
 	SUBQ $0x02, R9
-	JGE  stage8
+	JGE  stage1x8
 
 	// The last load overlaps the one before, so that it ends where the run does.
 	LEAQ   (R8)(R9*8), R8
-	IMUL3Q $0x00000100, R9, R10
+	IMUL3Q $0x00000200, R9, R10
 	NEGQ   R10
 
-stage8:
+stage1x8:
 	MOVQ           (BX), R11
 	VBROADCASTI128 (R8)(R11*8), Y2
 	MOVQ           32(BX), R11
@@ -2613,14 +4651,14 @@ stage8:
 	VPUNPCKLQDQ    Y2, Y1, Y5
 	VMOVDQU        Y5, (SI)
 	VPUNPCKHQDQ    Y2, Y1, Y1
-	VMOVDQU        Y1, 128(SI)
-	VPUNPCKLQDQ    Y4, Y3, Y1
 	VMOVDQU        Y1, 256(SI)
+	VPUNPCKLQDQ    Y4, Y3, Y1
+	VMOVDQU        Y1, 512(SI)
 	VPUNPCKHQDQ    Y4, Y3, Y1
-	VMOVDQU        Y1, 384(SI)
+	VMOVDQU        Y1, 768(SI)
 	ADDQ           $0x00000010, R8
 
-value8:
+value1x8:
 	VMOVDQU    (SI)(R10*1), Y1
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
 	VPMULLD    Y2, Y1, Y1
@@ -2637,7 +4675,7 @@ value8:
 	VPADDD     Y0, Y1, Y1
 	VMOVDQU    all_e6546b64<>+0(SB), Y0
 	VPADDD     Y0, Y1, Y1
-	VMOVDQU    128(SI)(R10*1), Y0
+	VMOVDQU    256(SI)(R10*1), Y0
 	VMOVDQU    all_cc9e2d51<>+0(SB), Y2
 	VPMULLD    Y2, Y0, Y0
 	VPSLLD     $0x0f, Y0, Y2
@@ -2665,17 +4703,17 @@ value8:
 	VPMULLD    Y1, Y0, Y0
 	VPSRLD     $0x10, Y0, Y1
 	VPXOR      Y1, Y0, Y0
-	VMOVDQA    Y0, Y0
+	VMOVDQU    Y0, Y0
 	PREFETCHT0 (AX)
 	ADDQ       $0x00000040, AX
-	ADDQ       $0x00000100, R10
-	CMPQ       R10, $0x00000200
-	JL         value8
+	ADDQ       $0x00000200, R10
+	CMPQ       R10, $0x00000400
+	JL         value1x8
 	TESTQ      R9, R9
-	JG         load8
-	JMP        done8
+	JG         load1x8
+	JMP        done1x8
 
-single8:
+single1x8:
 	MOVQ         (BX), R10
 	VPBROADCASTQ (R8)(R10*8), Y1
 	MOVQ         8(BX), R10
@@ -2742,28 +4780,28 @@ single8:
 	VPMULLD      Y0, Y1, Y1
 	VPSRLD       $0x10, Y1, Y0
 	VPXOR        Y0, Y1, Y1
-	VMOVDQA      Y1, Y0
+	VMOVDQU      Y1, Y0
 	ADDQ         $0x00000008, R8
 	DECQ         R9
-	JG           single8
+	JG           single1x8
 
-done8:
+done1x8:
 	TESTQ        DX, DX
-	JZ           store8
+	JZ           store1x8
 	VMOVDQU      (CX), Y1
 	VPBROADCASTB (DX), Y2
 	VPSLLVD      bit_to_sign<>+0(SB), Y2, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y0
 	ADDQ         $0x00000001, DX
 
-store8:
+store1x8:
 	VMOVDQU Y0, (CX)
 	ADDQ    $0x00000020, CX
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x08, DI
-	JMP     lanes8
+	JMP     lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
@@ -2785,9 +4823,9 @@ TEXT ·locateAVX2(SB), NOSPLIT, $0-64
 	VPXOR        Y3, Y3, Y3
 	MOVQ         n+16(FP), DI
 
-lanes8:
+lanes1x8:
 	CMPQ    DI, $0x08
-	JL      after8
+	JL      after1x8
 	VMOVDQU (SI), Y4
 	VMOVDQU 4(SI), Y5
 	ADDQ    $0x00000020, SI
@@ -2819,9 +4857,9 @@ lanes8:
 	ADDQ         $0x00000001, DX
 	ADDQ         $0x00000001, BX
 	SUBQ         $0x08, DI
-	JMP          lanes8
+	JMP          lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
@@ -2854,9 +4892,9 @@ TEXT ·locateAtAVX2(SB), NOSPLIT, $0-72
 	VPXOR        Y3, Y3, Y3
 	MOVQ         n+16(FP), R8
 
-lanes8:
+lanes1x8:
 	CMPQ         R8, $0x08
-	JL           after8
+	JL           after1x8
 	MOVQ         (DI), R9
 	VPBROADCASTQ (SI)(R9*4), Y4
 	MOVQ         8(DI), R9
@@ -2910,26 +4948,1311 @@ lanes8:
 	ADDQ         $0x00000001, DX
 	ADDQ         $0x00000001, BX
 	SUBQ         $0x08, R8
-	JMP          lanes8
+	JMP          lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 
-// func murmurBytesAVX2(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
-// Requires: AVX, AVX2, MMX+
-TEXT ·murmurBytesAVX2(SB), $672-48
+// func murmurBytesAVX(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
+TEXT ·murmurBytesAVX(SB), $1344-48
 	MOVQ h+0(FP), AX
 	MOVQ starts+24(FP), CX
 	MOVQ lengths+32(FP), DX
 	MOVQ upcoming+40(FP), BX
-	LEAQ 31(SP), SI
-	ANDQ $-32, SI
+	LEAQ 63(SP), SI
+	ANDQ $-64, SI
 	MOVQ n+8(FP), DI
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after4x16
 
-lanes32:
+lanes4x16:
+	CMPQ          DI, $0x40
+	JL            after4x16
+	MOVQ          data+16(FP), R8
+	VMOVDQU32     (AX), Z0
+	VMOVDQU32     64(AX), Z1
+	VMOVDQU32     128(AX), Z2
+	VMOVDQU32     192(AX), Z3
+	VMOVDQU32     (DX), Z4
+	VMOVDQU32     64(DX), Z5
+	VMOVDQU32     128(DX), Z6
+	VMOVDQU32     192(DX), Z7
+	VMOVDQU32     Z4, Z8
+	VPMAXSD       Z5, Z8, Z8
+	VPMAXSD       Z6, Z8, Z8
+	VPMAXSD       Z7, Z8, Z8
+	VEXTRACTI64X4 $0x01, Z8, Y9
+	VPMAXSD       Y8, Y9, Y9
+	VEXTRACTI128  $0x01, Y9, X8
+	VPMAXSD       X8, X9, X9
+	VPSHUFD       $0x4e, X9, X8
+	VPMAXSD       X8, X9, X9
+	VPSHUFD       $0xb1, X9, X8
+	VPMAXSD       X8, X9, X9
+	VMOVD         X9, R9
+	VMOVDQU32     Z4, Z8
+	VPMINUD       Z5, Z8, Z8
+	VPMINUD       Z6, Z8, Z8
+	VPMINUD       Z7, Z8, Z8
+	VEXTRACTI64X4 $0x01, Z8, Y9
+	VPMINUD       Y8, Y9, Y9
+	VEXTRACTI128  $0x01, Y9, X8
+	VPMINUD       X8, X9, X9
+	VPSHUFD       $0x4e, X9, X8
+	VPMINUD       X8, X9, X9
+	VPSHUFD       $0xb1, X9, X8
+	VPMINUD       X8, X9, X9
+	VMOVD         X9, R10
+	CMPL          R9, $0x04
+	JGE           load4x16
+	TESTL         R9, R9
+	JS            next4x16
+	MOVQ          (CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y8
+	MOVQ          8(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x02, Y9, Y8, Y8
+	MOVQ          16(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x04, Y9, Y8, Y8
+	MOVQ          24(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x08, Y9, Y8, Y8
+	MOVQ          32(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x10, Y9, Y8, Y8
+	MOVQ          40(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x20, Y9, Y8, Y8
+	MOVQ          48(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x40, Y9, Y8, Y8
+	MOVQ          56(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x80, Y9, Y8, Y8
+	MOVQ          64(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	MOVQ          72(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x02, Y10, Y9, Y9
+	MOVQ          80(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x04, Y10, Y9, Y9
+	MOVQ          88(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x08, Y10, Y9, Y9
+	MOVQ          96(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x10, Y10, Y9, Y9
+	MOVQ          104(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x20, Y10, Y9, Y9
+	MOVQ          112(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x40, Y10, Y9, Y9
+	MOVQ          120(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x80, Y10, Y9, Y9
+	VPBROADCASTD  all_0<>+0(SB), Z10
+	VMOVDQA       Y8, Y10
+	VINSERTI64X4  $0x01, Y9, Z10, Z10
+	VMOVDQU32     Z10, 1024(SI)
+	MOVQ          128(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y8
+	MOVQ          136(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x02, Y9, Y8, Y8
+	MOVQ          144(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x04, Y9, Y8, Y8
+	MOVQ          152(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x08, Y9, Y8, Y8
+	MOVQ          160(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x10, Y9, Y8, Y8
+	MOVQ          168(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x20, Y9, Y8, Y8
+	MOVQ          176(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x40, Y9, Y8, Y8
+	MOVQ          184(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x80, Y9, Y8, Y8
+	MOVQ          192(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	MOVQ          200(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x02, Y10, Y9, Y9
+	MOVQ          208(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x04, Y10, Y9, Y9
+	MOVQ          216(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x08, Y10, Y9, Y9
+	MOVQ          224(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x10, Y10, Y9, Y9
+	MOVQ          232(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x20, Y10, Y9, Y9
+	MOVQ          240(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x40, Y10, Y9, Y9
+	MOVQ          248(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x80, Y10, Y9, Y9
+	VPBROADCASTD  all_0<>+0(SB), Z10
+	VMOVDQA       Y8, Y10
+	VINSERTI64X4  $0x01, Y9, Z10, Z10
+	VMOVDQU32     Z10, 1088(SI)
+	MOVQ          256(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y8
+	MOVQ          264(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x02, Y9, Y8, Y8
+	MOVQ          272(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x04, Y9, Y8, Y8
+	MOVQ          280(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x08, Y9, Y8, Y8
+	MOVQ          288(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x10, Y9, Y8, Y8
+	MOVQ          296(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x20, Y9, Y8, Y8
+	MOVQ          304(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x40, Y9, Y8, Y8
+	MOVQ          312(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x80, Y9, Y8, Y8
+	MOVQ          320(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	MOVQ          328(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x02, Y10, Y9, Y9
+	MOVQ          336(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x04, Y10, Y9, Y9
+	MOVQ          344(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x08, Y10, Y9, Y9
+	MOVQ          352(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x10, Y10, Y9, Y9
+	MOVQ          360(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x20, Y10, Y9, Y9
+	MOVQ          368(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x40, Y10, Y9, Y9
+	MOVQ          376(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x80, Y10, Y9, Y9
+	VPBROADCASTD  all_0<>+0(SB), Z10
+	VMOVDQA       Y8, Y10
+	VINSERTI64X4  $0x01, Y9, Z10, Z10
+	VMOVDQU32     Z10, 1152(SI)
+	MOVQ          384(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y8
+	MOVQ          392(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x02, Y9, Y8, Y8
+	MOVQ          400(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x04, Y9, Y8, Y8
+	MOVQ          408(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x08, Y9, Y8, Y8
+	MOVQ          416(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x10, Y9, Y8, Y8
+	MOVQ          424(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x20, Y9, Y8, Y8
+	MOVQ          432(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x40, Y9, Y8, Y8
+	MOVQ          440(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	VPBLENDD      $0x80, Y9, Y8, Y8
+	MOVQ          448(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y9
+	MOVQ          456(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x02, Y10, Y9, Y9
+	MOVQ          464(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x04, Y10, Y9, Y9
+	MOVQ          472(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x08, Y10, Y9, Y9
+	MOVQ          480(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x10, Y10, Y9, Y9
+	MOVQ          488(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x20, Y10, Y9, Y9
+	MOVQ          496(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x40, Y10, Y9, Y9
+	MOVQ          504(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y10
+	VPBLENDD      $0x80, Y10, Y9, Y9
+	VPBROADCASTD  all_0<>+0(SB), Z10
+	VMOVDQA       Y8, Y10
+	VINSERTI64X4  $0x01, Y9, Z10, Z10
+	VMOVDQU32     Z10, 1216(SI)
+	PREFETCHT0    (BX)
+	PREFETCHT0    64(BX)
+	PREFETCHT0    128(BX)
+	PREFETCHT0    192(BX)
+	ADDQ          $0x00000100, BX
+	JMP           tail4x16
+
+load4x16:
+	MOVQ            (CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z9
+	MOVQ            32(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z9, Z9
+	MOVQ            64(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z9, Z9
+	MOVQ            96(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z9, Z9
+	MOVQ            8(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z10
+	MOVQ            40(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z10, Z10
+	MOVQ            72(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z10, Z10
+	MOVQ            104(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z10, Z10
+	VPUNPCKLDQ      Z10, Z9, Z8
+	VPUNPCKHDQ      Z10, Z9, Z10
+	MOVQ            16(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z11
+	MOVQ            48(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z11, Z11
+	MOVQ            80(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z11, Z11
+	MOVQ            112(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z11, Z11
+	MOVQ            24(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z12
+	MOVQ            56(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z12, Z12
+	MOVQ            88(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z12, Z12
+	MOVQ            120(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z12, Z12
+	VPUNPCKLDQ      Z12, Z11, Z9
+	VPUNPCKHDQ      Z12, Z11, Z11
+	VPUNPCKLQDQ     Z9, Z8, Z12
+	VMOVDQU32       Z12, (SI)
+	VPUNPCKHQDQ     Z9, Z8, Z8
+	VMOVDQU32       Z8, 256(SI)
+	VPUNPCKLQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 512(SI)
+	VPUNPCKHQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 768(SI)
+	MOVQ            128(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z9
+	MOVQ            160(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z9, Z9
+	MOVQ            192(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z9, Z9
+	MOVQ            224(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z9, Z9
+	MOVQ            136(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z10
+	MOVQ            168(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z10, Z10
+	MOVQ            200(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z10, Z10
+	MOVQ            232(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z10, Z10
+	VPUNPCKLDQ      Z10, Z9, Z8
+	VPUNPCKHDQ      Z10, Z9, Z10
+	MOVQ            144(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z11
+	MOVQ            176(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z11, Z11
+	MOVQ            208(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z11, Z11
+	MOVQ            240(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z11, Z11
+	MOVQ            152(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z12
+	MOVQ            184(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z12, Z12
+	MOVQ            216(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z12, Z12
+	MOVQ            248(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z12, Z12
+	VPUNPCKLDQ      Z12, Z11, Z9
+	VPUNPCKHDQ      Z12, Z11, Z11
+	VPUNPCKLQDQ     Z9, Z8, Z12
+	VMOVDQU32       Z12, 64(SI)
+	VPUNPCKHQDQ     Z9, Z8, Z8
+	VMOVDQU32       Z8, 320(SI)
+	VPUNPCKLQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 576(SI)
+	VPUNPCKHQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 832(SI)
+	MOVQ            256(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z9
+	MOVQ            288(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z9, Z9
+	MOVQ            320(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z9, Z9
+	MOVQ            352(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z9, Z9
+	MOVQ            264(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z10
+	MOVQ            296(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z10, Z10
+	MOVQ            328(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z10, Z10
+	MOVQ            360(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z10, Z10
+	VPUNPCKLDQ      Z10, Z9, Z8
+	VPUNPCKHDQ      Z10, Z9, Z10
+	MOVQ            272(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z11
+	MOVQ            304(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z11, Z11
+	MOVQ            336(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z11, Z11
+	MOVQ            368(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z11, Z11
+	MOVQ            280(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z12
+	MOVQ            312(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z12, Z12
+	MOVQ            344(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z12, Z12
+	MOVQ            376(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z12, Z12
+	VPUNPCKLDQ      Z12, Z11, Z9
+	VPUNPCKHDQ      Z12, Z11, Z11
+	VPUNPCKLQDQ     Z9, Z8, Z12
+	VMOVDQU32       Z12, 128(SI)
+	VPUNPCKHQDQ     Z9, Z8, Z8
+	VMOVDQU32       Z8, 384(SI)
+	VPUNPCKLQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 640(SI)
+	VPUNPCKHQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 896(SI)
+	MOVQ            384(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z9
+	MOVQ            416(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z9, Z9
+	MOVQ            448(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z9, Z9
+	MOVQ            480(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z9, Z9
+	MOVQ            392(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z10
+	MOVQ            424(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z10, Z10
+	MOVQ            456(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z10, Z10
+	MOVQ            488(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z10, Z10
+	VPUNPCKLDQ      Z10, Z9, Z8
+	VPUNPCKHDQ      Z10, Z9, Z10
+	MOVQ            400(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z11
+	MOVQ            432(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z11, Z11
+	MOVQ            464(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z11, Z11
+	MOVQ            496(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z11, Z11
+	MOVQ            408(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z12
+	MOVQ            440(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z12, Z12
+	MOVQ            472(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z12, Z12
+	MOVQ            504(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z12, Z12
+	VPUNPCKLDQ      Z12, Z11, Z9
+	VPUNPCKHDQ      Z12, Z11, Z11
+	VPUNPCKLQDQ     Z9, Z8, Z12
+	VMOVDQU32       Z12, 192(SI)
+	VPUNPCKHQDQ     Z9, Z8, Z8
+	VMOVDQU32       Z8, 448(SI)
+	VPUNPCKLQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 704(SI)
+	VPUNPCKHQDQ     Z11, Z10, Z8
+	VMOVDQU32       Z8, 960(SI)
+	ADDQ            $0x00000010, R8
+	XORL            R11, R11
+
+word4x16:
+	SUBL         $0x04, R10
+	JL           masked4x16
+	VPBROADCASTD all_4<>+0(SB), Z8
+	VPSUBD       Z8, Z4, Z4
+	VPSUBD       Z8, Z5, Z5
+	VPSUBD       Z8, Z6, Z6
+	VPSUBD       Z8, Z7, Z7
+	VMOVDQU32    (SI)(R11*1), Z8
+	VMOVDQU32    64(SI)(R11*1), Z9
+	VMOVDQU32    128(SI)(R11*1), Z10
+	VMOVDQU32    192(SI)(R11*1), Z11
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z12
+	VPMULLD      Z12, Z8, Z8
+	VPMULLD      Z12, Z9, Z9
+	VPMULLD      Z12, Z10, Z10
+	VPMULLD      Z12, Z11, Z11
+	VPROLD       $0x0f, Z8, Z8
+	VPROLD       $0x0f, Z9, Z9
+	VPROLD       $0x0f, Z10, Z10
+	VPROLD       $0x0f, Z11, Z11
+	VPBROADCASTD all_1b873593<>+0(SB), Z12
+	VPMULLD      Z12, Z8, Z8
+	VPMULLD      Z12, Z9, Z9
+	VPMULLD      Z12, Z10, Z10
+	VPMULLD      Z12, Z11, Z11
+	VPXORD       Z0, Z8, Z8
+	VPXORD       Z1, Z9, Z9
+	VPXORD       Z2, Z10, Z10
+	VPXORD       Z3, Z11, Z11
+	VPROLD       $0x0d, Z8, Z8
+	VPROLD       $0x0d, Z9, Z9
+	VPROLD       $0x0d, Z10, Z10
+	VPROLD       $0x0d, Z11, Z11
+	VPSLLD       $0x02, Z8, Z0
+	VPADDD       Z0, Z8, Z8
+	VPSLLD       $0x02, Z9, Z0
+	VPADDD       Z0, Z9, Z9
+	VPSLLD       $0x02, Z10, Z0
+	VPADDD       Z0, Z10, Z10
+	VPSLLD       $0x02, Z11, Z0
+	VPADDD       Z0, Z11, Z11
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z8, Z8
+	VPADDD       Z0, Z9, Z9
+	VPADDD       Z0, Z10, Z10
+	VPADDD       Z0, Z11, Z11
+	VMOVDQU32    Z8, Z0
+	VMOVDQU32    Z9, Z1
+	VMOVDQU32    Z10, Z2
+	VMOVDQU32    Z11, Z3
+	JMP          mixed4x16
+
+masked4x16:
+	VMOVDQU32    (SI)(R11*1), Z8
+	VMOVDQU32    64(SI)(R11*1), Z9
+	VMOVDQU32    128(SI)(R11*1), Z10
+	VMOVDQU32    192(SI)(R11*1), Z11
+	VMOVDQU32    Z8, Z12
+	VPMOVD2M     Z4, K1
+	VPBLENDMD    1024(SI), Z8, K1, Z12
+	VMOVDQU32    Z12, 1024(SI)
+	VMOVDQU32    Z9, Z12
+	VPMOVD2M     Z5, K1
+	VPBLENDMD    1088(SI), Z9, K1, Z12
+	VMOVDQU32    Z12, 1088(SI)
+	VMOVDQU32    Z10, Z12
+	VPMOVD2M     Z6, K1
+	VPBLENDMD    1152(SI), Z10, K1, Z12
+	VMOVDQU32    Z12, 1152(SI)
+	VMOVDQU32    Z11, Z12
+	VPMOVD2M     Z7, K1
+	VPBLENDMD    1216(SI), Z11, K1, Z12
+	VMOVDQU32    Z12, 1216(SI)
+	VPBROADCASTD all_4<>+0(SB), Z12
+	VPSUBD       Z12, Z4, Z4
+	VPSUBD       Z12, Z5, Z5
+	VPSUBD       Z12, Z6, Z6
+	VPSUBD       Z12, Z7, Z7
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z12
+	VPMULLD      Z12, Z8, Z8
+	VPMULLD      Z12, Z9, Z9
+	VPMULLD      Z12, Z10, Z10
+	VPMULLD      Z12, Z11, Z11
+	VPROLD       $0x0f, Z8, Z8
+	VPROLD       $0x0f, Z9, Z9
+	VPROLD       $0x0f, Z10, Z10
+	VPROLD       $0x0f, Z11, Z11
+	VPBROADCASTD all_1b873593<>+0(SB), Z12
+	VPMULLD      Z12, Z8, Z8
+	VPMULLD      Z12, Z9, Z9
+	VPMULLD      Z12, Z10, Z10
+	VPMULLD      Z12, Z11, Z11
+	VPXORD       Z0, Z8, Z8
+	VPXORD       Z1, Z9, Z9
+	VPXORD       Z2, Z10, Z10
+	VPXORD       Z3, Z11, Z11
+	VPROLD       $0x0d, Z8, Z8
+	VPROLD       $0x0d, Z9, Z9
+	VPROLD       $0x0d, Z10, Z10
+	VPROLD       $0x0d, Z11, Z11
+	VPSLLD       $0x02, Z8, Z12
+	VPADDD       Z12, Z8, Z8
+	VPSLLD       $0x02, Z9, Z12
+	VPADDD       Z12, Z9, Z9
+	VPSLLD       $0x02, Z10, Z12
+	VPADDD       Z12, Z10, Z10
+	VPSLLD       $0x02, Z11, Z12
+	VPADDD       Z12, Z11, Z11
+	VPBROADCASTD all_e6546b64<>+0(SB), Z12
+	VPADDD       Z12, Z8, Z8
+	VPADDD       Z12, Z9, Z9
+	VPADDD       Z12, Z10, Z10
+	VPADDD       Z12, Z11, Z11
+	VPMOVD2M     Z4, K1
+	VPBLENDMD    Z0, Z8, K1, Z0
+	VPMOVD2M     Z5, K1
+	VPBLENDMD    Z1, Z9, K1, Z1
+	VPMOVD2M     Z6, K1
+	VPBLENDMD    Z2, Z10, K1, Z2
+	VPMOVD2M     Z7, K1
+	VPBLENDMD    Z3, Z11, K1, Z3
+
+mixed4x16:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       $0x00000100, BX
+	SUBL       $0x04, R9
+	JLE        tail4x16
+	ADDQ       $0x00000100, R11
+	CMPQ       R11, $0x00000400
+	JL         word4x16
+	JMP        load4x16
+
+tail4x16:
+	VPBROADCASTD  all_3<>+0(SB), Z8
+	VPANDD        Z8, Z4, Z4
+	VPANDD        Z8, Z5, Z5
+	VPANDD        Z8, Z6, Z6
+	VPANDD        Z8, Z7, Z7
+	VMOVDQU32     Z4, Z8
+	VPORD         Z5, Z8, Z8
+	VPORD         Z6, Z8, Z8
+	VPORD         Z7, Z8, Z8
+	VEXTRACTI64X4 $0x01, Z8, Y9
+	VPOR          Y8, Y9, Y9
+	VPTEST        Y9, Y9
+	JZ            finish4x16
+	VMOVDQU32     1024(SI), Z8
+	VMOVDQU32     1088(SI), Z9
+	VMOVDQU32     1152(SI), Z10
+	VMOVDQU32     1216(SI), Z11
+	VPSLLD        $0x18, Z8, Z8
+	VPSRAD        $0x18, Z8, Z8
+	VPSLLD        $0x18, Z9, Z9
+	VPSRAD        $0x18, Z9, Z9
+	VPSLLD        $0x18, Z10, Z10
+	VPSRAD        $0x18, Z10, Z10
+	VPSLLD        $0x18, Z11, Z11
+	VPSRAD        $0x18, Z11, Z11
+	VPBROADCASTD  all_1<>+0(SB), Z12
+	VPSUBD        Z12, Z4, Z4
+	VPSUBD        Z12, Z5, Z5
+	VPSUBD        Z12, Z6, Z6
+	VPSUBD        Z12, Z7, Z7
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPROLD        $0x0f, Z8, Z8
+	VPROLD        $0x0f, Z9, Z9
+	VPROLD        $0x0f, Z10, Z10
+	VPROLD        $0x0f, Z11, Z11
+	VPBROADCASTD  all_1b873593<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPXORD        Z0, Z8, Z8
+	VPXORD        Z1, Z9, Z9
+	VPXORD        Z2, Z10, Z10
+	VPXORD        Z3, Z11, Z11
+	VPROLD        $0x0d, Z8, Z8
+	VPROLD        $0x0d, Z9, Z9
+	VPROLD        $0x0d, Z10, Z10
+	VPROLD        $0x0d, Z11, Z11
+	VPSLLD        $0x02, Z8, Z12
+	VPADDD        Z12, Z8, Z8
+	VPSLLD        $0x02, Z9, Z12
+	VPADDD        Z12, Z9, Z9
+	VPSLLD        $0x02, Z10, Z12
+	VPADDD        Z12, Z10, Z10
+	VPSLLD        $0x02, Z11, Z12
+	VPADDD        Z12, Z11, Z11
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z12
+	VPADDD        Z12, Z8, Z8
+	VPADDD        Z12, Z9, Z9
+	VPADDD        Z12, Z10, Z10
+	VPADDD        Z12, Z11, Z11
+	VPMOVD2M      Z4, K1
+	VPBLENDMD     Z0, Z8, K1, Z0
+	VPMOVD2M      Z5, K1
+	VPBLENDMD     Z1, Z9, K1, Z1
+	VPMOVD2M      Z6, K1
+	VPBLENDMD     Z2, Z10, K1, Z2
+	VPMOVD2M      Z7, K1
+	VPBLENDMD     Z3, Z11, K1, Z3
+	VMOVDQU32     1024(SI), Z8
+	VMOVDQU32     1088(SI), Z9
+	VMOVDQU32     1152(SI), Z10
+	VMOVDQU32     1216(SI), Z11
+	VPSLLD        $0x10, Z8, Z8
+	VPSRAD        $0x18, Z8, Z8
+	VPSLLD        $0x10, Z9, Z9
+	VPSRAD        $0x18, Z9, Z9
+	VPSLLD        $0x10, Z10, Z10
+	VPSRAD        $0x18, Z10, Z10
+	VPSLLD        $0x10, Z11, Z11
+	VPSRAD        $0x18, Z11, Z11
+	VPBROADCASTD  all_1<>+0(SB), Z12
+	VPSUBD        Z12, Z4, Z4
+	VPSUBD        Z12, Z5, Z5
+	VPSUBD        Z12, Z6, Z6
+	VPSUBD        Z12, Z7, Z7
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPROLD        $0x0f, Z8, Z8
+	VPROLD        $0x0f, Z9, Z9
+	VPROLD        $0x0f, Z10, Z10
+	VPROLD        $0x0f, Z11, Z11
+	VPBROADCASTD  all_1b873593<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPXORD        Z0, Z8, Z8
+	VPXORD        Z1, Z9, Z9
+	VPXORD        Z2, Z10, Z10
+	VPXORD        Z3, Z11, Z11
+	VPROLD        $0x0d, Z8, Z8
+	VPROLD        $0x0d, Z9, Z9
+	VPROLD        $0x0d, Z10, Z10
+	VPROLD        $0x0d, Z11, Z11
+	VPSLLD        $0x02, Z8, Z12
+	VPADDD        Z12, Z8, Z8
+	VPSLLD        $0x02, Z9, Z12
+	VPADDD        Z12, Z9, Z9
+	VPSLLD        $0x02, Z10, Z12
+	VPADDD        Z12, Z10, Z10
+	VPSLLD        $0x02, Z11, Z12
+	VPADDD        Z12, Z11, Z11
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z12
+	VPADDD        Z12, Z8, Z8
+	VPADDD        Z12, Z9, Z9
+	VPADDD        Z12, Z10, Z10
+	VPADDD        Z12, Z11, Z11
+	VPMOVD2M      Z4, K1
+	VPBLENDMD     Z0, Z8, K1, Z0
+	VPMOVD2M      Z5, K1
+	VPBLENDMD     Z1, Z9, K1, Z1
+	VPMOVD2M      Z6, K1
+	VPBLENDMD     Z2, Z10, K1, Z2
+	VPMOVD2M      Z7, K1
+	VPBLENDMD     Z3, Z11, K1, Z3
+	VMOVDQU32     1024(SI), Z8
+	VMOVDQU32     1088(SI), Z9
+	VMOVDQU32     1152(SI), Z10
+	VMOVDQU32     1216(SI), Z11
+	VPSLLD        $0x08, Z8, Z8
+	VPSRAD        $0x18, Z8, Z8
+	VPSLLD        $0x08, Z9, Z9
+	VPSRAD        $0x18, Z9, Z9
+	VPSLLD        $0x08, Z10, Z10
+	VPSRAD        $0x18, Z10, Z10
+	VPSLLD        $0x08, Z11, Z11
+	VPSRAD        $0x18, Z11, Z11
+	VPBROADCASTD  all_1<>+0(SB), Z12
+	VPSUBD        Z12, Z4, Z4
+	VPSUBD        Z12, Z5, Z5
+	VPSUBD        Z12, Z6, Z6
+	VPSUBD        Z12, Z7, Z7
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPROLD        $0x0f, Z8, Z8
+	VPROLD        $0x0f, Z9, Z9
+	VPROLD        $0x0f, Z10, Z10
+	VPROLD        $0x0f, Z11, Z11
+	VPBROADCASTD  all_1b873593<>+0(SB), Z12
+	VPMULLD       Z12, Z8, Z8
+	VPMULLD       Z12, Z9, Z9
+	VPMULLD       Z12, Z10, Z10
+	VPMULLD       Z12, Z11, Z11
+	VPXORD        Z0, Z8, Z8
+	VPXORD        Z1, Z9, Z9
+	VPXORD        Z2, Z10, Z10
+	VPXORD        Z3, Z11, Z11
+	VPROLD        $0x0d, Z8, Z8
+	VPROLD        $0x0d, Z9, Z9
+	VPROLD        $0x0d, Z10, Z10
+	VPROLD        $0x0d, Z11, Z11
+	VPSLLD        $0x02, Z8, Z12
+	VPADDD        Z12, Z8, Z8
+	VPSLLD        $0x02, Z9, Z12
+	VPADDD        Z12, Z9, Z9
+	VPSLLD        $0x02, Z10, Z12
+	VPADDD        Z12, Z10, Z10
+	VPSLLD        $0x02, Z11, Z12
+	VPADDD        Z12, Z11, Z11
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z12
+	VPADDD        Z12, Z8, Z8
+	VPADDD        Z12, Z9, Z9
+	VPADDD        Z12, Z10, Z10
+	VPADDD        Z12, Z11, Z11
+	VPMOVD2M      Z4, K1
+	VPBLENDMD     Z0, Z8, K1, Z0
+	VPMOVD2M      Z5, K1
+	VPBLENDMD     Z1, Z9, K1, Z1
+	VPMOVD2M      Z6, K1
+	VPBLENDMD     Z2, Z10, K1, Z2
+	VPMOVD2M      Z7, K1
+	VPBLENDMD     Z3, Z11, K1, Z3
+
+finish4x16:
+	VMOVDQU32    (DX), Z4
+	VMOVDQU32    64(DX), Z5
+	VMOVDQU32    128(DX), Z6
+	VMOVDQU32    192(DX), Z7
+	VPXORD       Z4, Z0, Z0
+	VPXORD       Z5, Z1, Z1
+	VPXORD       Z6, Z2, Z2
+	VPXORD       Z7, Z3, Z3
+	VPSRLD       $0x10, Z0, Z8
+	VPXORD       Z8, Z0, Z0
+	VPSRLD       $0x10, Z1, Z8
+	VPXORD       Z8, Z1, Z1
+	VPSRLD       $0x10, Z2, Z8
+	VPXORD       Z8, Z2, Z2
+	VPSRLD       $0x10, Z3, Z8
+	VPXORD       Z8, Z3, Z3
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z8
+	VPMULLD      Z8, Z0, Z0
+	VPMULLD      Z8, Z1, Z1
+	VPMULLD      Z8, Z2, Z2
+	VPMULLD      Z8, Z3, Z3
+	VPSRLD       $0x0d, Z0, Z8
+	VPXORD       Z8, Z0, Z0
+	VPSRLD       $0x0d, Z1, Z8
+	VPXORD       Z8, Z1, Z1
+	VPSRLD       $0x0d, Z2, Z8
+	VPXORD       Z8, Z2, Z2
+	VPSRLD       $0x0d, Z3, Z8
+	VPXORD       Z8, Z3, Z3
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z8
+	VPMULLD      Z8, Z0, Z0
+	VPMULLD      Z8, Z1, Z1
+	VPMULLD      Z8, Z2, Z2
+	VPMULLD      Z8, Z3, Z3
+	VPSRLD       $0x10, Z0, Z8
+	VPXORD       Z8, Z0, Z0
+	VPSRLD       $0x10, Z1, Z8
+	VPXORD       Z8, Z1, Z1
+	VPSRLD       $0x10, Z2, Z8
+	VPXORD       Z8, Z2, Z2
+	VPSRLD       $0x10, Z3, Z8
+	VPXORD       Z8, Z3, Z3
+	VPMOVD2M     Z4, K1
+	VPBLENDMD    (AX), Z0, K1, Z0
+	VPMOVD2M     Z5, K1
+	VPBLENDMD    64(AX), Z1, K1, Z1
+	VPMOVD2M     Z6, K1
+	VPBLENDMD    128(AX), Z2, K1, Z2
+	VPMOVD2M     Z7, K1
+	VPBLENDMD    192(AX), Z3, K1, Z3
+	VMOVDQU32    Z0, (AX)
+	VMOVDQU32    Z1, 64(AX)
+	VMOVDQU32    Z2, 128(AX)
+	VMOVDQU32    Z3, 192(AX)
+
+next4x16:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000100, DX
+	ADDQ $0x00000200, CX
+	SUBQ $0x40, DI
+	JMP  lanes4x16
+
+after4x16:
+	CMPB ·useAVX512+0(SB), $0x00
+	JE   after2x16
+
+lanes2x16:
+	CMPQ          DI, $0x20
+	JL            after2x16
+	MOVQ          data+16(FP), R8
+	VMOVDQU32     (AX), Z0
+	VMOVDQU32     64(AX), Z1
+	VMOVDQU32     (DX), Z2
+	VMOVDQU32     64(DX), Z3
+	VMOVDQU32     Z2, Z4
+	VPMAXSD       Z3, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPMAXSD       Y4, Y5, Y5
+	VEXTRACTI128  $0x01, Y5, X4
+	VPMAXSD       X4, X5, X5
+	VPSHUFD       $0x4e, X5, X4
+	VPMAXSD       X4, X5, X5
+	VPSHUFD       $0xb1, X5, X4
+	VPMAXSD       X4, X5, X5
+	VMOVD         X5, R9
+	VMOVDQU32     Z2, Z4
+	VPMINUD       Z3, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPMINUD       Y4, Y5, Y5
+	VEXTRACTI128  $0x01, Y5, X4
+	VPMINUD       X4, X5, X5
+	VPSHUFD       $0x4e, X5, X4
+	VPMINUD       X4, X5, X5
+	VPSHUFD       $0xb1, X5, X4
+	VPMINUD       X4, X5, X5
+	VMOVD         X5, R10
+	CMPL          R9, $0x04
+	JGE           load2x16
+	TESTL         R9, R9
+	JS            next2x16
+	MOVQ          (CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y4
+	MOVQ          8(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x02, Y5, Y4, Y4
+	MOVQ          16(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x04, Y5, Y4, Y4
+	MOVQ          24(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x08, Y5, Y4, Y4
+	MOVQ          32(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x10, Y5, Y4, Y4
+	MOVQ          40(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x20, Y5, Y4, Y4
+	MOVQ          48(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x40, Y5, Y4, Y4
+	MOVQ          56(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x80, Y5, Y4, Y4
+	MOVQ          64(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	MOVQ          72(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x02, Y6, Y5, Y5
+	MOVQ          80(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x04, Y6, Y5, Y5
+	MOVQ          88(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x08, Y6, Y5, Y5
+	MOVQ          96(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x10, Y6, Y5, Y5
+	MOVQ          104(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x20, Y6, Y5, Y5
+	MOVQ          112(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x40, Y6, Y5, Y5
+	MOVQ          120(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x80, Y6, Y5, Y5
+	VPBROADCASTD  all_0<>+0(SB), Z6
+	VMOVDQA       Y4, Y6
+	VINSERTI64X4  $0x01, Y5, Z6, Z6
+	VMOVDQU32     Z6, 1024(SI)
+	MOVQ          128(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y4
+	MOVQ          136(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x02, Y5, Y4, Y4
+	MOVQ          144(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x04, Y5, Y4, Y4
+	MOVQ          152(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x08, Y5, Y4, Y4
+	MOVQ          160(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x10, Y5, Y4, Y4
+	MOVQ          168(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x20, Y5, Y4, Y4
+	MOVQ          176(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x40, Y5, Y4, Y4
+	MOVQ          184(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	VPBLENDD      $0x80, Y5, Y4, Y4
+	MOVQ          192(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y5
+	MOVQ          200(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x02, Y6, Y5, Y5
+	MOVQ          208(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x04, Y6, Y5, Y5
+	MOVQ          216(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x08, Y6, Y5, Y5
+	MOVQ          224(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x10, Y6, Y5, Y5
+	MOVQ          232(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x20, Y6, Y5, Y5
+	MOVQ          240(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x40, Y6, Y5, Y5
+	MOVQ          248(CX), R9
+	VPBROADCASTD  (R8)(R9*1), Y6
+	VPBLENDD      $0x80, Y6, Y5, Y5
+	VPBROADCASTD  all_0<>+0(SB), Z6
+	VMOVDQA       Y4, Y6
+	VINSERTI64X4  $0x01, Y5, Z6, Z6
+	VMOVDQU32     Z6, 1088(SI)
+	PREFETCHT0    (BX)
+	PREFETCHT0    64(BX)
+	ADDQ          $0x00000080, BX
+	JMP           tail2x16
+
+load2x16:
+	MOVQ            (CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z5
+	MOVQ            32(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z5, Z5
+	MOVQ            64(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z5, Z5
+	MOVQ            96(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z5, Z5
+	MOVQ            8(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z6
+	MOVQ            40(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z6, Z6
+	MOVQ            72(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z6, Z6
+	MOVQ            104(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            16(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z7
+	MOVQ            48(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z7, Z7
+	MOVQ            80(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z7, Z7
+	MOVQ            112(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z7, Z7
+	MOVQ            24(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z8
+	MOVQ            56(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z8, Z8
+	MOVQ            88(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z8, Z8
+	MOVQ            120(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, (SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 256(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 512(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 768(SI)
+	MOVQ            128(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z5
+	MOVQ            160(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z5, Z5
+	MOVQ            192(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z5, Z5
+	MOVQ            224(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z5, Z5
+	MOVQ            136(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z6
+	MOVQ            168(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z6, Z6
+	MOVQ            200(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z6, Z6
+	MOVQ            232(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z6, Z6
+	VPUNPCKLDQ      Z6, Z5, Z4
+	VPUNPCKHDQ      Z6, Z5, Z6
+	MOVQ            144(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z7
+	MOVQ            176(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z7, Z7
+	MOVQ            208(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z7, Z7
+	MOVQ            240(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z7, Z7
+	MOVQ            152(CX), R11
+	VBROADCASTI32X4 (R8)(R11*1), Z8
+	MOVQ            184(CX), R11
+	VINSERTI32X4    $0x01, (R8)(R11*1), Z8, Z8
+	MOVQ            216(CX), R11
+	VINSERTI32X4    $0x02, (R8)(R11*1), Z8, Z8
+	MOVQ            248(CX), R11
+	VINSERTI32X4    $0x03, (R8)(R11*1), Z8, Z8
+	VPUNPCKLDQ      Z8, Z7, Z5
+	VPUNPCKHDQ      Z8, Z7, Z7
+	VPUNPCKLQDQ     Z5, Z4, Z8
+	VMOVDQU32       Z8, 64(SI)
+	VPUNPCKHQDQ     Z5, Z4, Z4
+	VMOVDQU32       Z4, 320(SI)
+	VPUNPCKLQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 576(SI)
+	VPUNPCKHQDQ     Z7, Z6, Z4
+	VMOVDQU32       Z4, 832(SI)
+	ADDQ            $0x00000010, R8
+	XORL            R11, R11
+
+word2x16:
+	SUBL         $0x04, R10
+	JL           masked2x16
+	VPBROADCASTD all_4<>+0(SB), Z4
+	VPSUBD       Z4, Z2, Z2
+	VPSUBD       Z4, Z3, Z3
+	VMOVDQU32    (SI)(R11*1), Z4
+	VMOVDQU32    64(SI)(R11*1), Z5
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z6
+	VPMULLD      Z6, Z4, Z4
+	VPMULLD      Z6, Z5, Z5
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z5, Z5
+	VPBROADCASTD all_1b873593<>+0(SB), Z6
+	VPMULLD      Z6, Z4, Z4
+	VPMULLD      Z6, Z5, Z5
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z1, Z5, Z5
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z5, Z5
+	VPSLLD       $0x02, Z4, Z0
+	VPADDD       Z0, Z4, Z4
+	VPSLLD       $0x02, Z5, Z0
+	VPADDD       Z0, Z5, Z5
+	VPBROADCASTD all_e6546b64<>+0(SB), Z0
+	VPADDD       Z0, Z4, Z4
+	VPADDD       Z0, Z5, Z5
+	VMOVDQU32    Z4, Z0
+	VMOVDQU32    Z5, Z1
+	JMP          mixed2x16
+
+masked2x16:
+	VMOVDQU32    (SI)(R11*1), Z4
+	VMOVDQU32    64(SI)(R11*1), Z5
+	VMOVDQU32    Z4, Z6
+	VPMOVD2M     Z2, K1
+	VPBLENDMD    1024(SI), Z4, K1, Z6
+	VMOVDQU32    Z6, 1024(SI)
+	VMOVDQU32    Z5, Z6
+	VPMOVD2M     Z3, K1
+	VPBLENDMD    1088(SI), Z5, K1, Z6
+	VMOVDQU32    Z6, 1088(SI)
+	VPBROADCASTD all_4<>+0(SB), Z6
+	VPSUBD       Z6, Z2, Z2
+	VPSUBD       Z6, Z3, Z3
+	VPBROADCASTD all_cc9e2d51<>+0(SB), Z6
+	VPMULLD      Z6, Z4, Z4
+	VPMULLD      Z6, Z5, Z5
+	VPROLD       $0x0f, Z4, Z4
+	VPROLD       $0x0f, Z5, Z5
+	VPBROADCASTD all_1b873593<>+0(SB), Z6
+	VPMULLD      Z6, Z4, Z4
+	VPMULLD      Z6, Z5, Z5
+	VPXORD       Z0, Z4, Z4
+	VPXORD       Z1, Z5, Z5
+	VPROLD       $0x0d, Z4, Z4
+	VPROLD       $0x0d, Z5, Z5
+	VPSLLD       $0x02, Z4, Z6
+	VPADDD       Z6, Z4, Z4
+	VPSLLD       $0x02, Z5, Z6
+	VPADDD       Z6, Z5, Z5
+	VPBROADCASTD all_e6546b64<>+0(SB), Z6
+	VPADDD       Z6, Z4, Z4
+	VPADDD       Z6, Z5, Z5
+	VPMOVD2M     Z2, K1
+	VPBLENDMD    Z0, Z4, K1, Z0
+	VPMOVD2M     Z3, K1
+	VPBLENDMD    Z1, Z5, K1, Z1
+
+mixed2x16:
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	ADDQ       $0x00000080, BX
+	SUBL       $0x04, R9
+	JLE        tail2x16
+	ADDQ       $0x00000100, R11
+	CMPQ       R11, $0x00000400
+	JL         word2x16
+	JMP        load2x16
+
+tail2x16:
+	VPBROADCASTD  all_3<>+0(SB), Z4
+	VPANDD        Z4, Z2, Z2
+	VPANDD        Z4, Z3, Z3
+	VMOVDQU32     Z2, Z4
+	VPORD         Z3, Z4, Z4
+	VEXTRACTI64X4 $0x01, Z4, Y5
+	VPOR          Y4, Y5, Y5
+	VPTEST        Y5, Y5
+	JZ            finish2x16
+	VMOVDQU32     1024(SI), Z4
+	VMOVDQU32     1088(SI), Z5
+	VPSLLD        $0x18, Z4, Z4
+	VPSRAD        $0x18, Z4, Z4
+	VPSLLD        $0x18, Z5, Z5
+	VPSRAD        $0x18, Z5, Z5
+	VPBROADCASTD  all_1<>+0(SB), Z6
+	VPSUBD        Z6, Z2, Z2
+	VPSUBD        Z6, Z3, Z3
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPROLD        $0x0f, Z4, Z4
+	VPROLD        $0x0f, Z5, Z5
+	VPBROADCASTD  all_1b873593<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPXORD        Z0, Z4, Z4
+	VPXORD        Z1, Z5, Z5
+	VPROLD        $0x0d, Z4, Z4
+	VPROLD        $0x0d, Z5, Z5
+	VPSLLD        $0x02, Z4, Z6
+	VPADDD        Z6, Z4, Z4
+	VPSLLD        $0x02, Z5, Z6
+	VPADDD        Z6, Z5, Z5
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z6
+	VPADDD        Z6, Z4, Z4
+	VPADDD        Z6, Z5, Z5
+	VPMOVD2M      Z2, K1
+	VPBLENDMD     Z0, Z4, K1, Z0
+	VPMOVD2M      Z3, K1
+	VPBLENDMD     Z1, Z5, K1, Z1
+	VMOVDQU32     1024(SI), Z4
+	VMOVDQU32     1088(SI), Z5
+	VPSLLD        $0x10, Z4, Z4
+	VPSRAD        $0x18, Z4, Z4
+	VPSLLD        $0x10, Z5, Z5
+	VPSRAD        $0x18, Z5, Z5
+	VPBROADCASTD  all_1<>+0(SB), Z6
+	VPSUBD        Z6, Z2, Z2
+	VPSUBD        Z6, Z3, Z3
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPROLD        $0x0f, Z4, Z4
+	VPROLD        $0x0f, Z5, Z5
+	VPBROADCASTD  all_1b873593<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPXORD        Z0, Z4, Z4
+	VPXORD        Z1, Z5, Z5
+	VPROLD        $0x0d, Z4, Z4
+	VPROLD        $0x0d, Z5, Z5
+	VPSLLD        $0x02, Z4, Z6
+	VPADDD        Z6, Z4, Z4
+	VPSLLD        $0x02, Z5, Z6
+	VPADDD        Z6, Z5, Z5
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z6
+	VPADDD        Z6, Z4, Z4
+	VPADDD        Z6, Z5, Z5
+	VPMOVD2M      Z2, K1
+	VPBLENDMD     Z0, Z4, K1, Z0
+	VPMOVD2M      Z3, K1
+	VPBLENDMD     Z1, Z5, K1, Z1
+	VMOVDQU32     1024(SI), Z4
+	VMOVDQU32     1088(SI), Z5
+	VPSLLD        $0x08, Z4, Z4
+	VPSRAD        $0x18, Z4, Z4
+	VPSLLD        $0x08, Z5, Z5
+	VPSRAD        $0x18, Z5, Z5
+	VPBROADCASTD  all_1<>+0(SB), Z6
+	VPSUBD        Z6, Z2, Z2
+	VPSUBD        Z6, Z3, Z3
+	VPBROADCASTD  all_cc9e2d51<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPROLD        $0x0f, Z4, Z4
+	VPROLD        $0x0f, Z5, Z5
+	VPBROADCASTD  all_1b873593<>+0(SB), Z6
+	VPMULLD       Z6, Z4, Z4
+	VPMULLD       Z6, Z5, Z5
+	VPXORD        Z0, Z4, Z4
+	VPXORD        Z1, Z5, Z5
+	VPROLD        $0x0d, Z4, Z4
+	VPROLD        $0x0d, Z5, Z5
+	VPSLLD        $0x02, Z4, Z6
+	VPADDD        Z6, Z4, Z4
+	VPSLLD        $0x02, Z5, Z6
+	VPADDD        Z6, Z5, Z5
+	VPBROADCASTD  all_e6546b64<>+0(SB), Z6
+	VPADDD        Z6, Z4, Z4
+	VPADDD        Z6, Z5, Z5
+	VPMOVD2M      Z2, K1
+	VPBLENDMD     Z0, Z4, K1, Z0
+	VPMOVD2M      Z3, K1
+	VPBLENDMD     Z1, Z5, K1, Z1
+
+finish2x16:
+	VMOVDQU32    (DX), Z2
+	VMOVDQU32    64(DX), Z3
+	VPXORD       Z2, Z0, Z0
+	VPXORD       Z3, Z1, Z1
+	VPSRLD       $0x10, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x10, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPBROADCASTD all_85ebca6b<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPSRLD       $0x0d, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x0d, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPBROADCASTD all_c2b2ae35<>+0(SB), Z4
+	VPMULLD      Z4, Z0, Z0
+	VPMULLD      Z4, Z1, Z1
+	VPSRLD       $0x10, Z0, Z4
+	VPXORD       Z4, Z0, Z0
+	VPSRLD       $0x10, Z1, Z4
+	VPXORD       Z4, Z1, Z1
+	VPMOVD2M     Z2, K1
+	VPBLENDMD    (AX), Z0, K1, Z0
+	VPMOVD2M     Z3, K1
+	VPBLENDMD    64(AX), Z1, K1, Z1
+	VMOVDQU32    Z0, (AX)
+	VMOVDQU32    Z1, 64(AX)
+
+next2x16:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	ADDQ $0x00000100, CX
+	SUBQ $0x20, DI
+	JMP  lanes2x16
+
+after2x16:
+lanes4x8:
 	CMPQ         DI, $0x20
-	JL           after32
+	JL           after4x8
 	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      32(AX), Y1
@@ -2939,7 +6262,7 @@ lanes32:
 	VMOVDQU      32(DX), Y5
 	VMOVDQU      64(DX), Y6
 	VMOVDQU      96(DX), Y7
-	VMOVDQA      Y4, Y8
+	VMOVDQU      Y4, Y8
 	VPMAXSD      Y5, Y8, Y8
 	VPMAXSD      Y6, Y8, Y8
 	VPMAXSD      Y7, Y8, Y8
@@ -2950,7 +6273,7 @@ lanes32:
 	VPSHUFD      $0xb1, X8, X9
 	VPMAXSD      X9, X8, X8
 	VMOVD        X8, R9
-	VMOVDQA      Y4, Y8
+	VMOVDQU      Y4, Y8
 	VPMINUD      Y5, Y8, Y8
 	VPMINUD      Y6, Y8, Y8
 	VPMINUD      Y7, Y8, Y8
@@ -2962,9 +6285,9 @@ lanes32:
 	VPMINUD      X9, X8, X8
 	VMOVD        X8, R10
 	CMPL         R9, $0x04
-	JGE          load32
+	JGE          load4x8
 	TESTL        R9, R9
-	JS           next32
+	JS           next4x8
 	MOVQ         (CX), R9
 	VPBROADCASTD (R8)(R9*1), Y8
 	MOVQ         8(CX), R9
@@ -2988,7 +6311,7 @@ lanes32:
 	MOVQ         56(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 512(SI)
+	VMOVDQU      Y8, 1024(SI)
 	MOVQ         64(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y8
 	MOVQ         72(CX), R9
@@ -3012,7 +6335,7 @@ lanes32:
 	MOVQ         120(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 544(SI)
+	VMOVDQU      Y8, 1056(SI)
 	MOVQ         128(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y8
 	MOVQ         136(CX), R9
@@ -3036,7 +6359,7 @@ lanes32:
 	MOVQ         184(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 576(SI)
+	VMOVDQU      Y8, 1088(SI)
 	MOVQ         192(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y8
 	MOVQ         200(CX), R9
@@ -3060,13 +6383,13 @@ lanes32:
 	MOVQ         248(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y9
 	VPBLENDD     $0x80, Y9, Y8, Y8
-	VMOVDQU      Y8, 608(SI)
+	VMOVDQU      Y8, 1120(SI)
 	PREFETCHT0   (BX)
 	PREFETCHT0   64(BX)
 	ADDQ         $0x00000080, BX
-	JMP          tail32
+	JMP          tail4x8
 
-load32:
+load4x8:
 	MOVQ           (CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y9
 	MOVQ           32(CX), R11
@@ -3090,11 +6413,11 @@ load32:
 	VPUNPCKLQDQ    Y9, Y8, Y12
 	VMOVDQU        Y12, (SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 128(SI)
-	VPUNPCKLQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 256(SI)
+	VPUNPCKLQDQ    Y11, Y10, Y8
+	VMOVDQU        Y8, 512(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 384(SI)
+	VMOVDQU        Y8, 768(SI)
 	MOVQ           64(CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y9
 	MOVQ           96(CX), R11
@@ -3118,11 +6441,11 @@ load32:
 	VPUNPCKLQDQ    Y9, Y8, Y12
 	VMOVDQU        Y12, 32(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 160(SI)
-	VPUNPCKLQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 288(SI)
+	VPUNPCKLQDQ    Y11, Y10, Y8
+	VMOVDQU        Y8, 544(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 416(SI)
+	VMOVDQU        Y8, 800(SI)
 	MOVQ           128(CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y9
 	MOVQ           160(CX), R11
@@ -3146,11 +6469,11 @@ load32:
 	VPUNPCKLQDQ    Y9, Y8, Y12
 	VMOVDQU        Y12, 64(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 192(SI)
-	VPUNPCKLQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 320(SI)
+	VPUNPCKLQDQ    Y11, Y10, Y8
+	VMOVDQU        Y8, 576(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 448(SI)
+	VMOVDQU        Y8, 832(SI)
 	MOVQ           192(CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y9
 	MOVQ           224(CX), R11
@@ -3174,17 +6497,17 @@ load32:
 	VPUNPCKLQDQ    Y9, Y8, Y12
 	VMOVDQU        Y12, 96(SI)
 	VPUNPCKHQDQ    Y9, Y8, Y8
-	VMOVDQU        Y8, 224(SI)
-	VPUNPCKLQDQ    Y11, Y10, Y8
 	VMOVDQU        Y8, 352(SI)
+	VPUNPCKLQDQ    Y11, Y10, Y8
+	VMOVDQU        Y8, 608(SI)
 	VPUNPCKHQDQ    Y11, Y10, Y8
-	VMOVDQU        Y8, 480(SI)
+	VMOVDQU        Y8, 864(SI)
 	ADDQ           $0x00000010, R8
 	XORL           R11, R11
 
-word32:
+word4x8:
 	SUBL    $0x04, R10
-	JL      masked32
+	JL      masked4x8
 	VMOVDQU all_4<>+0(SB), Y8
 	VPSUBD  Y8, Y4, Y4
 	VPSUBD  Y8, Y5, Y5
@@ -3245,25 +6568,25 @@ word32:
 	VPADDD  Y0, Y9, Y9
 	VPADDD  Y0, Y10, Y10
 	VPADDD  Y0, Y11, Y11
-	VMOVDQA Y8, Y0
-	VMOVDQA Y9, Y1
-	VMOVDQA Y10, Y2
-	VMOVDQA Y11, Y3
-	JMP     mixed32
+	VMOVDQU Y8, Y0
+	VMOVDQU Y9, Y1
+	VMOVDQU Y10, Y2
+	VMOVDQU Y11, Y3
+	JMP     mixed4x8
 
-masked32:
+masked4x8:
 	VMOVDQU   (SI)(R11*1), Y8
 	VMOVDQU   32(SI)(R11*1), Y9
 	VMOVDQU   64(SI)(R11*1), Y10
 	VMOVDQU   96(SI)(R11*1), Y11
-	VBLENDVPS Y4, 512(SI), Y8, Y12
-	VMOVDQU   Y12, 512(SI)
-	VBLENDVPS Y5, 544(SI), Y9, Y12
-	VMOVDQU   Y12, 544(SI)
-	VBLENDVPS Y6, 576(SI), Y10, Y12
-	VMOVDQU   Y12, 576(SI)
-	VBLENDVPS Y7, 608(SI), Y11, Y12
-	VMOVDQU   Y12, 608(SI)
+	VBLENDVPS Y4, 1024(SI), Y8, Y12
+	VMOVDQU   Y12, 1024(SI)
+	VBLENDVPS Y5, 1056(SI), Y9, Y12
+	VMOVDQU   Y12, 1056(SI)
+	VBLENDVPS Y6, 1088(SI), Y10, Y12
+	VMOVDQU   Y12, 1088(SI)
+	VBLENDVPS Y7, 1120(SI), Y11, Y12
+	VMOVDQU   Y12, 1120(SI)
 	VMOVDQU   all_4<>+0(SB), Y12
 	VPSUBD    Y12, Y4, Y4
 	VPSUBD    Y12, Y5, Y5
@@ -3325,33 +6648,33 @@ masked32:
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
 
-mixed32:
+mixed4x8:
 	PREFETCHT0 (BX)
 	PREFETCHT0 64(BX)
 	ADDQ       $0x00000080, BX
 	SUBL       $0x04, R9
-	JLE        tail32
-	ADDQ       $0x00000080, R11
-	CMPQ       R11, $0x00000200
-	JL         word32
-	JMP        load32
+	JLE        tail4x8
+	ADDQ       $0x00000100, R11
+	CMPQ       R11, $0x00000400
+	JL         word4x8
+	JMP        load4x8
 
-tail32:
+tail4x8:
 	VMOVDQU   all_3<>+0(SB), Y8
 	VPAND     Y8, Y4, Y4
 	VPAND     Y8, Y5, Y5
 	VPAND     Y8, Y6, Y6
 	VPAND     Y8, Y7, Y7
-	VMOVDQA   Y4, Y8
+	VMOVDQU   Y4, Y8
 	VPOR      Y5, Y8, Y8
 	VPOR      Y6, Y8, Y8
 	VPOR      Y7, Y8, Y8
 	VPTEST    Y8, Y8
-	JZ        finish32
-	VMOVDQU   512(SI), Y8
-	VMOVDQU   544(SI), Y9
-	VMOVDQU   576(SI), Y10
-	VMOVDQU   608(SI), Y11
+	JZ        finish4x8
+	VMOVDQU   1024(SI), Y8
+	VMOVDQU   1056(SI), Y9
+	VMOVDQU   1088(SI), Y10
+	VMOVDQU   1120(SI), Y11
 	VPSLLD    $0x18, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x18, Y9, Y9
@@ -3420,10 +6743,10 @@ tail32:
 	VBLENDVPS Y5, Y1, Y9, Y1
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VMOVDQU   512(SI), Y8
-	VMOVDQU   544(SI), Y9
-	VMOVDQU   576(SI), Y10
-	VMOVDQU   608(SI), Y11
+	VMOVDQU   1024(SI), Y8
+	VMOVDQU   1056(SI), Y9
+	VMOVDQU   1088(SI), Y10
+	VMOVDQU   1120(SI), Y11
 	VPSLLD    $0x10, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x10, Y9, Y9
@@ -3492,10 +6815,10 @@ tail32:
 	VBLENDVPS Y5, Y1, Y9, Y1
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VMOVDQU   512(SI), Y8
-	VMOVDQU   544(SI), Y9
-	VMOVDQU   576(SI), Y10
-	VMOVDQU   608(SI), Y11
+	VMOVDQU   1024(SI), Y8
+	VMOVDQU   1056(SI), Y9
+	VMOVDQU   1088(SI), Y10
+	VMOVDQU   1120(SI), Y11
 	VPSLLD    $0x08, Y8, Y8
 	VPSRAD    $0x18, Y8, Y8
 	VPSLLD    $0x08, Y9, Y9
@@ -3565,7 +6888,7 @@ tail32:
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
 
-finish32:
+finish4x8:
 	VMOVDQU   (DX), Y4
 	VMOVDQU   32(DX), Y5
 	VMOVDQU   64(DX), Y6
@@ -3617,23 +6940,23 @@ finish32:
 	VMOVDQU   Y2, 64(AX)
 	VMOVDQU   Y3, 96(AX)
 
-next32:
+next4x8:
 	ADDQ $0x00000080, AX
 	ADDQ $0x00000080, DX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DI
-	JMP  lanes32
+	JMP  lanes4x8
 
-after32:
-lanes16:
+after4x8:
+lanes2x8:
 	CMPQ         DI, $0x10
-	JL           after16
+	JL           after2x8
 	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      32(AX), Y1
 	VMOVDQU      (DX), Y2
 	VMOVDQU      32(DX), Y3
-	VMOVDQA      Y2, Y4
+	VMOVDQU      Y2, Y4
 	VPMAXSD      Y3, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X5
 	VPMAXSD      X5, X4, X4
@@ -3642,7 +6965,7 @@ lanes16:
 	VPSHUFD      $0xb1, X4, X5
 	VPMAXSD      X5, X4, X4
 	VMOVD        X4, R9
-	VMOVDQA      Y2, Y4
+	VMOVDQU      Y2, Y4
 	VPMINUD      Y3, Y4, Y4
 	VEXTRACTI128 $0x01, Y4, X5
 	VPMINUD      X5, X4, X4
@@ -3652,9 +6975,9 @@ lanes16:
 	VPMINUD      X5, X4, X4
 	VMOVD        X4, R10
 	CMPL         R9, $0x04
-	JGE          load16
+	JGE          load2x8
 	TESTL        R9, R9
-	JS           next16
+	JS           next2x8
 	MOVQ         (CX), R9
 	VPBROADCASTD (R8)(R9*1), Y4
 	MOVQ         8(CX), R9
@@ -3678,7 +7001,7 @@ lanes16:
 	MOVQ         56(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x80, Y5, Y4, Y4
-	VMOVDQU      Y4, 512(SI)
+	VMOVDQU      Y4, 1024(SI)
 	MOVQ         64(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y4
 	MOVQ         72(CX), R9
@@ -3702,12 +7025,12 @@ lanes16:
 	MOVQ         120(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y5
 	VPBLENDD     $0x80, Y5, Y4, Y4
-	VMOVDQU      Y4, 544(SI)
+	VMOVDQU      Y4, 1056(SI)
 	PREFETCHT0   (BX)
 	ADDQ         $0x00000040, BX
-	JMP          tail16
+	JMP          tail2x8
 
-load16:
+load2x8:
 	MOVQ           (CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y5
 	MOVQ           32(CX), R11
@@ -3731,11 +7054,11 @@ load16:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, (SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 128(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 256(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 512(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 384(SI)
+	VMOVDQU        Y4, 768(SI)
 	MOVQ           64(CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y5
 	MOVQ           96(CX), R11
@@ -3759,17 +7082,17 @@ load16:
 	VPUNPCKLQDQ    Y5, Y4, Y8
 	VMOVDQU        Y8, 32(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y4
-	VMOVDQU        Y4, 160(SI)
-	VPUNPCKLQDQ    Y7, Y6, Y4
 	VMOVDQU        Y4, 288(SI)
+	VPUNPCKLQDQ    Y7, Y6, Y4
+	VMOVDQU        Y4, 544(SI)
 	VPUNPCKHQDQ    Y7, Y6, Y4
-	VMOVDQU        Y4, 416(SI)
+	VMOVDQU        Y4, 800(SI)
 	ADDQ           $0x00000010, R8
 	XORL           R11, R11
 
-word16:
+word2x8:
 	SUBL    $0x04, R10
-	JL      masked16
+	JL      masked2x8
 	VMOVDQU all_4<>+0(SB), Y4
 	VPSUBD  Y4, Y2, Y2
 	VPSUBD  Y4, Y3, Y3
@@ -3802,17 +7125,17 @@ word16:
 	VMOVDQU all_e6546b64<>+0(SB), Y0
 	VPADDD  Y0, Y4, Y4
 	VPADDD  Y0, Y5, Y5
-	VMOVDQA Y4, Y0
-	VMOVDQA Y5, Y1
-	JMP     mixed16
+	VMOVDQU Y4, Y0
+	VMOVDQU Y5, Y1
+	JMP     mixed2x8
 
-masked16:
+masked2x8:
 	VMOVDQU   (SI)(R11*1), Y4
 	VMOVDQU   32(SI)(R11*1), Y5
-	VBLENDVPS Y2, 512(SI), Y4, Y6
-	VMOVDQU   Y6, 512(SI)
-	VBLENDVPS Y3, 544(SI), Y5, Y6
-	VMOVDQU   Y6, 544(SI)
+	VBLENDVPS Y2, 1024(SI), Y4, Y6
+	VMOVDQU   Y6, 1024(SI)
+	VBLENDVPS Y3, 1056(SI), Y5, Y6
+	VMOVDQU   Y6, 1056(SI)
 	VMOVDQU   all_4<>+0(SB), Y6
 	VPSUBD    Y6, Y2, Y2
 	VPSUBD    Y6, Y3, Y3
@@ -3846,26 +7169,26 @@ masked16:
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
 
-mixed16:
+mixed2x8:
 	PREFETCHT0 (BX)
 	ADDQ       $0x00000040, BX
 	SUBL       $0x04, R9
-	JLE        tail16
-	ADDQ       $0x00000080, R11
-	CMPQ       R11, $0x00000200
-	JL         word16
-	JMP        load16
+	JLE        tail2x8
+	ADDQ       $0x00000100, R11
+	CMPQ       R11, $0x00000400
+	JL         word2x8
+	JMP        load2x8
 
-tail16:
+tail2x8:
 	VMOVDQU   all_3<>+0(SB), Y4
 	VPAND     Y4, Y2, Y2
 	VPAND     Y4, Y3, Y3
-	VMOVDQA   Y2, Y4
+	VMOVDQU   Y2, Y4
 	VPOR      Y3, Y4, Y4
 	VPTEST    Y4, Y4
-	JZ        finish16
-	VMOVDQU   512(SI), Y4
-	VMOVDQU   544(SI), Y5
+	JZ        finish2x8
+	VMOVDQU   1024(SI), Y4
+	VMOVDQU   1056(SI), Y5
 	VPSLLD    $0x18, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x18, Y5, Y5
@@ -3902,8 +7225,8 @@ tail16:
 	VPADDD    Y6, Y5, Y5
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVDQU   512(SI), Y4
-	VMOVDQU   544(SI), Y5
+	VMOVDQU   1024(SI), Y4
+	VMOVDQU   1056(SI), Y5
 	VPSLLD    $0x10, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x10, Y5, Y5
@@ -3940,8 +7263,8 @@ tail16:
 	VPADDD    Y6, Y5, Y5
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VMOVDQU   512(SI), Y4
-	VMOVDQU   544(SI), Y5
+	VMOVDQU   1024(SI), Y4
+	VMOVDQU   1056(SI), Y5
 	VPSLLD    $0x08, Y4, Y4
 	VPSRAD    $0x18, Y4, Y4
 	VPSLLD    $0x08, Y5, Y5
@@ -3979,7 +7302,7 @@ tail16:
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y5, Y1
 
-finish16:
+finish2x8:
 	VMOVDQU   (DX), Y2
 	VMOVDQU   32(DX), Y3
 	VPXOR     Y2, Y0, Y0
@@ -4007,21 +7330,21 @@ finish16:
 	VMOVDQU   Y0, (AX)
 	VMOVDQU   Y1, 32(AX)
 
-next16:
+next2x8:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, DX
 	ADDQ $0x00000080, CX
 	SUBQ $0x10, DI
-	JMP  lanes16
+	JMP  lanes2x8
 
-after16:
-lanes8:
+after2x8:
+lanes1x8:
 	CMPQ         DI, $0x08
-	JL           after8
+	JL           after1x8
 	MOVQ         data+16(FP), R8
 	VMOVDQU      (AX), Y0
 	VMOVDQU      (DX), Y1
-	VMOVDQA      Y1, Y2
+	VMOVDQU      Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPMAXSD      X3, X2, X2
 	VPSHUFD      $0x4e, X2, X3
@@ -4029,7 +7352,7 @@ lanes8:
 	VPSHUFD      $0xb1, X2, X3
 	VPMAXSD      X3, X2, X2
 	VMOVD        X2, R9
-	VMOVDQA      Y1, Y2
+	VMOVDQU      Y1, Y2
 	VEXTRACTI128 $0x01, Y2, X3
 	VPMINUD      X3, X2, X2
 	VPSHUFD      $0x4e, X2, X3
@@ -4038,9 +7361,9 @@ lanes8:
 	VPMINUD      X3, X2, X2
 	VMOVD        X2, R10
 	CMPL         R9, $0x04
-	JGE          load8
+	JGE          load1x8
 	TESTL        R9, R9
-	JS           next8
+	JS           next1x8
 	MOVQ         (CX), R9
 	VPBROADCASTD (R8)(R9*1), Y2
 	MOVQ         8(CX), R9
@@ -4064,12 +7387,12 @@ lanes8:
 	MOVQ         56(CX), R9
 	VPBROADCASTD (R8)(R9*1), Y3
 	VPBLENDD     $0x80, Y3, Y2, Y2
-	VMOVDQU      Y2, 512(SI)
+	VMOVDQU      Y2, 1024(SI)
 	PREFETCHT0   (BX)
 	ADDQ         $0x00000020, BX
-	JMP          tail8
+	JMP          tail1x8
 
-load8:
+load1x8:
 	MOVQ           (CX), R11
 	VBROADCASTI128 (R8)(R11*1), Y3
 	MOVQ           32(CX), R11
@@ -4093,17 +7416,17 @@ load8:
 	VPUNPCKLQDQ    Y3, Y2, Y6
 	VMOVDQU        Y6, (SI)
 	VPUNPCKHQDQ    Y3, Y2, Y2
-	VMOVDQU        Y2, 128(SI)
-	VPUNPCKLQDQ    Y5, Y4, Y2
 	VMOVDQU        Y2, 256(SI)
+	VPUNPCKLQDQ    Y5, Y4, Y2
+	VMOVDQU        Y2, 512(SI)
 	VPUNPCKHQDQ    Y5, Y4, Y2
-	VMOVDQU        Y2, 384(SI)
+	VMOVDQU        Y2, 768(SI)
 	ADDQ           $0x00000010, R8
 	XORL           R11, R11
 
-word8:
+word1x8:
 	SUBL    $0x04, R10
-	JL      masked8
+	JL      masked1x8
 	VMOVDQU all_4<>+0(SB), Y2
 	VPSUBD  Y2, Y1, Y1
 	VMOVDQU (SI)(R11*1), Y2
@@ -4122,13 +7445,13 @@ word8:
 	VPADDD  Y0, Y2, Y2
 	VMOVDQU all_e6546b64<>+0(SB), Y0
 	VPADDD  Y0, Y2, Y2
-	VMOVDQA Y2, Y0
-	JMP     mixed8
+	VMOVDQU Y2, Y0
+	JMP     mixed1x8
 
-masked8:
+masked1x8:
 	VMOVDQU   (SI)(R11*1), Y2
-	VBLENDVPS Y1, 512(SI), Y2, Y3
-	VMOVDQU   Y3, 512(SI)
+	VBLENDVPS Y1, 1024(SI), Y2, Y3
+	VMOVDQU   Y3, 1024(SI)
 	VMOVDQU   all_4<>+0(SB), Y3
 	VPSUBD    Y3, Y1, Y1
 	VMOVDQU   all_cc9e2d51<>+0(SB), Y3
@@ -4148,23 +7471,23 @@ masked8:
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 
-mixed8:
+mixed1x8:
 	PREFETCHT0 (BX)
 	ADDQ       $0x00000020, BX
 	SUBL       $0x04, R9
-	JLE        tail8
-	ADDQ       $0x00000080, R11
-	CMPQ       R11, $0x00000200
-	JL         word8
-	JMP        load8
+	JLE        tail1x8
+	ADDQ       $0x00000100, R11
+	CMPQ       R11, $0x00000400
+	JL         word1x8
+	JMP        load1x8
 
-tail8:
+tail1x8:
 	VMOVDQU   all_3<>+0(SB), Y2
 	VPAND     Y2, Y1, Y1
-	VMOVDQA   Y1, Y2
+	VMOVDQU   Y1, Y2
 	VPTEST    Y2, Y2
-	JZ        finish8
-	VMOVDQU   512(SI), Y2
+	JZ        finish1x8
+	VMOVDQU   1024(SI), Y2
 	VPSLLD    $0x18, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -4185,7 +7508,7 @@ tail8:
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVDQU   512(SI), Y2
+	VMOVDQU   1024(SI), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -4206,7 +7529,7 @@ tail8:
 	VMOVDQU   all_e6546b64<>+0(SB), Y3
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVDQU   512(SI), Y2
+	VMOVDQU   1024(SI), Y2
 	VPSLLD    $0x08, Y2, Y2
 	VPSRAD    $0x18, Y2, Y2
 	VMOVDQU   all_1<>+0(SB), Y3
@@ -4228,7 +7551,7 @@ tail8:
 	VPADDD    Y3, Y2, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 
-finish8:
+finish1x8:
 	VMOVDQU   (DX), Y1
 	VPXOR     Y1, Y0, Y0
 	VPSRLD    $0x10, Y0, Y2
@@ -4244,14 +7567,14 @@ finish8:
 	VBLENDVPS Y1, (AX), Y0, Y0
 	VMOVDQU   Y0, (AX)
 
-next8:
+next1x8:
 	ADDQ $0x00000020, AX
 	ADDQ $0x00000020, DX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DI
-	JMP  lanes8
+	JMP  lanes1x8
 
-after8:
+after1x8:
 	VZEROUPPER
 	RET
 

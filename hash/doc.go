@@ -39,13 +39,14 @@
 // rows of a column wait until there are enough to share passes, and the last few
 // finish alone, as do the rows of a batch too small for lanes. Nested lists
 // without nulls are passed through as one range. Each pass prefetches its share
-// of the next rows.
+// of the next rows, or of the same rows if they are long.
 //
 // With AVX2, Murmur3 runs 32 lanes at a time, as four interleaved vectors filled
-// by plain loads and shuffles. Strings run masked rounds up to the longest among
-// the 32; outliers leave the lanes, and are grouped by their own lengths. XXH64,
-// other processors and the purego build tag use the same passes with scalar code,
-// which takes short strings in order of length so that its branches are predicted.
+// by plain loads and shuffles; with AVX-512, strings and list elements run 64.
+// Strings run masked rounds up to the longest among them; outliers leave the
+// lanes, and are grouped by their own lengths. XXH64, other processors and the
+// purego build tag use the same passes with scalar code, which takes short strings
+// in order of length so that its branches are predicted.
 //
 // These were slower: copying each pass's elements into an array, hardware gathers,
 // mixing whole buffers in advance, and scalar string code without branches.

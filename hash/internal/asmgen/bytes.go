@@ -30,10 +30,10 @@ func locateKernel(name string, atPositions bool) {
 	VPBROADCASTD(longest.AsX(), longest)
 	VMOVDQU(splat(skipped), skip)
 	VPXOR(zero, zero, zero)
-	forStripes([]int{1}, func(int) {
+	forStripes([]form{{1, lanes}}, func(form) {
 		start, length := YMM(), YMM()
 		if atPositions {
-			start, length = indexed{offsets, cursor, 4}.twoWords(0)
+			start, length = indexed{offsets, cursor, 4}.twoWords(lanes)
 			advance(cursor, 8*lanes)
 		} else {
 			VMOVDQU(cursor, start)
@@ -70,8 +70,8 @@ func locateKernel(name string, atPositions bool) {
 }
 
 func bytesKernel() {
-	TEXT("murmurBytesAVX2", 0, "func(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)")
-	Doc("murmurBytesAVX2 folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.",
+	TEXT("murmurBytesAVX", 0, "func(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)")
+	Doc("murmurBytesAVX folds the lengths[i] bytes at data+starts[i] into h[i], for n lanes, a multiple of 8.",
 		"From every start, a skipped lane's too, it may read the greatest length rounded up to 16, and at least 4 bytes.",
 		"It prefetches from upcoming on, about as many bytes as it hashes.")
 	Pragma("noescape")
@@ -79,73 +79,84 @@ func bytesKernel() {
 	upcoming := pointer("upcoming")
 	staged := alignedLocal(5 * stagedWord)
 	tails := staged.Offset(4 * stagedWord)
-	forStripes(everyWidth, func(groups int) {
-		to := func(name string) LabelRef { return LabelRef(label(name, groups)) }
+	forStripes(everyForm, func(f form) {
 		data := indexed{pointer("data"), starts, 1}
-		h, left := loadStripe(hashes, groups), loadStripe(lengths, groups)
+		h, left := f.load(hashes), f.load(lengths)
 		longest := reduce(left, VPMAXSD)
 		shortest := reduce(left, VPMINUD) // unsigned, which passes over skipped lanes
 		CMPL(longest, U8(4))
-		JGE(to("load"))
+		JGE(f.to("load"))
 		TESTL(longest, longest)
-		JS(to("next"))
-		for g := range groups {
-			VMOVDQU(data.word(g), tails.Offset(g*vectorSize))
+		JS(f.to("next"))
+		for g := range f.groups {
+			store(data.from(g*f.lanes).word(f.lanes), f.group(tails, g))
 		}
-		prefetchNext(upcoming, groups*vectorSize)
-		JMP(to("tail"))
+		prefetchNext(upcoming, 4*f.total())
+		JMP(f.to("tail"))
 
-		Label(label("load", groups))
-		data.stageFourWords(groups, staged)
+		Label(f.label("load"))
+		data.stageFourWords(f, staged)
 		advance(data.base, 16)
 		cursor := GP64()
 		XORL(cursor.As32(), cursor.As32())
-		Label(label("word", groups))
+		Label(f.label("word"))
 		SUBL(U8(4), shortest)
-		JL(to("masked"))
+		JL(f.to("masked"))
 		left.apply(VPSUBD, 4)
-		for g, mixed := range mix(h, loadStripe(staged.Idx(cursor, 1), groups)) {
-			VMOVDQA(mixed, h[g])
+		for g, mixed := range mix(h, f.load(staged.Idx(cursor, 1))) {
+			move(mixed, h[g])
 		}
-		JMP(to("mixed"))
-		Label(label("masked", groups))
-		foldWord(h, left, loadStripe(staged.Idx(cursor, 1), groups), tails)
-		Label(label("mixed", groups))
-		prefetchNext(upcoming, groups*vectorSize)
+		JMP(f.to("mixed"))
+		Label(f.label("masked"))
+		foldWord(f, h, left, f.load(staged.Idx(cursor, 1)), tails)
+		Label(f.label("mixed"))
+		prefetchNext(upcoming, 4*f.total())
 		SUBL(U8(4), longest)
-		JLE(to("tail"))
+		JLE(f.to("tail"))
 		ADDQ(U32(stagedWord), cursor)
 		CMPQ(cursor, U32(4*stagedWord))
-		JL(to("word"))
-		JMP(to("load"))
+		JL(f.to("word"))
+		JMP(f.to("load"))
 
-		Label(label("tail", groups))
-		foldTails(h, left, tails, to("finish"))
+		Label(f.label("tail"))
+		foldTails(f, h, left, tails)
 
-		Label(label("finish", groups))
-		length := loadStripe(lengths, groups)
+		Label(f.label("finish"))
+		length := f.load(lengths)
 		for g := range h {
-			VPXOR(length[g], h[g], h[g])
+			xor(length[g], h[g], h[g])
 		}
 		avalanche(h)
 		for g := range h {
-			VBLENDVPS(length[g], hashes.Offset(g*vectorSize), h[g], h[g])
+			choose(length[g], f.group(hashes, g), h[g], h[g])
 		}
 		h.store(hashes)
-		Label(label("next", groups))
-		advance(hashes, groups*vectorSize)
-		advance(lengths, groups*vectorSize)
-		advance(starts, groups*lanes*8)
+		Label(f.label("next"))
+		advance(hashes, 4*f.total())
+		advance(lengths, 4*f.total())
+		advance(starts, f.total()*8)
 	})
+}
+
+// narrow combines the lanes of s into eight.
+func narrow(s stripe, instruction func(...Op)) reg.VecVirtual {
+	v := like(s[0])
+	move(s[0], v)
+	for _, other := range s[1:] {
+		instruction(other, v, v)
+	}
+	if !isWide(v) {
+		return v
+	}
+	half := YMM()
+	VEXTRACTI64X4(U8(1), v, half)
+	instruction(v.AsY(), half, half)
+	return half
 }
 
 // reduce combines all the lanes of s.
 func reduce(s stripe, instruction func(...Op)) reg.GPVirtual {
-	v, t, result := YMM(), XMM(), GP32()
-	VMOVDQA(s[0], v)
-	for _, other := range s[1:] {
-		instruction(other, v, v)
-	}
+	v, t, result := narrow(s, instruction), XMM(), GP32()
 	VEXTRACTI128(U8(1), v, t)
 	instruction(t, v.AsX(), v.AsX())
 	for _, order := range []U8{0x4e, 0xb1} {
@@ -158,37 +169,33 @@ func reduce(s stripe, instruction func(...Op)) reg.GPVirtual {
 
 // foldWord mixes k into the lanes that have 4 bytes left. The last word that a
 // lane sees before its count goes negative holds its tail.
-func foldWord(h, left, k stripe, tails Mem) {
+func foldWord(f form, h, left, k stripe, tails Mem) {
 	for g := range k {
-		t := YMM()
-		VBLENDVPS(left[g], tails.Offset(g*vectorSize), k[g], t)
-		VMOVDQU(t, tails.Offset(g*vectorSize))
+		t := f.vector()
+		choose(left[g], f.group(tails, g), k[g], t)
+		store(t, f.group(tails, g))
 	}
 	left.apply(VPSUBD, 4)
 	for g, mixed := range mix(h, k) {
-		VBLENDVPS(left[g], h[g], mixed, h[g])
+		choose(left[g], h[g], mixed, h[g])
 	}
 }
 
 // foldTails mixes each of the last 1 to 3 bytes as a sign-extended word, as Spark does.
-func foldTails(h, left stripe, tails Mem, done LabelRef) {
+func foldTails(f form, h, left stripe, tails Mem) {
 	left.apply(and, 3)
-	all := YMM()
-	VMOVDQA(left[0], all)
-	for _, v := range left[1:] {
-		VPOR(v, all, all)
-	}
+	all := narrow(left, or)
 	VPTEST(all, all)
-	JZ(done)
+	JZ(f.to("finish"))
 	for i := range 3 {
-		k := loadStripe(tails, len(h))
+		k := f.load(tails)
 		for _, v := range k {
 			VPSLLD(U8(24-8*i), v, v)
 			VPSRAD(U8(24), v, v)
 		}
 		left.apply(VPSUBD, 1)
 		for g, mixed := range mix(h, k) {
-			VBLENDVPS(left[g], h[g], mixed, h[g])
+			choose(left[g], h[g], mixed, h[g])
 		}
 	}
 }

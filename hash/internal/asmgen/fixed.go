@@ -18,42 +18,48 @@ func foldValue(h stripe, size int, word func(i int) stripe) stripe {
 }
 
 // storeLive writes back the live lanes of h, and steps past them. A nil mask means all.
-func storeLive(h stripe, hashes, live Mem) {
+func storeLive(f form, h stripe, hashes, live Mem) {
 	TESTQ(live.Base, live.Base)
-	JZ(LabelRef(label("store", len(h))))
-	for g, v := range h {
-		old := YMM()
-		VMOVDQU(hashes.Offset(g*vectorSize), old)
-		VBLENDVPS(signsOf(live.Offset(g)), v, old, v)
+	JZ(f.to("store"))
+	for g, old := range f.load(hashes) {
+		if bits := live.Offset(g * f.lanes / 8); isWide(old) {
+			k := K()
+			KMOVW(bits, k)
+			VPBLENDMD(h[g], old, k, h[g])
+		} else {
+			choose(signsOf(bits), h[g], old, h[g])
+		}
 	}
-	advance(live, len(h))
-	Label(label("store", len(h)))
+	advance(live, f.total()/8)
+	Label(f.label("store"))
 	h.store(hashes)
-	advance(hashes, len(h)*vectorSize)
+	advance(hashes, 4*f.total())
 }
 
+// denseKernel keeps to AVX2. Flat integers are already cheap, and on some
+// processors AVX-512 lowers the clock for the work around them.
 func denseKernel(name string, size int) {
 	TEXT(name, NOSPLIT, fmt.Sprintf("func(h *uint32, n int, live *uint64, values *uint%d)", 8*size))
 	Doc(name + " folds values[i] into h[i] for the live ones of n lanes, a multiple of 8.")
 	Pragma("noescape")
 	hashes, live, values := pointer("h"), pointer("live"), pointer("values")
-	forStripes(everyWidth, func(groups int) {
-		words := []stripe{newStripe(groups), newStripe(groups)}
-		for g := range groups {
+	forStripes(narrowForms, func(f form) {
+		words := []stripe{f.newStripe(), f.newStripe()}
+		for g := range f.groups {
 			from := values.Offset(g * lanes * size)
 			if size == 4 {
 				VMOVDQU(from, words[0][g])
 				continue
 			}
-			halves := newStripe(2)
+			halves := form{2, lanes}.newStripe()
 			for i, v := range halves {
 				VBROADCASTI128(from.Offset(16*i), v)
 				VINSERTI128(U8(1), from.Offset(16*i+32), v, v)
 			}
 			words[0][g], words[1][g] = unzip(halves[0], halves[1])
 		}
-		storeLive(foldValue(loadStripe(hashes, groups), size, func(i int) stripe { return words[i] }), hashes, live)
-		advance(values, groups*lanes*size)
+		storeLive(f, foldValue(f.load(hashes), size, func(i int) stripe { return words[i] }), hashes, live)
+		advance(values, f.total()*size)
 	})
 }
 
@@ -66,57 +72,56 @@ func runKernel(name string, size int) {
 	hashes, live, positions := pointer("h"), pointer("live"), pointer("positions")
 	staged := alignedLocal(4 * stagedWord)
 	perLoad, stagedValue := 16/size, size/4*stagedWord
-	forStripes(everyWidth, func(groups int) {
-		to := func(name string) LabelRef { return LabelRef(label(name, groups)) }
-		h := loadStripe(hashes, groups)
+	forStripes(everyForm, func(f form) {
+		h := f.load(hashes)
 		fold := func(word func(i int) stripe) {
 			for g, v := range foldValue(h, size, word) {
-				VMOVDQA(v, h[g])
+				move(v, h[g])
 			}
 		}
 		values := indexed{pointer("values"), positions, uint8(size)}
 		left, cursor := argument("count"), GP64()
 		CMPQ(left, U8(perLoad))
-		JL(to("single"))
+		JL(f.to("single"))
 
-		Label(label("load", groups))
+		Label(f.label("load"))
 		XORL(cursor.As32(), cursor.As32())
 		SUBQ(U8(perLoad), left)
-		JGE(to("stage"))
+		JGE(f.to("stage"))
 		Comment("The last load overlaps the one before, so that it ends where the run does.")
 		LEAQ(values.base.Idx(left, uint8(size)), values.base.Base)
 		IMUL3Q(U32(stagedValue), left, cursor)
 		NEGQ(cursor)
-		Label(label("stage", groups))
-		values.stageFourWords(groups, staged)
+		Label(f.label("stage"))
+		values.stageFourWords(f, staged)
 		advance(values.base, 16)
-		Label(label("value", groups))
-		fold(func(i int) stripe { return loadStripe(staged.Idx(cursor, 1).Offset(i*stagedWord), groups) })
-		prefetchNext(upcoming, groups*lanes*size)
+		Label(f.label("value"))
+		fold(func(i int) stripe { return f.load(staged.Idx(cursor, 1).Offset(i * stagedWord)) })
+		prefetchNext(upcoming, f.total()*size)
 		ADDQ(U32(stagedValue), cursor)
 		CMPQ(cursor, U32(4*stagedWord))
-		JL(to("value"))
+		JL(f.to("value"))
 		TESTQ(left, left)
-		JG(to("load"))
-		JMP(to("done"))
+		JG(f.to("load"))
+		JMP(f.to("done"))
 
-		Label(label("single", groups))
-		words := []stripe{newStripe(groups), newStripe(groups)}
-		for g := range groups {
+		Label(f.label("single"))
+		words := []stripe{f.newStripe(), f.newStripe()}
+		for g := range f.groups {
 			if size == 4 {
-				words[0][g] = values.word(g)
+				words[0][g] = values.from(g * f.lanes).word(f.lanes)
 			} else {
-				words[0][g], words[1][g] = values.twoWords(g)
+				words[0][g], words[1][g] = values.from(g * f.lanes).twoWords(f.lanes)
 			}
 		}
 		fold(func(i int) stripe { return words[i] })
 		advance(values.base, size)
 		DECQ(left)
-		JG(to("single"))
+		JG(f.to("single"))
 
-		Label(label("done", groups))
-		storeLive(h, hashes, live)
-		advance(positions, groups*lanes*8)
+		Label(f.label("done"))
+		storeLive(f, h, hashes, live)
+		advance(positions, f.total()*8)
 	})
 }
 

@@ -10,51 +10,146 @@ import (
 )
 
 const (
-	lanes      = 8  // 32-bit lanes in a vector
-	vectorSize = 32 // bytes
-	maxGroups  = 4  // vectors worked on together, which hides the latency of a round
+	lanes     = 8  // 32-bit lanes in an AVX2 vector
+	wideLanes = 16 // in an AVX-512 one
+	maxGroups = 4  // vectors worked on together, which hides the latency of a round
 )
 
-// A stripe is one vector for each group of eight lanes.
+// A form is the size of a stripe: so many vectors, of so many lanes each.
+type form struct{ groups, lanes int }
+
+var (
+	narrowForms = []form{{maxGroups, lanes}, {2, lanes}, {1, lanes}}
+	everyForm   = append([]form{{maxGroups, wideLanes}, {2, wideLanes}}, narrowForms...)
+)
+
+func (f form) total() int { return f.groups * f.lanes }
+
+// label names a place in the code for stripes of this form.
+func (f form) label(name string) string { return fmt.Sprintf("%s%dx%d", name, f.groups, f.lanes) }
+
+func (f form) to(name string) LabelRef { return LabelRef(f.label(name)) }
+
+func (f form) vector() reg.VecVirtual {
+	if f.lanes == wideLanes {
+		return ZMM()
+	}
+	return YMM()
+}
+
+// forStripes emits body for each form, widest first, to cover n lanes.
+func forStripes(forms []form, body func(form)) {
+	n := argument("n")
+	for _, f := range forms {
+		if f.lanes == wideLanes {
+			CMPB(NewDataAddr(Symbol{Name: "·useAVX512"}, 0), U8(0))
+			JE(f.to("after"))
+		}
+		Label(f.label("lanes"))
+		CMPQ(n, U8(f.total()))
+		JL(f.to("after"))
+		body(f)
+		SUBQ(U8(f.total()), n)
+		JMP(f.to("lanes"))
+		Label(f.label("after"))
+	}
+	VZEROUPPER()
+	RET()
+}
+
+func isWide(v reg.VecVirtual) bool { return v.Size() == 4*wideLanes }
+
+func like(v reg.VecVirtual) reg.VecVirtual { return form{1, int(v.Size()) / 4}.vector() }
+
+// spell picks, of an instruction's two spellings, the one for v's width.
+func spell(v reg.VecVirtual, narrow func(a, b, to Op), wide func(...Op)) func(a, b, to Op) {
+	if isWide(v) {
+		return func(a, b, to Op) { wide(a, b, to) }
+	}
+	return narrow
+}
+
+func and(ops ...Op) { spell(ops[2].(reg.VecVirtual), VPAND, VPANDD)(ops[0], ops[1], ops[2]) }
+func or(ops ...Op)  { spell(ops[2].(reg.VecVirtual), VPOR, VPORD)(ops[0], ops[1], ops[2]) }
+func xor(ops ...Op) { spell(ops[2].(reg.VecVirtual), VPXOR, VPXORD)(ops[0], ops[1], ops[2]) }
+
+func move(from Op, to reg.VecVirtual) {
+	if isWide(to) {
+		VMOVDQU32(from, to)
+	} else {
+		VMOVDQU(from, to)
+	}
+}
+
+func store(v reg.VecVirtual, to Mem) {
+	if isWide(v) {
+		VMOVDQU32(v, to)
+	} else {
+		VMOVDQU(v, to)
+	}
+}
+
+// choose sets each lane of to from negative where that lane of signs is below 0, and otherwise from v.
+func choose(signs reg.VecVirtual, negative Op, v, to reg.VecVirtual) {
+	if !isWide(v) {
+		VBLENDVPS(signs, negative, v, to)
+		return
+	}
+	if to != negative && to != v {
+		move(v, to) // avo takes a masked instruction to read its destination
+	}
+	k := K()
+	VPMOVD2M(signs, k)
+	VPBLENDMD(negative, v, k, to)
+}
+
+// A stripe is one vector for each group of lanes.
 type stripe []reg.VecVirtual
 
-func newStripe(groups int) stripe {
-	s := make(stripe, groups)
+func (f form) newStripe() stripe {
+	s := make(stripe, f.groups)
 	for g := range s {
-		s[g] = YMM()
+		s[g] = f.vector()
 	}
 	return s
 }
 
-func loadStripe(from Mem, groups int) stripe {
-	s := newStripe(groups)
+// group addresses the 32-bit values of group g among those of a stripe.
+func (f form) group(values Mem, g int) Mem { return values.Offset(4 * g * f.lanes) }
+
+func (f form) load(from Mem) stripe {
+	s := f.newStripe()
 	for g, v := range s {
-		VMOVDQU(from.Offset(g*vectorSize), v)
+		move(f.group(from, g), v)
 	}
 	return s
 }
 
 func (s stripe) store(to Mem) {
 	for g, v := range s {
-		VMOVDQU(v, to.Offset(g*vectorSize))
+		store(v, to.Offset(g*int(v.Size())))
 	}
 }
 
 // apply combines every lane with a constant.
 func (s stripe) apply(instruction func(...Op), constant uint32) {
-	c := YMM()
-	VMOVDQU(splat(constant), c)
+	c := like(s[0])
+	if isWide(c) {
+		VPBROADCASTD(splat(constant), c)
+	} else {
+		VMOVDQU(splat(constant), c)
+	}
 	for _, v := range s {
 		instruction(c, v, v)
 	}
 }
 
-// avo gives these two a fixed number of operands, unlike the other instructions.
-func and(ops ...Op) { VPAND(ops[0], ops[1], ops[2]) }
-func xor(ops ...Op) { VPXOR(ops[0], ops[1], ops[2]) }
-
 func (s stripe) rotateLeft(by uint8) {
 	for _, v := range s {
+		if isWide(v) {
+			VPROLD(U8(by), v, v)
+			continue
+		}
 		t := YMM()
 		VPSLLD(U8(by), v, t)
 		VPSRLD(U8(32-by), v, v)
@@ -64,9 +159,9 @@ func (s stripe) rotateLeft(by uint8) {
 
 func (s stripe) xorShifted(by uint8) {
 	for _, v := range s {
-		t := YMM()
+		t := like(v)
 		VPSRLD(U8(by), v, t)
-		VPXOR(t, v, v)
+		xor(t, v, v)
 	}
 }
 
@@ -76,11 +171,11 @@ func mix(h, k stripe) stripe {
 	k.rotateLeft(15)
 	k.apply(VPMULLD, 0x1b873593)
 	for g := range k {
-		VPXOR(h[g], k[g], k[g])
+		xor(h[g], k[g], k[g])
 	}
 	k.rotateLeft(13)
 	for _, v := range k { // times 5, which as a multiplication takes 10 cycles on Intel
-		t := YMM()
+		t := like(v)
 		VPSLLD(U8(2), v, t)
 		VPADDD(t, v, v)
 	}
@@ -126,104 +221,3 @@ func argument(name string) reg.Register { return Load(Param(name), GP64()) }
 func pointer(name string) Mem { return Mem{Base: argument(name)} }
 
 func advance(m Mem, bytes int) { ADDQ(U32(bytes), m.Base) }
-
-// label names a place in the code for the given stripe width.
-func label(name string, groups int) string { return fmt.Sprintf("%s%d", name, groups*lanes) }
-
-// forStripes emits body for each stripe width, widest first, to cover n lanes.
-func forStripes(widths []int, body func(groups int)) {
-	n := argument("n")
-	for _, groups := range widths {
-		Label(label("lanes", groups))
-		CMPQ(n, U8(groups*lanes))
-		JL(LabelRef(label("after", groups)))
-		body(groups)
-		SUBQ(U8(groups*lanes), n)
-		JMP(LabelRef(label("lanes", groups)))
-		Label(label("after", groups))
-	}
-	VZEROUPPER()
-	RET()
-}
-
-var everyWidth = []int{maxGroups, 2, 1}
-
-// indexed addresses the value of one lane: base + scale*positions[lane].
-type indexed struct {
-	base, positions Mem
-	scale           uint8
-}
-
-func (x indexed) at(lane int) Mem {
-	p := GP64()
-	MOVQ(x.positions.Offset(8*lane), p)
-	return x.base.Idx(p, x.scale)
-}
-
-// word loads 4 bytes for each lane of group g. Broadcasts and blends beat VPGATHERDD.
-func (x indexed) word(g int) reg.VecVirtual {
-	v := YMM()
-	VPBROADCASTD(x.at(g*lanes), v)
-	for i := 1; i < lanes; i++ {
-		t := YMM()
-		VPBROADCASTD(x.at(g*lanes+i), t)
-		VPBLENDD(U8(1<<i), t, v, v)
-	}
-	return v
-}
-
-// twoWords loads 8 bytes for each lane of group g.
-func (x indexed) twoWords(g int) (first, second reg.VecVirtual) {
-	halves := newStripe(2)
-	for half, v := range halves {
-		VPBROADCASTQ(x.at(g*lanes+2*half), v)
-		for i, lane := range []int{1, 4, 5} {
-			t := YMM()
-			VPBROADCASTQ(x.at(g*lanes+2*half+lane), t)
-			VPBLENDD(U8(0b1100<<(2*i)), t, v, v)
-		}
-	}
-	return unzip(halves[0], halves[1])
-}
-
-// unzip separates the pairs of words of lanes 0, 1, 4, 5 (in a) and 2, 3, 6, 7 (in b).
-func unzip(a, b reg.VecVirtual) (first, second reg.VecVirtual) {
-	first, second = YMM(), YMM()
-	VSHUFPS(U8(0x88), b, a, first)
-	VSHUFPS(U8(0xdd), b, a, second)
-	return first, second
-}
-
-// stagedWord is the distance between one word of a lane and its next, once staged.
-const stagedWord = maxGroups * vectorSize
-
-// stageFourWords loads 16 bytes for each lane and stores them transposed, a stripe for each word.
-func (x indexed) stageFourWords(groups int, to Mem) {
-	for g := range groups {
-		low, high := newStripe(2), newStripe(2)
-		for pair := range 2 {
-			rows := newStripe(2)
-			for i, v := range rows {
-				VBROADCASTI128(x.at(g*lanes+2*pair+i), v)
-				VINSERTI128(U8(1), x.at(g*lanes+2*pair+i+4), v, v)
-			}
-			VPUNPCKLDQ(rows[1], rows[0], low[pair])
-			VPUNPCKHDQ(rows[1], rows[0], high[pair])
-		}
-		for half, s := range []stripe{low, high} {
-			for i, unpack := range []func(...Op){VPUNPCKLQDQ, VPUNPCKHQDQ} {
-				t := YMM()
-				unpack(s[1], s[0], t)
-				VMOVDQU(t, to.Offset((2*half+i)*stagedWord+g*vectorSize))
-			}
-		}
-	}
-}
-
-// alignedLocal reserves stack space that no vector access splits across cache lines.
-func alignedLocal(size int) Mem {
-	p := GP64()
-	LEAQ(AllocLocal(size+vectorSize).Offset(vectorSize-1), p)
-	ANDQ(I8(-vectorSize), p)
-	return Mem{Base: p}
-}
