@@ -7,7 +7,6 @@ package column
 
 import (
 	"errors"
-	"runtime"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -36,21 +35,6 @@ func Storage(dt arrow.DataType) arrow.DataType {
 func cast[T any](b []byte) []T {
 	var v T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(v)))
-}
-
-// warm reads values from memory in order, which is quicker than a gather's first touch of each line.
-func warm[T any](values []T) {
-	const line, cache = 64, 1 << 20
-	var v T
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(v)))
-	if len(bytes) > cache {
-		return
-	}
-	var sum byte
-	for i := 0; i < len(bytes); i += line {
-		sum += bytes[i]
-	}
-	runtime.KeepAlive(sum)
 }
 
 // raw returns buffer i of d, whole. An empty array may lack any buffer.

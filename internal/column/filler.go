@@ -46,18 +46,6 @@ func (f *Flat) Load(batch arrow.RecordBatch) bool {
 	return true
 }
 
-// Warm brings the batch into the cache, ahead of gathers that will read all of it.
-func (f *Flat) Warm() {
-	for _, c := range f.columns {
-		if c.width > 0 {
-			warm(c.data)
-		} else {
-			warm(c.offsets)
-			warm(c.data[c.offsets[0]:c.offsets[f.rows]])
-		}
-	}
-}
-
 // A Filler gathers rows of flat batches straight into one new batch, whose size is fixed at the start.
 type Filler struct {
 	rows, capacity int

@@ -23,6 +23,7 @@ type routes struct {
 	passed int  // how many leading targets later batches of the input cannot reach
 	byKey  bool // whether keys were looked at
 
+	payload column.Prefetcher // of the batch, whose columns are gathered next
 	targets []int32
 	ranks   []int32
 	hashes  []uint32
@@ -37,6 +38,9 @@ func sized[T any](s *[]T, n int) []T {
 	return *s
 }
 
+// Sorting touches little memory, so it fetches a share of the batch every stepRows rows, in both passes.
+const stepRows = 64
+
 // group sets order and cuts from each row's target, by a stable counting sort.
 func (r *routes) group(targets []int32, fanout int) {
 	if len(r.counts) < fanout {
@@ -44,7 +48,10 @@ func (r *routes) group(targets []int32, fanout int) {
 	}
 	counts := r.counts[:fanout]
 	ranks := sized(&r.ranks, len(targets))
-	rankRows(ranks, targets, counts)
+	for row := 0; row < len(targets); row += stepRows {
+		r.payload.Step()
+		rankRows(ranks[row:], targets[row:min(row+stepRows, len(targets))], counts)
+	}
 	if fanout <= len(targets) {
 		for t, n := range counts {
 			if n > 0 {
@@ -66,7 +73,11 @@ func (r *routes) group(targets []int32, fanout int) {
 		counts[c.target], at = at, c.to
 	}
 	if len(r.cuts) > 1 {
-		placeRows(sized(&r.order, len(targets)), targets, ranks, counts)
+		order := sized(&r.order, len(targets))
+		for row := 0; row < len(targets); row += stepRows {
+			r.payload.Step()
+			placeRows(order, targets[:min(row+stepRows, len(targets))], ranks, counts, row)
+		}
 	}
 	for _, c := range r.cuts {
 		counts[c.target] = 0
@@ -82,10 +93,9 @@ func rankRows(ranks, targets, counts []int32) {
 	}
 }
 
-// placeRows only reads starts. Advancing a cursor for each target would make every store's address
-// wait for the store before.
-func placeRows(order, targets, ranks, starts []int32) {
-	row := 0
+// placeRows puts the rows from row on in order. It only reads starts: advancing a cursor for each target
+// would make every store's address wait for the store before.
+func placeRows(order, targets, ranks, starts []int32, row int) {
 	for ; row+4 <= len(targets); row += 4 {
 		t, r := (*[4]int32)(targets[row:row+4]), (*[4]int32)(ranks[row:row+4])
 		a, b, c, d := starts[t[0]]+r[0], starts[t[1]]+r[1], starts[t[2]]+r[2], starts[t[3]]+r[3]
@@ -122,15 +132,22 @@ func (s *scatter) send(batch arrow.RecordBatch) error {
 	r := s.routes
 	s.routes = nil // a panic may leave counts behind, and they must not reach the pool
 	r.order, r.cuts, r.passed, r.byKey = r.order[:0], r.cuts[:0], 0, false
+	flat := s.loadForTails(batch)
+	if flat {
+		r.payload.Start(&s.flat, 2*int(batch.NumRows())/stepRows+1)
+	}
 	if !s.producer.overflows {
 		r.cuts = append(r.cuts, cut{to: int32(batch.NumRows())})
 	} else if err := s.route(batch, s.producer.class.targets, r); err != nil {
 		return err
 	}
+	r.payload.Stop()
 	s.routes = r
 
-	if capacity := s.tailRows(batch, r); capacity > 0 {
-		return s.fillTails(r, capacity)
+	if flat && len(r.order) > 0 {
+		if capacity := s.tailRows(batch); capacity > 0 {
+			return s.fillTails(r, capacity)
+		}
 	}
 	if err := s.leaveTails(); err != nil {
 		return err

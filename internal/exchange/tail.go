@@ -20,12 +20,15 @@ type tail struct {
 // Tails are not counted against the memory limit, so only exchanges with few outputs have them.
 const mostTails = 256
 
+// loadForTails lays a batch open, and reports whether its rows may go into tails.
+func (s *scatter) loadForTails(batch arrow.RecordBatch) bool {
+	return s.x.tails != nil && s.producer.overflows && !s.leftTails &&
+		(s.usedTails || batch.NumRows() >= stream.BatchRows/4) && s.flat.Load(batch)
+}
+
 // tailRows returns the rows of a tail that is started with a batch, or 0 if the batch should travel as pieces.
-func (s *scatter) tailRows(batch arrow.RecordBatch, r *routes) int {
+func (s *scatter) tailRows(batch arrow.RecordBatch) int {
 	x, rows := s.x, int(batch.NumRows())
-	if x.tails == nil || s.leftTails || len(r.order) == 0 || !s.usedTails && rows < stream.BatchRows/4 || !s.flat.Load(batch) {
-		return 0
-	}
 	bytes := int64(batchBytes)
 	if limit := x.env.Budget.Limit(); limit > 0 {
 		bytes = min(bytes, limit/8/int64(len(x.tails)))
@@ -40,7 +43,6 @@ func (s *scatter) tailRows(batch arrow.RecordBatch, r *routes) int {
 // fillTails appends each target's rows to its tail.
 func (s *scatter) fillTails(r *routes, capacity int) error {
 	s.usedTails = true
-	s.flat.Warm()
 	for _, c := range r.cuts {
 		if err := s.fillTail(s.producer.class.targets.at(int(c.target)), r.order[c.from:c.to], capacity); err != nil {
 			return err
