@@ -32,9 +32,11 @@ func CanonicalType(t arrow.DataType) (arrow.DataType, error) { return canonicalT
 // maxTypeParts stops a type that doubles at each of a few steps, as {a: s, b: s} does.
 const maxTypeParts = 100_000
 
+var errTooManyParts = fmt.Errorf("a type has more than the limit of %d parts, counting those inside a map twice", maxTypeParts)
+
 func canonicalType(t arrow.DataType, depth int, seen *int) (arrow.DataType, error) {
 	if *seen++; *seen > maxTypeParts {
-		return nil, fmt.Errorf("a type has more than the limit of %d parts", maxTypeParts)
+		return nil, errTooManyParts
 	}
 	if t == nil {
 		return nil, errors.New("a type is missing")
@@ -91,11 +93,17 @@ func canonicalNested(t arrow.NestedType, depth int, seen *int) (arrow.DataType, 
 	if !isList && t.ID() != arrow.STRUCT {
 		return nil, fmt.Errorf("type %v is not supported", t)
 	}
-	parts := childTypes(t)
+	parts, before := childTypes(t), *seen
 	for i, part := range parts {
 		var err error
 		if parts[i], err = canonicalType(part, depth+1, seen); err != nil {
 			return nil, err
+		}
+	}
+	if t.ID() == arrow.MAP {
+		// Arrow builds two arrays for each of a map's children, so maps in maps double at every level.
+		if *seen += *seen - before; *seen > maxTypeParts {
+			return nil, errTooManyParts
 		}
 	}
 	return withChildTypes(t, parts), nil

@@ -3,7 +3,6 @@ package eval
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -220,6 +219,3 @@ var kernels = map[plan.Op]kernel{
 	plan.OpHash:      murmur3,
 	plan.OpXXHash64:  xxhash64,
 }
-
-// maxOffset is the most bytes or elements that one array can hold.
-const maxOffset = math.MaxInt32

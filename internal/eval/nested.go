@@ -18,12 +18,12 @@ func interleave(c *call, t arrow.DataType, parts []arrow.Array) (arrow.Array, er
 	if len(parts) == 0 {
 		return column.Nulls(c.mem, t, 0), nil
 	}
-	size := int64(0)
-	for _, part := range parts {
-		size += max(column.ArraySize(part), int64(part.Len())) * int64(c.rows/part.Len())
+	sizes := make([]int64, len(parts))
+	for k, part := range parts {
+		sizes[k] = max(column.ArraySize(part), int64(part.Len())) * int64(c.rows/part.Len())
 	}
-	if size > maxOffset {
-		return nil, column.ErrTooLarge
+	if _, err := combinedSize(sizes, c.rows); err != nil {
+		return nil, err
 	}
 	all, err := column.Concat(c.mem, parts)
 	if err != nil {

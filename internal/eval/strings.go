@@ -136,13 +136,14 @@ func changeCase(c *call, first byte, change func(string) string) (arrow.Array, e
 
 // concat knows its size beforehand, as a chain of them can double it at every step.
 func concat(c *call) (arrow.Array, error) {
-	parts, size := make([]texts, len(c.args)), 0
+	parts, sizes := make([]texts, len(c.args)), make([]int64, len(c.args))
 	for k, arg := range c.args {
 		parts[k] = textsOf(arg)
-		size += int(parts[k].offsets[arg.Len()]-parts[k].offsets[0]) * (c.rows / arg.Len())
+		sizes[k] = int64(parts[k].offsets[arg.Len()]-parts[k].offsets[0]) * int64(c.rows/arg.Len())
 	}
-	if size > maxOffset {
-		return nil, column.ErrTooLarge
+	size, err := combinedSize(sizes, c.rows)
+	if err != nil {
+		return nil, err
 	}
 	offsetBuf, offsets := newValues[int32](c.mem, c.rows+1)
 	dataBuf, data := newValues[byte](c.mem, size)

@@ -93,3 +93,12 @@ func TestDaylightSaving(t *testing.T) {
 		cast(cast('2024-12-31 23:30:00Z' PARIS as timestamp) => 2025-01-01 00:30:00
 		year(cast('2024-12-31 23:30:00Z' PARIS) => 2025`, "PARIS", paris))
 }
+
+func TestLargeValuesCombineButDoNotDouble(t *testing.T) {
+	over(t, sliced(t, stringType, `"`+strings.Repeat("x", 17<<20)+`"`)).check(`
+		length(a || '!') => 17825793
+		hash([a, 'b']) = hash(a, 'b') => true
+		length(a || a) => error: limit of 16 MB
+		hash([a, a]) => error: limit of 16 MB
+		hash(map(1, a, 2, a)) => error: limit of 16 MB`)
+}

@@ -174,6 +174,8 @@ func TestLimitsRefuseBriefly(t *testing.T) {
 		"stars":         "scan a" + repeat(" | project *, *, *, *, *, *, *, *", 60),
 		"unions":        doublingLets(60, "union"),
 		"struct type":   "scan a" + repeat(" | project {a: k, b: k} as k", 60),
+		"map values":    "scan a" + repeat(" | project map(1, k) as k", 30),
+		"map type":      "table t (k " + repeat("map<int, ", 30) + "int" + repeat(">", 30) + ")",
 		"script":        repeat(" ", dsl.MaxScriptBytes+1),
 	} {
 		e := errorOf(t, script)
