@@ -164,6 +164,18 @@ func TestAStreamThatReplacesItsDictionaryIsReadInParts(t *testing.T) {
 	want(t, contents(t, tableOf(t, open(t, put(t, t.TempDir(), "x.arrows", data)), files.Layout{MaxPartitions: 3}), nil), "a b | c d | c d")
 }
 
+func TestArrowFilesOfMapsNestedTooDeepAreRefused(t *testing.T) {
+	var nested arrow.DataType = arrow.PrimitiveTypes.Int32
+	for range 15 {
+		nested = arrow.MapOf(arrow.PrimitiveTypes.Int32, nested)
+	}
+	for _, stream := range []bool{false, true} {
+		path := put(t, t.TempDir(), "rows", asIPC(t, stream, []arrow.RecordBatch{batch(t, nested, "null")}))
+		_, err := files.Open(t.Context(), path, files.Options{})
+		wantError(t, err, "maps are nested more than 14 deep")
+	}
+}
+
 func TestDamagedFilesAreErrorsThatNameThem(t *testing.T) {
 	rows := columntest.Batch(
 		columntest.FromJSON(t, arrow.BinaryTypes.StringView, `["longer than twelve bytes", null]`),

@@ -20,12 +20,15 @@ const (
 	batchRows, batchBuffers, batchViewBuffers   = 0, 2, 4
 	dictionaryBatch                             = 1
 	schemaFields, schemaMetadata                = 1, 2
-	fieldChildren, fieldMetadata                = 5, 6
+	fieldType, fieldChildren, fieldMetadata     = 2, 5, 6
 	footerSchema, footerDictionaries            = 1, 2
 	footerBatches                               = 3
 )
 
-const maxDepth = 64
+const typeMap = 17 // in Schema.fbs
+
+// The library decodes every column, wanted or not, and builds a map's children twice.
+const maxDepth, maxMapDepth = 64, 14
 
 var (
 	errTruncated = errors.New("it is truncated, corrupt or not Arrow IPC")
@@ -128,10 +131,10 @@ func (t table) vector(field int) (start flatbuffers.UOffsetT, n int) {
 
 func (t table) checkSchema() error {
 	budget := len(t.Bytes) / 4 // each field and each item of metadata takes an offset at least
-	return t.checkFields(schemaFields, schemaMetadata, maxDepth, &budget)
+	return t.checkFields(schemaFields, schemaMetadata, maxDepth, maxMapDepth, &budget)
 }
 
-func (t table) checkFields(fields, metadata, depth int, budget *int) error {
+func (t table) checkFields(fields, metadata, depth, maps int, budget *int) error {
 	start, n := t.vector(fields)
 	_, items := t.vector(metadata)
 	if *budget -= n + items; *budget < 0 || n < 0 || items < 0 {
@@ -141,7 +144,13 @@ func (t table) checkFields(fields, metadata, depth int, budget *int) error {
 		return fmt.Errorf("its types are nested more than %d deep", maxDepth)
 	}
 	for i := range flatbuffers.UOffsetT(n) {
-		if err := t.at(start+4*i).checkFields(fieldChildren, fieldMetadata, depth-1, budget); err != nil {
+		field, mapsLeft := t.at(start+4*i), maps
+		if field.GetByteSlot(slot(fieldType), 0) == typeMap {
+			if mapsLeft--; mapsLeft < 0 {
+				return fmt.Errorf("its maps are nested more than %d deep", maxMapDepth)
+			}
+		}
+		if err := field.checkFields(fieldChildren, fieldMetadata, depth-1, mapsLeft, budget); err != nil {
 			return err
 		}
 	}
