@@ -165,7 +165,7 @@ func TestAStreamThatReplacesItsDictionaryIsReadInParts(t *testing.T) {
 }
 
 func TestArrowFilesOfMapsNestedTooDeepAreRefused(t *testing.T) {
-	var nested arrow.DataType = arrow.PrimitiveTypes.Int32
+	nested := arrow.PrimitiveTypes.Int32
 	for range 15 {
 		nested = arrow.MapOf(arrow.PrimitiveTypes.Int32, nested)
 	}
