@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/unshuffle-go/unshuffle/internal/cacheline"
 )
 
 const (
@@ -27,7 +29,7 @@ var fastestMurmur3 = func() *kernels[uint32] {
 	return &kernels[uint32]{
 		width: vectorLanes, minLanes: 6, passLanes: 128,
 		ints: vectorInts, longs: vectorLongs, shortStrings: vectorShortStrings, someStrings: vectorSomeStrings, spans: vectorSpans,
-		warm: func(_ *leafScratch, b []byte) { prefetch(b) },
+		warm: cacheline.Prefetch,
 	}
 }()
 

@@ -44,8 +44,3 @@ func locateAtAVX2(starts *int, lengths *int32, n int, live *uint64, rest *uint64
 //
 //go:noescape
 func murmurBytesAVX(h *uint32, n int, data *byte, starts *int, lengths *int32, upcoming *byte)
-
-// prefetch asks for b to be brought into the cache.
-//
-//go:noescape
-func prefetch(b []byte)

@@ -7597,16 +7597,3 @@ DATA all_1<>+20(SB)/4, $0x00000001
 DATA all_1<>+24(SB)/4, $0x00000001
 DATA all_1<>+28(SB)/4, $0x00000001
 GLOBL all_1<>(SB), RODATA|NOPTR, $32
-
-// func prefetch(b []byte)
-// Requires: MMX+
-TEXT ·prefetch(SB), NOSPLIT, $0-24
-	MOVQ b_base+0(FP), AX
-	MOVQ b_len+8(FP), CX
-
-line:
-	PREFETCHT0 (AX)
-	ADDQ       $0x40, AX
-	SUBQ       $0x40, CX
-	JG         line
-	RET

@@ -52,7 +52,7 @@ type kernels[H state] struct {
 	spans func(s *leafScratch, h []H, spans []span)
 
 	// warm starts to bring b into the cache.
-	warm func(s *leafScratch, b []byte)
+	warm func(b []byte)
 
 	walkers sync.Pool
 }

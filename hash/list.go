@@ -185,9 +185,9 @@ func (w *walker[H]) warmRange(n *node, from, to int) {
 	case kindString:
 		n.upcoming, _ = between(n.data, entry(n.values, 4, from), entry(n.values, 4, to))
 		// The next share's offsets, which are needed to find its bytes.
-		w.warm(&w.leaf, n.values[to*n.width:][:min(to-from, n.length-to)*n.width])
+		w.warm(n.values[to*n.width:][:min(to-from, n.length-to)*n.width])
 	case kindInt, kindLong, kindToInt, kindToLong, kindStringView, kindFixedBytes, kindBigInteger:
-		w.warm(&w.leaf, n.values[from*n.width:to*n.width])
+		w.warm(n.values[from*n.width : to*n.width])
 	default:
 	}
 }

@@ -1,11 +1,15 @@
 package hash
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+)
 
 var portableMurmur3 = &kernels[uint32]{
 	width: 1, minLanes: worthOrdering, passLanes: maxLanes,
 	ints: murmurInts, longs: murmurLongs, shortStrings: murmurShortStrings, spans: murmurSpans,
-	warm: touch,
+	warm: cacheline.Touch,
 }
 
 func murmurMix(h, k uint32) uint32 {

@@ -1,6 +1,10 @@
 package hash
 
-import "math"
+import (
+	"math"
+
+	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+)
 
 const (
 	// shortString bounds the strings that scalar code takes in order of length.
@@ -53,7 +57,7 @@ func (o *lengthOrder) take(length int) []placedLane {
 
 // orderByLength puts in s.order the live lanes whose strings are short and well formed, and in s.rest the others.
 func (s *leafScratch) orderByLength(n int, column *node, at selection) {
-	touch(s, column.upcoming[:min(len(column.upcoming), n*shortString)])
+	cacheline.Touch(column.upcoming[:min(len(column.upcoming), n*shortString)])
 	column.upcoming = nil
 	s.rest = *at.live
 	if n < worthOrdering || column.meanLength() >= shortString {
@@ -73,13 +77,4 @@ func (s *leafScratch) orderByLength(n int, column *node, at selection) {
 		o.counts[length] = count + 1
 		o.lanes[length][uint(count)%maxLanes] = placedLane{uint32(lane), start}
 	}
-}
-
-// touch is the portable way to warm the cache. It keeps what it read so that the compiler keeps the loads.
-func touch(s *leafScratch, b []byte) {
-	var sum byte
-	for i := 0; i < len(b); i += 64 {
-		sum += b[i]
-	}
-	s.touched = sum
 }

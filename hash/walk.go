@@ -31,7 +31,6 @@ type leafScratch struct {
 	buckets  buckets
 	order    lengthOrder
 	members  [maxLanes]uint16
-	touched  byte
 }
 
 // A span is the byte string of one lane. Kernels may read up to its capacity.

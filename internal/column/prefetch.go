@@ -1,14 +1,15 @@
 package column
 
 import (
-	"runtime"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/cacheline"
 )
 
 // A buffer larger than cacheBytes would leave the cache before it was used.
-const lineBytes, cacheBytes = 64, 1 << 20
+const cacheBytes = 1 << 20
 
 // A Prefetcher brings a batch into the cache a little at a time, so that memory is busy while its caller computes.
 // The zero value has nothing to fetch.
@@ -34,7 +35,7 @@ func (p *Prefetcher) Start(f *Flat, steps int) {
 			add(c.data[c.offsets[0]:c.offsets[f.rows]])
 		}
 	}
-	p.share = (total/steps + lineBytes) &^ (lineBytes - 1)
+	p.share = (total/steps + cacheline.Size) &^ (cacheline.Size - 1)
 }
 
 // Step fetches the next share.
@@ -42,11 +43,11 @@ func (p *Prefetcher) Step() {
 	for left := p.share; left > 0 && p.next < len(p.buffers); p.next++ {
 		b := p.buffers[p.next]
 		if len(b) > left {
-			prefetch(b[:left])
+			cacheline.Prefetch(b[:left])
 			p.buffers[p.next] = b[left:]
 			return
 		}
-		prefetch(b)
+		cacheline.Prefetch(b)
 		left -= len(b)
 	}
 }
@@ -61,15 +62,6 @@ func (p *Prefetcher) Stop() {
 func warm[T any](values []T) {
 	var v T
 	if size := len(values) * int(unsafe.Sizeof(v)); size <= cacheBytes {
-		touch(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), size))
+		cacheline.Touch(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), size))
 	}
-}
-
-// touch reads a byte of every line.
-func touch(b []byte) {
-	var sum byte
-	for i := 0; i < len(b); i += lineBytes {
-		sum += b[i]
-	}
-	runtime.KeepAlive(sum)
 }

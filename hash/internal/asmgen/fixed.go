@@ -131,16 +131,3 @@ func prefetchNext(upcoming Mem, bytes int) {
 	}
 	advance(upcoming, bytes)
 }
-
-func prefetchKernel() {
-	TEXT("prefetch", NOSPLIT, "func(b []byte)")
-	Doc("prefetch asks for b to be brought into the cache.")
-	Pragma("noescape")
-	p, n := Load(Param("b").Base(), GP64()), Load(Param("b").Len(), GP64())
-	Label("line")
-	PREFETCHT0(Mem{Base: p})
-	ADDQ(U8(64), p)
-	SUBQ(U8(64), n)
-	JG(LabelRef("line"))
-	RET()
-}

@@ -13,6 +13,5 @@ func main() {
 	locateKernel("locateAVX2", false)
 	locateKernel("locateAtAVX2", true)
 	bytesKernel()
-	prefetchKernel()
 	Generate()
 }

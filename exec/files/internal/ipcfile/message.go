@@ -27,8 +27,10 @@ const (
 
 const typeMap = 17 // in Schema.fbs
 
+const maxDepth = 64
+
 // The library decodes every column, wanted or not, and builds a map's children twice.
-const maxDepth, maxMapDepth = 64, 14
+const maxMapDepth = 14
 
 var (
 	errTruncated = errors.New("it is truncated, corrupt or not Arrow IPC")

@@ -3,13 +3,13 @@
 #include "textflag.h"
 
 // A prefetch never faults, so an empty b needs no test.
-// func prefetch(b []byte)
-TEXT ·prefetch(SB), NOSPLIT, $0-24
+// func Prefetch(b []byte)
+TEXT ·Prefetch(SB), NOSPLIT, $0-24
 	MOVQ b_base+0(FP), SI
 	MOVQ b_len+8(FP), CX
 
 line:
-	PREFETCHT1 (SI)
+	PREFETCHT0 (SI)
 	ADDQ       $64, SI
 	SUBQ       $64, CX
 	JGT        line
