@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/exec"
-	"github.com/unshuffle-go/unshuffle/internal/stream"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

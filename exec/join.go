@@ -3,9 +3,9 @@ package exec
 import (
 	"context"
 
-	"github.com/unshuffle-go/unshuffle/internal/exchange"
-	"github.com/unshuffle-go/unshuffle/internal/operator"
-	"github.com/unshuffle-go/unshuffle/internal/stream"
+	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
+	"github.com/unshuffle-go/unshuffle/exec/internal/operator"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/exchange"
-	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

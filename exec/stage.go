@@ -9,10 +9,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/check"
+	"github.com/unshuffle-go/unshuffle/exec/internal/check"
+	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/exchange"
-	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/unshuffle-go/unshuffle/internal/stream"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

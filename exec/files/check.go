@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec"
-	"github.com/unshuffle-go/unshuffle/internal/check"
+	"github.com/unshuffle-go/unshuffle/exec/internal/check"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

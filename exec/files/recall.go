@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/unshuffle-go/unshuffle/internal/manifest"
+	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

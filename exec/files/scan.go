@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/recycle"
-	"github.com/unshuffle-go/unshuffle/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
-	"github.com/unshuffle-go/unshuffle/internal/manifest"
+	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

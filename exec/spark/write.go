@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
-	"github.com/unshuffle-go/unshuffle/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

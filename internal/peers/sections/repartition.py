@@ -12,7 +12,7 @@ import pyarrow
 
 from harness import ROOT, Bench, print_table, python
 
-# The same counts and distributions as BenchmarkHashRepartition in internal/exchange.
+# The same counts and distributions as BenchmarkHashRepartition in exec/internal/exchange.
 INPUTS, ROWS, BATCH_ROWS, OUTPUTS, RUNS = 4, 1 << 22, 8192, (16, 200), 7
 UNITS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 
@@ -62,7 +62,7 @@ def time_datafusion() -> None:
 def run(bench: Bench) -> None:
     bench.data.mkdir(parents=True, exist_ok=True)
     binary = bench.data / "exchange.test"
-    subprocess.run(["go", "test", "-c", "-o", binary, "./internal/exchange"], cwd=ROOT, check=True)
+    subprocess.run(["go", "test", "-c", "-o", binary, "./exec/internal/exchange"], cwd=ROOT, check=True)
     ours = [binary, "-test.run=^$", "-test.bench=HashRepartition/into/together", "-test.benchtime=1x"]
     theirs = python("-c", f"import sys; sys.path = {sys.path!r}; import {__name__} as s; s.time_datafusion()")
 

@@ -1,0 +1,330 @@
+package operator
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// pairBytes bounds the strings and lists in a batch of pairs, which may repeat the widest rows.
+const pairBytes = 32 << 20
+
+// Join holds one input in memory and streams the other past it.
+func Join(node *plan.HashJoin, left, right stream.Stream, env Env) stream.Stream {
+	shape, table := shapeOf(node), new(joinTable)
+	build, probe := right, left
+	if node.Spec().BuildLeft {
+		build, probe = left, right
+	}
+	return drive(&join{
+		shape: shape, input: probe, env: env,
+		obtain: func(ctx context.Context) (*joinTable, error) { return table, table.build(ctx, shape, build, env) },
+		giveUp: func() {
+			build.Close()
+			table.release()
+		},
+	})
+}
+
+type join struct {
+	shape  joinShape
+	input  stream.Stream
+	env    Env
+	obtain func(context.Context) (*joinTable, error)
+	giveUp func()
+
+	table      *joinTable
+	keys       *eval.Program
+	residual   *eval.Predicate
+	output     pairLayout
+	candidates pairLayout // what the residual reads
+
+	batch     arrow.RecordBatch // the probe batch in hand
+	ids       []int32           // the key of each of its rows
+	pairLimit int
+	cursor    pairCursor
+	// Which rows have matched. Each is kept only if its side outputs lone rows, and probeMatched
+	// only under a residual, without which ids tell.
+	probeMatched, buildMatched []bool
+	marks                      pin
+
+	probed  bool
+	nextRow int // of the build side, once probed
+
+	scratch                        keytable.Scratch
+	probeRows, buildRows, selected []int32
+}
+
+// A pairLayout says where each column of a batch of pairs comes from.
+type pairLayout struct {
+	schema  *arrow.Schema
+	sources []pairSource
+}
+
+type pairSource struct {
+	fromBuild bool
+	column    int
+}
+
+func (s joinShape) layout(columns []*plan.Column, unread map[*plan.Column]bool) pairLayout {
+	sources := make(map[*plan.Column]pairSource)
+	for i, c := range s.build.columns {
+		sources[c] = pairSource{true, i}
+	}
+	for i, c := range s.probe.columns {
+		sources[c] = pairSource{false, i}
+	}
+	l := pairLayout{schema: schemaWithout(schemaOf(columns), columns, unread)}
+	for _, c := range columns {
+		l.sources = append(l.sources, sources[c])
+	}
+	return l
+}
+
+func (j *join) start(ctx context.Context) (err error) {
+	j.output = j.shape.layout(j.shape.node.Columns(), j.env.Unread)
+	if j.keys, err = eval.Compile(j.shape.probe.keys, j.shape.probe.columns); err != nil {
+		return err
+	}
+	if residual := j.shape.node.Spec().Residual; residual != nil {
+		read := plan.ColumnsOf(residual)
+		j.candidates = j.shape.layout(read, nil)
+		if j.residual, err = eval.CompilePredicate(residual, read); err != nil {
+			return err
+		}
+	}
+	if j.table, err = j.obtain(ctx); err != nil {
+		return err
+	}
+	if j.table.rows == 0 && !j.shape.probe.keepsUnmatched {
+		return io.EOF
+	}
+	if j.shape.build.keepsLoneRows() {
+		j.marks = newPin(j.env, j.shape.node)
+		if err := j.marks.set(int64(j.table.rows)); err != nil {
+			return err
+		}
+		j.buildMatched = make([]bool, j.table.rows)
+	}
+	return nil
+}
+
+func (j *join) next(ctx context.Context) (arrow.RecordBatch, error) {
+	switch {
+	case j.probed:
+		return j.loneBuildRows()
+	case j.batch == nil:
+		return nil, j.readProbe(ctx)
+	case j.cursor.row < len(j.ids):
+		return j.nextPairs()
+	}
+	defer drop(&j.batch)
+	return j.loneProbeRows()
+}
+
+// readProbe takes the next probe batch in hand and looks up its keys.
+func (j *join) readProbe(ctx context.Context) error {
+	batch, err := j.input.Read(ctx)
+	if stream.IsEnd(err) {
+		j.probed = true
+		j.input.Close()
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	j.batch, j.ids, j.cursor = batch, resize(j.ids, int(batch.NumRows())), pairCursor{}
+	if err := j.lookUp(); err != nil {
+		return err
+	}
+	if !j.shape.visitsPairs() {
+		j.cursor.row = len(j.ids)
+		j.markKeys()
+		return nil
+	}
+	if j.residual != nil && j.shape.probe.keepsLoneRows() {
+		j.probeMatched = slices.Grow(j.probeMatched[:0], len(j.ids))[:len(j.ids)]
+		clear(j.probeMatched)
+	}
+	widest := j.table.widest
+	if j.table.starts != nil {
+		for _, col := range batch.Columns() {
+			widest += widestRow(col)
+		}
+	}
+	mostPairs := int64(len(j.ids)) * int64(j.table.rows-j.table.keyCount+1)
+	j.pairLimit = int(min(mostPairs, pairBytes/(widest+1)+1, int64(max(stream.BatchRows, len(j.ids)))))
+	return nil
+}
+
+func (j *join) lookUp() error {
+	if j.table.keys == nil {
+		for i := range j.ids {
+			j.ids[i] = int32(j.table.keyCount) - 1 // the one key of a nested loop, or missing from an empty table
+		}
+		return nil
+	}
+	keys, err := j.keys.Eval(j.env.forEval(), j.batch)
+	if err != nil {
+		return err
+	}
+	defer releaseArrays(keys)
+	if err := j.table.keys.Find(&j.scratch, keys, j.ids); err != nil {
+		return err
+	}
+	for i, key := range j.shape.node.Spec().Keys {
+		if !key.NullsMatch {
+			keytable.SetWhereNull(j.ids, keys[i], keytable.Missing)
+		}
+	}
+	return nil
+}
+
+// markKeys marks every build row whose key the probe batch has, visiting each key once.
+func (j *join) markKeys() {
+	if j.buildMatched == nil {
+		return
+	}
+	for _, id := range j.ids {
+		if id == keytable.Missing {
+			continue
+		}
+		for at, end := j.table.span(id); at < end && !j.buildMatched[at]; at++ {
+			j.buildMatched[at] = true
+		}
+	}
+}
+
+func (j *join) nextPairs() (arrow.RecordBatch, error) {
+	j.listPairs()
+	if len(j.probeRows) == 0 {
+		return nil, nil
+	}
+	if j.residual != nil {
+		if err := j.applyResidual(); err != nil {
+			return nil, err
+		}
+	}
+	if j.probeMatched != nil {
+		for _, row := range j.probeRows {
+			j.probeMatched[row] = true
+		}
+	}
+	if j.buildMatched != nil {
+		for _, at := range j.buildRows {
+			if at >= 0 {
+				j.buildMatched[at] = true
+			}
+		}
+	}
+	if !j.shape.pairs || len(j.probeRows) == 0 {
+		return nil, nil
+	}
+	j.table.toRows(j.buildRows)
+	return j.gather(j.output, j.probeRows, j.buildRows)
+}
+
+// applyResidual keeps the listed pairs for which the residual is true.
+func (j *join) applyResidual() error {
+	j.selected = append(j.selected[:0], j.buildRows...)
+	j.table.toRows(j.selected)
+	candidates, err := j.gather(j.candidates, j.probeRows, j.selected)
+	if err != nil {
+		return err
+	}
+	defer candidates.Release()
+	if j.selected, err = j.residual.Select(j.env.forEval(), candidates, j.selected); err != nil {
+		return err
+	}
+	for i, pair := range j.selected {
+		j.probeRows[i], j.buildRows[i] = j.probeRows[pair], j.buildRows[pair]
+	}
+	j.probeRows, j.buildRows = j.probeRows[:len(j.selected)], j.buildRows[:len(j.selected)]
+	return nil
+}
+
+// padsInPlace reports whether an unmatched probe row is listed among the pairs, with build row -1.
+func (j *join) padsInPlace() bool {
+	return j.shape.pairs && j.shape.probe.keepsUnmatched && j.residual == nil
+}
+
+func (j *join) loneProbeRows() (arrow.RecordBatch, error) {
+	side := j.shape.probe
+	if !side.keepsLoneRows() || j.padsInPlace() {
+		return nil, nil
+	}
+	rows, n := resize(j.probeRows, len(j.ids)), 0
+	for i, id := range j.ids {
+		matched := id != keytable.Missing
+		if j.residual != nil {
+			matched = j.probeMatched[i]
+		}
+		rows[n] = int32(i)
+		if matched == side.keepsMatched {
+			n++
+		}
+	}
+	if j.probeRows = rows; n == 0 {
+		return nil, nil
+	}
+	return j.gather(j.output, rows[:n], nil)
+}
+
+func (j *join) loneBuildRows() (arrow.RecordBatch, error) {
+	if j.nextRow == len(j.buildMatched) {
+		return nil, io.EOF
+	}
+	j.buildRows = j.buildRows[:0]
+	for ; j.nextRow < len(j.buildMatched) && len(j.buildRows) < stream.BatchRows; j.nextRow++ {
+		if j.buildMatched[j.nextRow] == j.shape.build.keepsMatched {
+			j.buildRows = append(j.buildRows, int32(j.nextRow))
+		}
+	}
+	if len(j.buildRows) == 0 {
+		return nil, nil
+	}
+	j.table.toRows(j.buildRows)
+	return j.gather(j.output, nil, j.buildRows)
+}
+
+// gather makes a batch of rows of both sides. A side with nil rows is all null.
+func (j *join) gather(layout pairLayout, probeRows, buildRows []int32) (arrow.RecordBatch, error) {
+	mem, n := j.env.Allocator, max(len(probeRows), len(buildRows))
+	wholeBatch := len(probeRows) == len(j.ids) && isIdentity(probeRows)
+	return assemble(layout.schema, n, func(col int) (arrow.Array, error) {
+		switch source := layout.sources[col]; {
+		case source.fromBuild && buildRows != nil && j.table.rows > 0:
+			return column.TryTake(mem, j.table.columns[source.column], buildRows)
+		case source.fromBuild || probeRows == nil:
+			return column.Nulls(mem, layout.schema.Field(col).Type, n), nil
+		case wholeBatch:
+			return retained(j.batch.Column(source.column)), nil
+		default:
+			return column.TryTake(mem, j.batch.Column(source.column), probeRows)
+		}
+	})
+}
+
+func isIdentity(rows []int32) bool {
+	for i, row := range rows {
+		if int(row) != i {
+			return false
+		}
+	}
+	return true
+}
+
+func (j *join) release() {
+	drop(&j.batch)
+	j.input.Close()
+	j.marks.release()
+	j.giveUp()
+}
