@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/unshuffle-go/unshuffle/exec"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

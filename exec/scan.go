@@ -9,7 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
 const (

@@ -3,7 +3,7 @@ package hash
 import (
 	"math/bits"
 
-	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
 var portableMurmur3 = &kernels[uint32]{

@@ -3,7 +3,7 @@ package hash
 import (
 	"math"
 
-	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
 // XXH64 has no AVX2 kernels, because AVX2 has no 64-bit multiply or rotate.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unshuffle-go/unshuffle/internal/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

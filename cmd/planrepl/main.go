@@ -21,7 +21,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/unshuffle-go/unshuffle/internal/interp"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/render"
 	"github.com/unshuffle-go/unshuffle/internal/repl"
 	"github.com/unshuffle-go/unshuffle/internal/text"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -19,8 +19,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

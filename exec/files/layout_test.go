@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/render"
 )
 

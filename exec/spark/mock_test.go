@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 )
 
 // mock is a Spark Connect server on loopback. It accepts every request, and answers queries with a test's function.

@@ -11,9 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

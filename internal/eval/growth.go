@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 const (

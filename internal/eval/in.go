@@ -5,8 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 )
 
 // interleave returns row 0 of every part, then row 1 of every part, and so on.

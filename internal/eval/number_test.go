@@ -12,8 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

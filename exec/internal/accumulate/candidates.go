@@ -3,9 +3,9 @@ package accumulate
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

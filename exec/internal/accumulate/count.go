@@ -3,8 +3,8 @@ package accumulate
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/keys"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // count counts rows, or the values of its argument; or it merges counts made earlier.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 

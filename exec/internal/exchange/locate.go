@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 

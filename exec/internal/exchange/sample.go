@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 

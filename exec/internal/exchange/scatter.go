@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // A cut is the rows from..to of a routed batch, and their target, counted within the input's span.

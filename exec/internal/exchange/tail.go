@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // A tail is the batch that an output gets next, while it is being filled. Producers gather flat rows

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 var internSeed = maphash.MakeSeed()

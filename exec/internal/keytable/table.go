@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/keys"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // Missing is the id of a key that a table does not hold.

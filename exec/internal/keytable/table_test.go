@@ -13,7 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 )
 
 var types = []arrow.DataType{

@@ -1,6 +1,6 @@
 package keytable
 
-import "github.com/unshuffle-go/unshuffle/internal/recycle"
+import "github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 
 // A tupleIndex numbers keys of several words.
 type tupleIndex struct {

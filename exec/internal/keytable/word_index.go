@@ -3,7 +3,7 @@ package keytable
 import (
 	"math"
 
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // directSpread is how many entries a direct table may have for each key. It is then about the size of a hash table.

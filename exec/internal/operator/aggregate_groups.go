@@ -7,8 +7,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/accumulate"
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
-	"github.com/unshuffle-go/unshuffle/internal/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/operator"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

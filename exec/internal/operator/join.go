@@ -9,8 +9,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
-	"github.com/unshuffle-go/unshuffle/internal/column"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

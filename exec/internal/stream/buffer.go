@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // A Buffer is a Stream of the batches added to it. It keeps them in memory while the budget

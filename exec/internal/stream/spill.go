@@ -13,7 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // A Spill holds batches in one temporary file, made at the first write, and gives them back in

@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // values decodes the values of one type. A batch's non-null values are gathered side by side, and are

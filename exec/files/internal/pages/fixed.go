@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // newValues returns the decoder from a column's stored type to t, or nil.

@@ -25,8 +25,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/pages"
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 var flatTypes = []arrow.DataType{

@@ -8,7 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/cacheline"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
 // A buffer larger than cacheBytes would leave the cache before it was used.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math/bits"
 
-	"github.com/unshuffle-go/unshuffle/internal/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 )
 
 var (

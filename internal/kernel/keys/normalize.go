@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/hash"
-	"github.com/unshuffle-go/unshuffle/internal/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // Hash folds cols into the seeded hashes as [hash.Murmur3] does, with maps sorted first so that equal

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/unshuffle-go/unshuffle/internal/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 )
 
 func expectRows(t *testing.T, got arrow.Array, want []string) {
