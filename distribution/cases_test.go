@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/plan"
 	_ "github.com/unshuffle-go/unshuffle/plan/plantest" // for -update
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

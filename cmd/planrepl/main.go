@@ -20,10 +20,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/repl"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
-	"github.com/unshuffle-go/unshuffle/internal/render"
-	"github.com/unshuffle-go/unshuffle/internal/repl"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/spark"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 )
 
 // BenchmarkLiveJoin times a join and a group-by, from opening a session to releasing it, against the same query in plain SQL.

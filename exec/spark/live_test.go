@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 )
 
 // The tests named TestLive need a Spark Connect server, which make test-spark provides.

@@ -12,7 +12,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 )

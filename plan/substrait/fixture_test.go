@@ -18,7 +18,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/files"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

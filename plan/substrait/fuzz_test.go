@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"

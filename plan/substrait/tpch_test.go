@@ -13,8 +13,8 @@ import (
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 )
 
 // eachQuery calls check with the path of each TPC-H plan, and its answer.

@@ -22,8 +22,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
-	"github.com/unshuffle-go/unshuffle/internal/interp"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"

@@ -3,7 +3,7 @@ package interp
 import (
 	"context"
 
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/layout"

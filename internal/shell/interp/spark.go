@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"
 )

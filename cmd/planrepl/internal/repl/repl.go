@@ -14,8 +14,8 @@ import (
 
 	"github.com/chzyer/readline"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 )
 
 func TestCompletions(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"

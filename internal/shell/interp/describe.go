@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unshuffle-go/unshuffle/internal/render"
+	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/rules"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unshuffle-go/unshuffle/internal/interp"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 )
 
-const root = "../.."
+const root = "../../.."
 
 var planBlock = regexp.MustCompile("(?ms)^```plan\n(.*?)^```$")
 
