@@ -1,6 +1,6 @@
 export CGO_ENABLED ?= 0
 
-.PHONY: demo build test update bench fuzz
+.PHONY: demo build test api update bench fuzz
 
 demo:
 	go run ./cmd/planrepl testdata/demo/demo.plan
@@ -10,6 +10,10 @@ build:
 
 test:
 	go test ./...
+
+# Fails on a change to an exported name that would break a program written against a release.
+api:
+	.ci/api 9381a55
 
 # Rewrites the expected output of golden files. Read the diff before committing it.
 update:

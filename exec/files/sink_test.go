@@ -149,7 +149,15 @@ func TestFoldersOfVersion1(t *testing.T) {
 			"range(day desc, price) splits ((date '2024-03-01', 1.50), (date '2024-02-01', null))", "[day desc price]",
 			"null:2.00:c 2024-03-01:1.00:b |  | 2024-01-01:9.99:a",
 		},
-		"hash": {"hash(upper(name)) into 2", "[]", "2024-01-01:9.99:a | 2024-03-01:1.00:b null:2.00:c"},
+		"hash":          {"hash(upper(name)) into 2", "[]", "2024-01-01:9.99:a | 2024-03-01:1.00:b null:2.00:c"},
+		"plain-range":   {"range(k) splits (10, 20)", "[]", "1:ash:1.50 | 12:birch:null 15:null:-3.25 | 27:oak:40.00 null:yew:0.01"},
+		"compound-hash": {"hash(k, name) into 3", "[]", " | 12:birch:null null:yew:0.01 | 1:ash:1.50 15:null:-3.25 27:oak:40.00"},
+		"sorted":        {"range(k desc) splits (14)", "[k desc]", "null:yew:0.01 27:oak:40.00 15:null:-3.25 | 12:birch:null 1:ash:1.50"},
+		"nested": {
+			"hash(id) into 2", "[]",
+			"null:null:{y -> null, z -> -2.0}:null:1969-12-31 23:59:59.999999+09:00 | " +
+				"{region: north, n: 1}:[a, null]:{x -> 1.5}:[[1, 2], []]:2024-05-01 08:30:00+09:00 {region: south, n: null}:[]:null:[null]:null",
+		},
 	} {
 		table := tableOf(t, open(t, filepath.Join("testdata/v1", name)), files.Layout{})
 		want(t, table.Partitioning().String(), c.layout)
