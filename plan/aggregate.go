@@ -65,6 +65,9 @@ func NewAggregate(input Node, keys []Projection, measures ...Measure) (*Aggregat
 		if !m.Func.IsAggregate() {
 			return nil, fmt.Errorf("%s is a window function, not an aggregate", m.Func)
 		}
+		if m.Frame != (Frame{}) {
+			return nil, fmt.Errorf("%s has a frame, which only a window can use", m.Func)
+		}
 	}
 	g, err := groupedOver(input, slices.Clone(keys), slices.Clone(measures))
 	if err != nil {

@@ -20,23 +20,40 @@ const (
 	Full
 	Semi
 	Anti
+	// Mark outputs each left row once, with one more column: whether it has a match. That is true or false, never null.
+	Mark
+	// Single is a left join that fails if a left row has two matches, as a scalar subquery does. It guards nothing,
+	// but what is below it guards it: its left input must never be given rows that it did not have.
+	Single
 )
 
 func (k JoinKind) String() string {
-	if k > Anti {
+	if k > Single {
 		return fmt.Sprintf("JoinKind(%d)", uint8(k))
 	}
-	return [...]string{"inner", "left", "right", "full", "semi", "anti"}[k]
+	return [...]string{"inner", "left", "right", "full", "semi", "anti", "mark", "single"}[k]
 }
 
 // joined is the base of both joins.
 type joined struct {
 	base
 	kind JoinKind
+	mark *Column
 }
 
 // Kind says which rows the join keeps.
 func (j *joined) Kind() JoinKind { return j.kind }
+
+// Mark returns the last column of a [Mark] join, and nil for any other.
+func (j *joined) Mark() *Column { return j.mark }
+
+// describeKind also names the column that the join defines.
+func (j *joined) describeKind() string {
+	if j.mark != nil {
+		return fmt.Sprintf("%v as %v", j.kind, j.mark)
+	}
+	return j.kind.String()
+}
 
 // Left returns the first input.
 func (j *joined) Left() Node { return j.inputs[0] }
@@ -45,12 +62,15 @@ func (j *joined) Left() Node { return j.inputs[0] }
 func (j *joined) Right() Node { return j.inputs[1] }
 
 // joinOf also returns the condition as a bool, or nil if it is always true.
-func joinOf(kind JoinKind, inputs []Node, condition Expr) (joined, Expr, error) {
+func joinOf(kind JoinKind, mark *Column, inputs []Node, condition Expr) (joined, Expr, error) {
 	if len(inputs) != 2 || slices.Contains(inputs, nil) {
 		return joined{}, nil, errors.New("a join takes 2 inputs")
 	}
-	if kind > Anti {
+	if kind > Single {
 		return joined{}, nil, fmt.Errorf("unknown %v", kind)
+	}
+	if (kind == Mark) != (mark != nil) || mark != nil && !arrow.TypeEqual(mark.typ, boolType) {
+		return joined{}, nil, errors.New("a mark join, and no other, needs a bool column to define: see NewMarkJoin")
 	}
 	left := inputs[0].Columns()
 	both := slices.Concat(left, inputs[1].Columns())
@@ -58,9 +78,15 @@ func joinOf(kind JoinKind, inputs []Node, condition Expr) (joined, Expr, error) 
 	if in.repeated() != nil {
 		return joined{}, nil, errors.New("both inputs of a join have the same column: a self-join needs two scans")
 	}
-	j := joined{base: base{inputs: slices.Clone(inputs), columns: both, partitions: Partitions(inputs[0])}, kind: kind}
+	j := joined{base: base{inputs: slices.Clone(inputs), columns: both, partitions: Partitions(inputs[0])}, kind: kind, mark: mark}
 	if kind == Semi || kind == Anti {
 		j.columns = left
+	}
+	if kind == Mark {
+		if err := in.define([]*Column{mark}, func(int) bool { return false }); err != nil {
+			return joined{}, nil, err
+		}
+		j.columns = append(slices.Clip(left), mark)
 	}
 	if len(Conjuncts(condition)) == 0 {
 		return j, nil, nil
@@ -80,11 +106,16 @@ type Join struct {
 
 // NewJoin returns a join on any condition. A nil condition pairs every row with every other.
 func NewJoin(kind JoinKind, left, right Node, condition Expr) (*Join, error) {
-	return newJoin(kind, []Node{left, right}, condition)
+	return newJoin(kind, nil, []Node{left, right}, condition)
 }
 
-func newJoin(kind JoinKind, inputs []Node, condition Expr) (*Join, error) {
-	j, condition, err := joinOf(kind, inputs, condition)
+// NewMarkJoin returns a [Mark] join that defines mark, a bool column.
+func NewMarkJoin(left, right Node, condition Expr, mark *Column) (*Join, error) {
+	return newJoin(Mark, mark, []Node{left, right}, condition)
+}
+
+func newJoin(kind JoinKind, mark *Column, inputs []Node, condition Expr) (*Join, error) {
+	j, condition, err := joinOf(kind, mark, inputs, condition)
 	if err != nil {
 		return nil, err
 	}
@@ -94,16 +125,21 @@ func newJoin(kind JoinKind, inputs []Node, condition Expr) (*Join, error) {
 // Condition returns the condition, or nil if there is none.
 func (j *Join) Condition() Expr { return j.condition }
 
+// With returns a join of the same kind, and with the same mark, over other inputs and on another condition.
+func (j *Join) With(left, right Node, condition Expr) (*Join, error) {
+	return newJoin(j.kind, j.mark, []Node{left, right}, condition)
+}
+
 // WithInputs implements [Node].
 func (j *Join) WithInputs(inputs ...Node) (Node, error) {
-	return asNode(newJoin(j.kind, inputs, j.condition))
+	return asNode(newJoin(j.kind, j.mark, inputs, j.condition))
 }
 
 func (j *Join) String() string {
 	if j.condition == nil {
-		return fmt.Sprintf("Join %v on true", j.kind)
+		return fmt.Sprintf("Join %v on true", j.describeKind())
 	}
-	return fmt.Sprintf("Join %v on %v", j.kind, j.condition)
+	return fmt.Sprintf("Join %v on %v", j.describeKind(), j.condition)
 }
 
 // JoinKey is one equality of a join, between expressions of one type.
@@ -129,6 +165,8 @@ type JoinSpec struct {
 	Residual Expr
 	// BuildLeft holds the left input in memory and streams the right, rather than the other way round.
 	BuildLeft bool
+	// Mark is the column that a [Mark] join defines, and nil for any other.
+	Mark *Column
 }
 
 // HashJoin joins each partition of the left with the same partition of the right, in no particular order.
@@ -145,7 +183,7 @@ func NewHashJoin(left, right Node, spec JoinSpec) (*HashJoin, error) {
 }
 
 func newHashJoin(inputs []Node, spec JoinSpec) (*HashJoin, error) {
-	j, residual, err := joinOf(spec.Kind, inputs, spec.Residual)
+	j, residual, err := joinOf(spec.Kind, spec.Mark, inputs, spec.Residual)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +221,7 @@ func (j *HashJoin) String() string {
 	if len(conditions) == 0 {
 		conditions = []string{"true"}
 	}
-	text := fmt.Sprintf("%s %v on %s", name, j.kind, strings.Join(conditions, " and "))
+	text := fmt.Sprintf("%s %v on %s", name, j.describeKind(), strings.Join(conditions, " and "))
 	if j.spec.BuildLeft {
 		text += ", builds left"
 	}

@@ -25,6 +25,13 @@ const (
 	DenseRank MeasureFunc = "dense_rank"
 	Lag       MeasureFunc = "lag"  // (x, int64 literal offset, default)
 	Lead      MeasureFunc = "lead" // (x, int64 literal offset, default)
+
+	Ntile       MeasureFunc = "ntile" // (int64 literal number of buckets)
+	PercentRank MeasureFunc = "percent_rank"
+	CumeDist    MeasureFunc = "cume_dist"
+	FirstValue  MeasureFunc = "first_value"
+	LastValue   MeasureFunc = "last_value"
+	NthValue    MeasureFunc = "nth_value" // (x, int64 literal position in the frame, from 1)
 )
 
 // IsAggregate reports whether f may be used in an [Aggregate] as well as in a [Window].
@@ -38,6 +45,8 @@ type Measure struct {
 	Func     MeasureFunc
 	Args     []Expr
 	Distinct bool
+	// Frame is for a [Window] only.
+	Frame Frame
 }
 
 // NewMeasure checks the arguments of an aggregate or window function, and gives it a new column.
@@ -56,7 +65,11 @@ func (m Measure) String() string {
 	} else if m.Func == Count && len(m.Args) == 0 {
 		args = "*"
 	}
-	return defined(string(m.Func)+"("+args+")", m.Column)
+	text := string(m.Func) + "(" + args + ")"
+	if m.Frame != (Frame{}) {
+		text += " " + m.Frame.String()
+	}
+	return defined(text, m.Column)
 }
 
 func resolveMeasure(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
@@ -65,16 +78,25 @@ func resolveMeasure(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) 
 		return args, int64Type, checkArity(string(f), args, 0, 1)
 	case RowNumber, Rank, DenseRank:
 		return args, int64Type, checkArity(string(f), args, 0, 0)
+	case PercentRank, CumeDist:
+		return args, float64Type, checkArity(string(f), args, 0, 0)
+	case Ntile:
+		return args, int64Type, resolveCounted(f, args, 1)
+	case NthValue:
+		if err := resolveCounted(f, args, 2); err != nil {
+			return nil, nil, err
+		}
+		return args, args[0].Type(), nil
 	case Lag, Lead:
 		return resolveShift(f, args)
-	case Min, Max, Sum, Avg:
+	case Min, Max, Sum, Avg, FirstValue, LastValue:
 	default:
 		return nil, nil, fmt.Errorf("unknown aggregate or window function %s", f)
 	}
 	if err := checkArity(string(f), args, 1, 1); err != nil {
 		return nil, nil, err
 	}
-	if f == Min || f == Max {
+	if f != Sum && f != Avg {
 		return args, args[0].Type(), nil
 	}
 	if _, err := resolveUnary(Op(f), args); err != nil {
@@ -95,6 +117,20 @@ func totalType(f MeasureFunc, t arrow.DataType) arrow.DataType {
 		return t
 	}
 	return int64Type
+}
+
+// resolveCounted checks a function whose last argument is a constant count.
+func resolveCounted(f MeasureFunc, args []Expr, arity int) error {
+	if err := checkArity(string(f), args, arity, arity); err != nil {
+		return err
+	}
+	v, constant := constantOf(args[arity-1], layout.KindExact)
+	n, whole := v.As(int64Type)
+	if !constant || !whole || n.Int() < 1 {
+		return fmt.Errorf("%s needs a constant whole number of 1 or more, not %s", f, brief(args[arity-1]))
+	}
+	args[arity-1] = &Literal{value: n, typ: int64Type}
+	return nil
 }
 
 func resolveShift(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Window appends columns computed over the rows that share its partition keys. An aggregate's frame runs from
-// the first such row to the last that ties with the current one, so with no order it is all of them.
+// Window appends columns computed over the rows that share its partition keys. Each measure has its own [Frame].
+// By default that runs from the first such row to the last that ties with the current one, so with no order it is all of them.
 //
 // In a physical plan its input arrives with each set of partition keys in one unbroken run, sorted by the
 // order keys, and the rows keep their order.
@@ -24,7 +24,7 @@ func NewWindow(input Node, partitionBy []Expr, orderBy []SortKey, measures ...Me
 		return nil, err
 	}
 	for _, m := range measures {
-		if err := m.check(); err != nil {
+		if err := errors.Join(m.check(), m.Frame.check(orderBy)); err != nil {
 			return nil, err
 		}
 	}

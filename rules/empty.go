@@ -22,7 +22,7 @@ var propagateEmpty = New("PropagateEmpty", "removes what has no rows, or works o
 		if isEmpty(n.Input()) && len(n.Keys()) > 0 {
 			return emptied(n), nil
 		}
-	case *plan.Project, *plan.Sort, *plan.Window:
+	case *plan.Project, *plan.Sort, *plan.Window, *plan.Unnest:
 		if isEmpty(n.Inputs()[0]) {
 			return emptied(n), nil
 		}
@@ -67,7 +67,9 @@ func joinOfEmpty(j *plan.Join) (_ plan.Node, err error) {
 		}
 		padded := plan.Keep(j.Columns()...)
 		for i, p := range padded {
-			if !readsSide(j, side, p.Column) {
+			if p.Column == j.Mark() {
+				padded[i].Expr = boolLiteral(false)
+			} else if !readsSide(j, side, p.Column) {
 				if padded[i].Expr, err = nullOf(p.Column.Type()); err != nil {
 					return nil, err
 				}

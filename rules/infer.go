@@ -83,7 +83,7 @@ func (r *run) findBounds(at keyAt) []plan.Expr {
 		if i := slices.Index(n.Columns()[:len(n.Keys())], column); i >= 0 {
 			return below(n.Input(), n.Keys()[i].Expr)
 		}
-	case *plan.Sort, *plan.Limit, *plan.Repartition, *plan.Window:
+	case *plan.Sort, *plan.Limit, *plan.Repartition, *plan.Window, *plan.Unnest:
 		return below(n.Inputs()[0], at.key)
 	case *plan.Union:
 		if bare {

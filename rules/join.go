@@ -16,22 +16,27 @@ const (
 // keepsUnmatched reports whether a row of this side that matches nothing is in the join's output.
 func keepsUnmatched(kind plan.JoinKind, side int) bool {
 	if side == left {
-		return kind == plan.Left || kind == plan.Full || kind == plan.Anti
+		return kind != plan.Inner && kind != plan.Right && kind != plan.Semi
 	}
 	return kind == plan.Right || kind == plan.Full
 }
 
 // pads reports whether the join fills this side's columns with nulls for the other side's unmatched rows.
 func pads(kind plan.JoinKind, side int) bool {
-	return kind != plan.Anti && keepsUnmatched(kind, 1-side)
+	return kind != plan.Anti && kind != plan.Mark && keepsUnmatched(kind, 1-side)
 }
 
-// readsSide reports whether a condition over a join's inputs reads that side alone. It searches only the right
-// input's columns, which are the few in a long chain of joins.
+// keepsEveryRow reports whether each row of this side is in the join's output, matched or not.
+func keepsEveryRow(kind plan.JoinKind, side int) bool {
+	return kind != plan.Anti && keepsUnmatched(kind, side)
+}
+
+// readsSide reports whether a condition over a join's inputs or output reads that side alone. A mark is of neither side.
+// It searches only the right input's columns, which are the few in a long chain of joins.
 func readsSide(j *plan.Join, side int, e plan.Expr) bool {
 	switch e := e.(type) {
 	case *plan.Column:
-		return slices.Contains(j.Right().Columns(), e) == (side == right)
+		return e != j.Mark() && slices.Contains(j.Right().Columns(), e) == (side == right)
 	case *plan.Call:
 		return every(e.Args(), func(arg plan.Expr) bool { return readsSide(j, side, arg) })
 	}
@@ -64,7 +69,7 @@ func withFilteredInputs(j *plan.Join, conditions [2][]plan.Expr) (plan.Node, err
 // a row would turn its matches into padded rows. Only the kept side of an outer join shows the filter all of its
 // rows, so elsewhere a condition that can fail stays above the join that guards it.
 var pushFilterThroughJoin = filterOver("PushFilterThroughJoin", "filters one input of a join before joining", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
-	return r.pushFilter(f, j.Kind() == plan.Left || j.Kind() == plan.Right, func(condition plan.Expr) ([]plan.Expr, error) {
+	return r.pushFilter(f, keepsEveryRow(j.Kind(), left) != keepsEveryRow(j.Kind(), right), func(condition plan.Expr) ([]plan.Expr, error) {
 		for side := range 2 {
 			if !pads(j.Kind(), side) && readsSide(j, side, condition) {
 				below := make([]plan.Expr, 2)
@@ -138,5 +143,9 @@ var pushJoinCondition = define("PushJoinCondition", "applies a join's condition 
 	if err != nil {
 		return nil, err
 	}
-	return joined(j.Kind(), inputs[left], inputs[right], stay)
+	condition, err := connect(plan.OpAnd, stay)
+	if err != nil {
+		return nil, err
+	}
+	return j.With(inputs[left], inputs[right], condition)
 })

@@ -61,7 +61,7 @@ var limitInputs = define("LimitInputs", "limits the inputs of a union, and the k
 	}
 	inputs := slices.Clone(l.Input().Inputs())
 	for side, input := range inputs {
-		if r.rows(input) <= leastCut*float64(l.End()) || isJoin && j.Kind() != [2]plan.JoinKind{plan.Left, plan.Right}[side] {
+		if r.rows(input) <= leastCut*float64(l.End()) || isJoin && (!keepsEveryRow(j.Kind(), side) || j.Kind() == plan.Full) {
 			continue
 		}
 		if inputs[side], err = plan.NewLimit(input, l.End(), 0); err != nil {
@@ -79,7 +79,7 @@ var limitInputs = define("LimitInputs", "limits the inputs of a union, and the k
 // a planner's own node can see the order, and a top-k chooses rows by it.
 var dropUnseenSort = define("DropUnseenSort", "removes a sort whose order nothing can see", func(r *run, node plan.Node) (_ plan.Node, err error) {
 	switch node.(type) {
-	case *plan.Join, *plan.Aggregate, *plan.Window, *plan.Union, *plan.Sort, *plan.Repartition:
+	case *plan.Join, *plan.Aggregate, *plan.Window, *plan.Unnest, *plan.Union, *plan.Sort, *plan.Repartition:
 	default:
 		return node, nil
 	}

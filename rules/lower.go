@@ -20,7 +20,7 @@ var lowerNode = define("Lower", "makes joins and aggregates physical", func(r *r
 })
 
 func (r *run) lowerJoin(j *plan.Join) (_ plan.Node, err error) {
-	spec := plan.JoinSpec{Kind: j.Kind()}
+	spec := plan.JoinSpec{Kind: j.Kind(), Mark: j.Mark()}
 	var residual []plan.Expr
 	conditions := plan.Conjuncts(j.Condition())
 	for i, condition := range conditions {

@@ -16,6 +16,8 @@ func exprsOf(node plan.Node) []plan.Expr {
 		return []plan.Expr{n.Condition()}
 	case *plan.Project:
 		return n.Exprs()
+	case *plan.Unnest:
+		return []plan.Expr{n.List()}
 	case *plan.Repartition:
 		return n.Target().Keys
 	case *plan.Join:
@@ -67,7 +69,9 @@ func withExprs(node plan.Node, exprs []plan.Expr) (plan.Node, error) {
 	case *plan.Repartition:
 		return plan.NewRepartition(n.Input(), plan.Partitioning{Layout: n.Target().Layout, Keys: exprs})
 	case *plan.Join:
-		return plan.NewJoin(n.Kind(), n.Left(), n.Right(), exprs[0])
+		return n.With(n.Left(), n.Right(), exprs[0])
+	case *plan.Unnest:
+		return plan.NewUnnest(n.Input(), exprs[0], n.Element(), n.Position())
 	case *plan.Sort:
 		s, err := plan.NewSort(n.Input(), sortKeys(n.Keys())...)
 		if top, ok := n.Top(); ok && err == nil {

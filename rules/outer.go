@@ -40,7 +40,7 @@ var outerToInner = define("OuterToInner", "makes an outer join inner under a con
 func withoutRejectedPadding(j *plan.Join, condition plan.Expr) plan.JoinKind {
 	padded := func(side int) bool { return pads(j.Kind(), side) && !neverTrue(condition, j.Inputs()[side].Columns()) }
 	switch l, r := padded(left), padded(right); {
-	case j.Kind() == plan.Semi || j.Kind() == plan.Anti || l && r:
+	case j.Kind() != plan.Left && j.Kind() != plan.Right && j.Kind() != plan.Full || l && r:
 		return j.Kind()
 	case l:
 		return plan.Right

@@ -100,7 +100,7 @@ func (p pruner) dropOutputs(node plan.Node) (plan.Node, error) {
 // columnsRead lists the input columns that a node needs for itself. One that does not say needs them all.
 func columnsRead(node plan.Node) (read []*plan.Column) {
 	switch n := node.(type) {
-	case *plan.Filter, *plan.Project, *plan.Join, *plan.Aggregate, *plan.Window, *plan.Sort, *plan.Limit, *plan.Repartition:
+	case *plan.Filter, *plan.Project, *plan.Join, *plan.Aggregate, *plan.Window, *plan.Unnest, *plan.Sort, *plan.Limit, *plan.Repartition:
 		return plan.ColumnsOf(exprsOf(n)...)
 	case plan.ColumnUser:
 		return slices.Concat(n.UsedColumns(), n.Columns())
@@ -114,7 +114,7 @@ func columnsRead(node plan.Node) (read []*plan.Column) {
 // mayMoveInputs reports whether a node's inputs may be exchanged or held, so that a spare column has a cost.
 func mayMoveInputs(node plan.Node) bool {
 	switch n := node.(type) {
-	case *plan.Filter, *plan.Project:
+	case *plan.Filter, *plan.Project, *plan.Unnest:
 		return false
 	case *plan.Aggregate:
 		return len(n.Keys()) > 0 || slices.ContainsFunc(n.Measures(), func(m plan.Measure) bool { return m.Distinct })

@@ -12,8 +12,9 @@ const (
 	// unknownRows is large, so that a table of unknown size is never broadcast on a guess.
 	unknownRows = 1e9
 	// mostRows keeps a chain of cross joins finite.
-	mostRows     = 1e30
-	rowsPerGroup = 10
+	mostRows        = 1e30
+	rowsPerGroup    = 10
+	elementsPerList = 4
 )
 
 // Rows estimates a node's rows, over all its partitions, from the estimates for its inputs.
@@ -57,6 +58,8 @@ func unbounded(node plan.Node, in []float64) float64 {
 			return in[0] // the partial phase was credited with the reduction
 		}
 		return groups(n.Keys(), in[0])
+	case *plan.Unnest:
+		return in[0] * elementsPerList
 	case *plan.Join:
 		return logicalJoin(n, in)
 	case *plan.HashJoin:
@@ -176,6 +179,8 @@ func join(inputs []plan.Node, spec plan.JoinSpec, in []float64) float64 {
 		return max(pairs, right)
 	case plan.Full:
 		return max(pairs, left, right)
+	case plan.Mark, plan.Single:
+		return left
 	case plan.Semi:
 		return min(pairs, left)
 	case plan.Anti:
