@@ -13,6 +13,9 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/prune"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/search"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -41,53 +44,51 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	if n := options.TargetPartitions; n < 1 || n > layout.MaxPartitions {
 		return nil, fmt.Errorf("the target number of partitions must be 1 to %d, not %d", layout.MaxPartitions, n)
 	}
-	a := newAnalysis()
-	if root != nil && isEnforced(root) && a.verifyPlan(ctx, root, nil) == nil {
+	a := proof.NewAnalysis()
+	if root != nil && isEnforced(root) && a.VerifyPlan(ctx, root, nil) == nil {
 		return root, nil
 	}
-	root, err := prune(root, nil)
+	root, err := prune.Scans(root)
 	if err != nil {
 		return nil, err
 	}
-	top, err := a.siteOf(ctx, root)
+	physical, err := search.Best(ctx, a, root, search.Options(options))
 	if err != nil {
 		return nil, err
 	}
-	e := &enforcer{analysis: a, Options: options, ctx: ctx, hints: hintsOf(root)}
-	alternatives := e.plan(top, nil)
-	if e.err != nil {
-		return nil, e.err
-	}
-	if best := alternatives[0].node; !isEnforced(best) {
+	if !isEnforced(physical) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
-		if pruned, err := prune(best, nil); err == nil && pruned != best {
+		if pruned, err := prune.Scans(physical); err == nil && pruned != physical {
 			return Enforce(ctx, pruned, options)
 		}
 	}
-	if err := a.verifyPlan(ctx, alternatives[0].node, nil); err != nil {
+	if err := a.VerifyPlan(ctx, physical, nil); err != nil {
 		return nil, fmt.Errorf("the enforced plan does not verify: %w", err)
 	}
-	return alternatives[0].node, nil
+	return physical, nil
 }
 
 func isEnforced(root plan.Node) bool {
 	for n := range plan.Walk(root) {
-		if isPlaced(n) {
+		if search.IsPlaced(n) {
 			return true
 		}
 	}
 	return false
 }
 
-// isPlaced reports whether a node's meaning depends on how its input is partitioned, so that the input must stay as it is.
-func isPlaced(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Exchange, *plan.PartitionSort, *plan.PartitionLimit:
-		return true
-	case *plan.HashAggregate:
-		return n.Phase() == plan.Partial
-	case *plan.Union:
-		return n.Interleaved()
+// Verify checks, from the plan alone, that every node of a physical plan has its inputs partitioned and sorted
+// as it needs, and that no exchange leaves out a pair of partitions that could carry a row.
+func Verify(root plan.Node) error {
+	return proof.NewAnalysis().VerifyPlan(context.Background(), root, nil)
+}
+
+// Derive verifies a physical plan, and returns what is proven of each node's output.
+func Derive(root plan.Node) (map[plan.Node]plan.Properties, error) {
+	a, derived := proof.NewAnalysis(), map[plan.Node]plan.Properties{}
+	err := a.VerifyPlan(context.Background(), root, func(n plan.Node, s proof.State) { derived[n] = a.VisibleProperties(n, s) })
+	if err != nil {
+		return nil, err
 	}
-	return false
+	return derived, nil
 }

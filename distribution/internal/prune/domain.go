@@ -1,10 +1,11 @@
-package distribution
+package prune
 
 import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -123,7 +124,7 @@ func (d domain) counted(t arrow.DataType) domain {
 		}
 		for v.Compare(i.high.value) <= 0 {
 			out.intervals = append(out.intervals, interval{edge{value: v}, edge{value: v}})
-			if v, ok = step(v, 1); !ok || len(out.intervals) > most {
+			if v, ok = monotone.Step(v, 1); !ok || len(out.intervals) > most {
 				return d
 			}
 		}
@@ -137,14 +138,13 @@ func keyDomain(condition, key plan.Expr) domain {
 	if _, computed := key.(*plan.Call); !computed || len(columns) != 1 {
 		return d
 	}
-	f := newAnalysis().terms.fresh(columns)
-	bin, x := f.termOf(key), f.values[columns[0]]
-	if bin.core() == x || !isBinOf(bin, x) {
+	calls := monotone.BinsBetween(key, columns[0])
+	if calls == nil {
 		return d
 	}
 	// Bins never decrease, so those of an interval lie between those of its ends.
 	binned := func(e edge) edge {
-		if v, ok := binOf(bin, x, e.value); ok {
+		if v, ok := calls.Of(e.value); ok {
 			return edge{value: v}
 		}
 		return edge{}
@@ -172,7 +172,7 @@ func domainOf(condition, key plan.Expr) domain { return domainWhere(condition, t
 
 // domainWhere is the key's domain in the rows for which a condition has the given value, and so is not null.
 func domainWhere(condition plan.Expr, is bool, key plan.Expr) domain {
-	isKey := func(e plan.Expr) bool { return plan.Equal(uncast(e), uncast(key)) }
+	isKey := func(e plan.Expr) bool { return plan.Equal(monotone.Uncast(e), monotone.Uncast(key)) }
 	if isKey(condition) {
 		return compared(key, plan.OpEqual, plan.LiteralOf(layout.Bool(is)))
 	}
@@ -225,7 +225,7 @@ func compared(key plan.Expr, op plan.Op, operand plan.Expr) domain {
 	// k > 19 is k >= 20 where values can be counted, and that rules out a partition that ends at 20.
 	beyond := func(by int64) edge {
 		if exact, ok := v.As(key.Type()); ok {
-			if next, ok := step(exact, by); ok {
+			if next, ok := monotone.Step(exact, by); ok {
 				return edge{value: next}
 			}
 		}

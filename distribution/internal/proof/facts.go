@@ -1,4 +1,4 @@
-package distribution
+package proof
 
 import (
 	"maps"
@@ -9,8 +9,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// facts is what holds of a node's rows wherever they are, so all the ways to distribute the node share it.
-type facts struct {
+// Facts is what holds of a node's rows wherever they are, so all the ways to distribute the node share it.
+type Facts struct {
 	*terms
 	values  map[*plan.Column]*term
 	notNull map[*term]bool
@@ -21,19 +21,19 @@ type facts struct {
 }
 
 // fresh returns facts that say nothing. Leaves are made for each use of a node, so that two uses of one scan stay apart.
-func (ts *terms) fresh(columns []*plan.Column) *facts {
-	f := &facts{terms: ts, values: make(map[*plan.Column]*term, len(columns)), notNull: map[*term]bool{}}
+func (ts *terms) fresh(columns []*plan.Column) *Facts {
+	f := &Facts{terms: ts, values: make(map[*plan.Column]*term, len(columns)), notNull: map[*term]bool{}}
 	for _, c := range columns {
 		f.values[c] = ts.leaf(c.Type())
 	}
 	return f
 }
 
-func (f *facts) clone() *facts {
-	return &facts{terms: f.terms, values: maps.Clone(f.values), notNull: maps.Clone(f.notNull)}
+func (f *Facts) clone() *Facts {
+	return &Facts{terms: f.terms, values: maps.Clone(f.values), notNull: maps.Clone(f.notNull)}
 }
 
-func (f *facts) termOf(e plan.Expr) *term {
+func (f *Facts) termOf(e plan.Expr) *term {
 	switch e := e.(type) {
 	case *plan.Literal:
 		return f.constant(e)
@@ -49,7 +49,7 @@ func (f *facts) termOf(e plan.Expr) *term {
 	return f.leaf(e.Type())
 }
 
-func (f *facts) termsOf(exprs []plan.Expr) []*term {
+func (f *Facts) termsOf(exprs []plan.Expr) []*term {
 	out := make([]*term, len(exprs))
 	for i, e := range exprs {
 		out[i] = f.termOf(e)
@@ -57,16 +57,16 @@ func (f *facts) termsOf(exprs []plan.Expr) []*term {
 	return out
 }
 
-func (f *facts) neverNull(t *term) bool {
+func (f *Facts) neverNull(t *term) bool {
 	if t = t.core(); t.literal != nil {
 		return !t.literal.Value().IsNull()
 	}
 	_, binned := binArgument(t)
-	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && all(t.args, f.neverNull)
+	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && All(t.args, f.neverNull)
 }
 
 // current returns t with this node's merges applied.
-func (f *facts) current(t *term) *term {
+func (f *Facts) current(t *term) *term {
 	if len(f.merged) == 0 {
 		return t
 	}
@@ -86,8 +86,8 @@ func (f *facts) current(t *term) *term {
 	return f.restated[t]
 }
 
-// deriveFacts returns the facts of a node's output.
-func (ts *terms) deriveFacts(node plan.Node, in []*facts) *facts {
+// DeriveFacts returns the facts of a node's output.
+func (ts *terms) DeriveFacts(node plan.Node, in []*Facts) *Facts {
 	switch n := node.(type) {
 	case *plan.Scan:
 		f := ts.fresh(n.TableColumns())
@@ -118,8 +118,8 @@ func (ts *terms) deriveFacts(node plan.Node, in []*facts) *facts {
 	return ts.fresh(node.Columns())
 }
 
-func (f *facts) project(projections []plan.Projection, measures []plan.Measure) *facts {
-	out := &facts{terms: f.terms, values: make(map[*plan.Column]*term, len(projections)+len(measures)), notNull: map[*term]bool{}}
+func (f *Facts) project(projections []plan.Projection, measures []plan.Measure) *Facts {
+	out := &Facts{terms: f.terms, values: make(map[*plan.Column]*term, len(projections)+len(measures)), notNull: map[*term]bool{}}
 	for _, p := range projections {
 		t := f.termOf(p.Expr)
 		if out.values[p.Column] = t; f.neverNull(t) {
@@ -136,7 +136,7 @@ func (f *facts) project(projections []plan.Projection, measures []plan.Measure) 
 }
 
 // grouped gives a key that has twins a new term: a group's key equals its rows' keys, but may be 0.0 where they have -0.0.
-func (f *facts) grouped(a *plan.HashAggregate) *facts {
+func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 	const largestNamedTwin = 16
 	out := f.project(a.Keys(), a.Measures())
 	for _, k := range a.Keys() {
@@ -155,9 +155,9 @@ func pads(kind plan.JoinKind) (left, right bool) {
 	return kind == plan.Right || kind == plan.Full, kind == plan.Left || kind == plan.Full
 }
 
-func joinFacts(join *plan.HashJoin, left, right *facts) *facts {
+func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
 	spec := join.Spec()
-	f := &facts{terms: left.terms, values: make(map[*plan.Column]*term, len(left.values)+len(right.values)), notNull: map[*term]bool{}}
+	f := &Facts{terms: left.terms, values: make(map[*plan.Column]*term, len(left.values)+len(right.values)), notNull: map[*term]bool{}}
 	padsLeft, padsRight := pads(spec.Kind)
 	f.absorb(left, join.Left().Columns(), padsLeft)
 	f.absorb(right, join.Right().Columns(), padsRight)
@@ -171,7 +171,7 @@ func joinFacts(join *plan.HashJoin, left, right *facts) *facts {
 }
 
 // forgetRight drops what is known of a side that is not output, which a chain of joins would otherwise pile up.
-func (f *facts) forgetRight(join *plan.HashJoin, left *facts) {
+func (f *Facts) forgetRight(join *plan.HashJoin, left *Facts) {
 	for _, c := range join.Right().Columns() {
 		delete(f.values, c)
 	}
@@ -182,7 +182,7 @@ func (f *facts) forgetRight(join *plan.HashJoin, left *facts) {
 	maps.DeleteFunc(f.notNull, func(t *term, _ bool) bool { return !left.notNull[t] && !output[t] && (!t.isLeaf() || !f.mentions(t)) })
 }
 
-func (f *facts) absorb(side *facts, columns []*plan.Column, padded bool) {
+func (f *Facts) absorb(side *Facts, columns []*plan.Column, padded bool) {
 	for _, c := range columns {
 		t := side.values[c]
 		// Padding makes a column null, but not a constant or a coalesce(x, 0) that it was equal to.
@@ -197,7 +197,7 @@ func (f *facts) absorb(side *facts, columns []*plan.Column, padded bool) {
 }
 
 // assume records what follows from the keys matching and the condition being true.
-func (f *facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
+func (f *Facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
 	for _, k := range keys {
 		f.assumeEqual(f.termOf(k.Left), f.termOf(k.Right), k.NullsMatch, equate)
 	}
@@ -232,7 +232,7 @@ func (f *facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
 	}
 }
 
-func (f *facts) assumeNotNull(t *term) {
+func (f *Facts) assumeNotNull(t *term) {
 	if t.literal != nil {
 		return
 	}
@@ -244,7 +244,7 @@ func (f *facts) assumeNotNull(t *term) {
 	}
 }
 
-func (f *facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
+func (f *Facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 	if !nullsMatch {
 		f.assumeNotNull(a)
 		f.assumeNotNull(b)
@@ -262,4 +262,29 @@ func (f *facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 		}
 		f.merged[a], f.restated = b, map[*term]*term{}
 	}
+}
+
+// KeysOver returns facts for the columns of a partial phase, in which the keys have the terms that they have in f.
+func (f *Facts) KeysOver(a *plan.HashAggregate, columns []*plan.Column) *Facts {
+	out := f.fresh(columns)
+	for _, k := range a.Keys() {
+		out.values[k.Column] = f.values[k.Column]
+	}
+	maps.Copy(out.notNull, f.notNull)
+	return out
+}
+
+// AreUnrelated reports whether each column is a leaf of its own, or a bin of one, so that no more is known of them
+// than of a union's columns.
+func (f *Facts) AreUnrelated(columns []*plan.Column) bool {
+	seen := map[*term]bool{}
+	return All(columns, func(c *plan.Column) bool {
+		t := f.values[c]
+		if x, binned := binArgument(t); binned {
+			t = x
+		}
+		own := t.isLeaf() && !seen[t] && !f.neverNull(f.values[c])
+		seen[t] = true
+		return own
+	})
 }

@@ -1,9 +1,10 @@
-package distribution
+package search
 
 import (
 	"cmp"
 	"math"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -43,7 +44,7 @@ func (c cost) compare(d cost) int {
 }
 
 // idle is the cost of running a node on rows whose largest partition has the given share of them.
-func (e *enforcer) idle(rows float64, partitions int, largest float64) cost {
+func (e *searcher) idle(rows float64, partitions int, largest float64) cost {
 	if partitions >= e.TargetPartitions {
 		return cost{}
 	}
@@ -51,19 +52,19 @@ func (e *enforcer) idle(rows float64, partitions int, largest float64) cost {
 }
 
 // routeCost is the cost of taking a route, and of running the node above on the partitions that it gives.
-func (e *enforcer) routeCost(input *alternative, r route, stays bool) cost {
-	m := r.mapping
+func (e *searcher) routeCost(input *alternative, r proof.Route, stays bool) cost {
+	m := r.Mapping
 	if stays {
 		return e.idle(input.rows, m.Targets(), 0)
 	}
 	c := cost{exchanges: 1, channels: m.Channels()}
-	if r.routed > 0 {
-		c.work = max(input.rows, 1)*float64(r.routed)/float64(max(input.occupied(), r.routed)) + routedChannelWork*float64(m.Channels())
+	if r.Routed > 0 {
+		c.work = max(input.rows, 1)*float64(r.Routed)/float64(max(input.Occupied(), r.Routed)) + routedChannelWork*float64(m.Channels())
 	}
-	if r.routed == 0 && input.isPrunedToOne() {
+	if r.Routed == 0 && input.IsPrunedToOne() {
 		return c // it ran in one partition already
 	}
-	if r.routed > 0 || m.Targets() >= e.TargetPartitions {
+	if r.Routed > 0 || m.Targets() >= e.TargetPartitions {
 		return c.plus(e.idle(input.rows, m.Targets(), 0))
 	}
 	return c.plus(e.idle(input.rows, m.Targets(), largestGroup(m)))

@@ -1,20 +1,26 @@
-package distribution
+// Package proof derives where the rows of a physical plan are, and checks that each node has its inputs as it needs them.
+//
+// A term names a value, so that renames and equalities need no rules of their own. A [Claim] says that a layout places
+// rows by some terms. A view restates a claim over the keys that a node wants, and a [Route] is the mapping from a view
+// to a [Target]. Nothing here reads an estimate, and nothing depends on the search whose plans it checks.
+package proof
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// analysis holds the terms of one plan, and remembers work that takes time in proportion to split points.
-type analysis struct {
-	terms     *terms
+// Analysis holds the terms of one plan, and remembers work that takes time in proportion to split points.
+type Analysis struct {
+	Terms     *terms
 	relations map[relationKey]layout.Relationship
 	bare      map[*layout.Range]*layout.Range
-	binned    map[binKey]binnedRange
+	binned    map[binKey]monotone.BinnedRange
 	narrow    map[*plan.Filter]*layout.Range
 }
 
@@ -23,17 +29,17 @@ type relationKey struct {
 	keys           int
 }
 
-func newAnalysis() *analysis {
-	return &analysis{
-		terms:     &terms{interned: map[termKey]*term{}},
+func NewAnalysis() *Analysis {
+	return &Analysis{
+		Terms:     &terms{interned: map[termKey]*term{}},
 		relations: map[relationKey]layout.Relationship{},
 		bare:      map[*layout.Range]*layout.Range{},
-		binned:    map[binKey]binnedRange{},
+		binned:    map[binKey]monotone.BinnedRange{},
 		narrow:    map[*plan.Filter]*layout.Range{},
 	}
 }
 
-func (a *analysis) relate(source, target layout.Layout, keys int) layout.Relationship {
+func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relationship {
 	// Small layouts relate faster than they are looked up.
 	if source.Partitions()+target.Partitions() < 32 {
 		return layout.RelateLeading(source, target, keys)
@@ -47,7 +53,7 @@ func (a *analysis) relate(source, target layout.Layout, keys int) layout.Relatio
 	return r
 }
 
-func (a *analysis) withoutBounds(l layout.Layout) layout.Layout {
+func (a *Analysis) WithoutBounds(l layout.Layout) layout.Layout {
 	r, ok := l.(*layout.Range)
 	if !ok || r.Bounds() == nil {
 		return l
@@ -58,14 +64,14 @@ func (a *analysis) withoutBounds(l layout.Layout) layout.Layout {
 	return a.bare[r]
 }
 
-// A site is one use of a node in a plan.
-type site struct {
-	node   plan.Node
-	inputs []*site
-	facts  *facts
+// A Site is one use of a node in a plan.
+type Site struct {
+	Node   plan.Node
+	Inputs []*Site
+	Facts  *Facts
 }
 
-func (a *analysis) siteOf(ctx context.Context, node plan.Node) (*site, error) {
+func (a *Analysis) SiteOf(ctx context.Context, node plan.Node) (*Site, error) {
 	if node == nil {
 		return nil, errors.New("the plan is missing a node")
 	}
@@ -76,18 +82,18 @@ func (a *analysis) siteOf(ctx context.Context, node plan.Node) (*site, error) {
 	case *plan.Join, *plan.Aggregate:
 		return nil, fmt.Errorf("%v is a logical node: lower the plan first, as rules.Optimize does", node)
 	}
-	s := &site{node: node}
-	in := make([]*facts, len(node.Inputs()))
+	s := &Site{Node: node}
+	in := make([]*Facts, len(node.Inputs()))
 	for i, input := range node.Inputs() {
 		if _, writes := input.(*plan.Write); writes {
 			return nil, errors.New("write must be the last step of a plan")
 		}
-		child, err := a.siteOf(ctx, input)
+		child, err := a.SiteOf(ctx, input)
 		if err != nil {
 			return nil, err
 		}
-		s.inputs, in[i] = append(s.inputs, child), child.facts
+		s.Inputs, in[i] = append(s.Inputs, child), child.Facts
 	}
-	s.facts = a.terms.deriveFacts(node, in)
+	s.Facts = a.Terms.DeriveFacts(node, in)
 	return s, nil
 }

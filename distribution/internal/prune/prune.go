@@ -1,4 +1,5 @@
-package distribution
+// Package prune finds the partitions of a table in which a condition cannot be true.
+package prune
 
 import (
 	"errors"
@@ -6,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -15,7 +17,9 @@ import (
 // Past so many combinations of key values, the later keys of a layout are not used to prune.
 const mostKeyCombinations = 100_000
 
-// prune hands each scan the conditions of the filters directly above it, and marks the partitions in which they cannot be true.
+// Scans hands each scan the conditions of the filters directly above it, and marks the partitions in which they cannot be true.
+func Scans(root plan.Node) (plan.Node, error) { return prune(root, nil) }
+
 func prune(node plan.Node, conditions []plan.Expr) (plan.Node, error) {
 	switch n := node.(type) {
 	case nil:
@@ -57,9 +61,10 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 		return nil, err
 	}
 	byBins := reachableByBins(s.Table(), hinted.Filter())
-	pruned := emptyWhere(plan.Partitions(s), func(p int) bool {
-		return !s.Reads(p) || reached != nil && !reached[p] || byBins != nil && !byBins[p]
-	})
+	pruned := make([]bool, plan.Partitions(s))
+	for p := range pruned {
+		pruned[p] = !s.Reads(p) || reached != nil && !reached[p] || byBins != nil && !byBins[p]
+	}
 	return s.WithFilter(condition, pruned)
 }
 
@@ -70,19 +75,13 @@ func reachableByBins(t *plan.Table, condition plan.Expr) []bool {
 	if !isRange || p.StrayNulls || !slices.Contains([]arrow.Type{arrow.DATE32, arrow.TIMESTAMP}, p.Keys[0].Type().ID()) {
 		return nil
 	}
-	f := newAnalysis().terms.fresh(t.Columns())
-	key := f.termOf(p.Keys[0])
 	for part := range plan.WalkExpr(condition) {
-		c, ok := part.(*plan.Call)
-		if !ok || !slices.Contains(binOps, c.Op()) {
-			continue
-		}
-		if bin := f.termOf(c); bin.core() != key.core() && isBinOf(bin, key) {
-			binned := binRange(r, 0, key, bin).layout
+		if calls := monotone.BinsBetween(part, p.Keys[0]); calls != nil {
+			binned := calls.OfRange(r, 0, monotone.Uncast(p.Keys[0]).Type()).Layout
 			if binned == nil {
 				return nil
 			}
-			return reachedBy(binned, appendStretches(nil, binned, nil, domainOf(condition, c)))
+			return reachedBy(binned, appendKeyRanges(nil, binned, nil, domainOf(condition, part)))
 		}
 	}
 	return nil
@@ -94,7 +93,7 @@ func reachable(p plan.Partitioning, condition plan.Expr) ([]bool, error) {
 		return nil, nil
 	}
 	if r, isRange := p.Layout.(*layout.Range); isRange {
-		return reachedBy(r, stretchesOf(r, p.Keys, condition)), nil
+		return reachedBy(r, keyRangesOf(r, p.Keys, condition)), nil
 	}
 	points, fixed, _ := leadingValues(p.Keys, func(key plan.Expr) domain { return keyDomain(condition, key).counted(key.Type()) })
 	if fixed < len(p.Keys) && len(points) > 0 {

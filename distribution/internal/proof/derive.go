@@ -1,29 +1,19 @@
-package distribution
+package proof
 
 import (
-	"context"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// Derive verifies a physical plan, and returns what is proven of each node's output.
-func Derive(root plan.Node) (map[plan.Node]plan.Properties, error) {
-	a, derived := newAnalysis(), map[plan.Node]plan.Properties{}
-	err := a.verifyPlan(context.Background(), root, func(n plan.Node, s state) { derived[n] = a.visibleProperties(n, s) })
-	if err != nil {
-		return nil, err
-	}
-	return derived, nil
-}
-
 // speller writes terms as expressions over a node's columns.
 type speller map[*term]*plan.Column
 
-func spellerOf(node plan.Node, f *facts) speller {
+func SpellerOf(node plan.Node, f *Facts) speller {
 	columns := make(speller, len(node.Columns()))
 	for _, c := range slices.Backward(node.Columns()) {
 		columns[f.values[c]] = c
@@ -58,7 +48,7 @@ func (columns speller) spell(t *term) plan.Expr {
 	return e
 }
 
-func (columns speller) spellOrder(order []orderKey) []plan.SortKey {
+func (columns speller) SpellOrder(order []orderKey) []plan.SortKey {
 	var keys []plan.SortKey
 	for _, k := range order {
 		e := columns.spell(k.term)
@@ -73,50 +63,50 @@ func (columns speller) spellOrder(order []orderKey) []plan.SortKey {
 }
 
 // properties has the claims whose keys the node's columns can compute.
-func (s state) properties(node plan.Node) plan.Properties {
-	columns := spellerOf(node, s.facts)
-	p := plan.Properties{Order: columns.spellOrder(s.order), Empty: s.empty, Replicated: s.replicated}
-	for _, c := range s.claims {
-		keys := make([]plan.Expr, len(c.keys))
-		for i, key := range c.keys {
+func (s State) properties(node plan.Node) plan.Properties {
+	columns := SpellerOf(node, s.Facts)
+	p := plan.Properties{Order: columns.SpellOrder(s.Order), Empty: s.Empty, Replicated: s.Replicated}
+	for _, c := range s.Claims {
+		keys := make([]plan.Expr, len(c.Keys))
+		for i, key := range c.Keys {
 			keys[i] = columns.spell(key)
 		}
 		if slices.Contains(keys, nil) {
 			continue
 		}
-		if spelled, ok := (keyset{exprs: keys}).partitioning(target{layout: c.layout, slots: positions(len(keys))}); ok {
-			spelled.StrayNulls = c.stray && !all(c.keys, s.neverNull)
+		if spelled, ok := (Keyset{Exprs: keys}).Partitioning(Target{Layout: c.Layout, Keys: Positions(len(keys))}); ok {
+			spelled.StrayNulls = c.stray && !All(c.Keys, s.neverNull)
 			p.Partitionings = append(p.Partitionings, spelled)
 		}
 	}
 	return p
 }
 
-// visibleProperties falls back on the layouts that follow for casts and bins of keys that are no longer output.
-func (a *analysis) visibleProperties(node plan.Node, s state) plan.Properties {
+// VisibleProperties falls back on the layouts that follow for casts and bins of keys that are no longer output.
+func (a *Analysis) VisibleProperties(node plan.Node, s State) plan.Properties {
 	p := s.properties(node)
-	if len(p.Partitionings) > 0 || len(s.claims) == 0 {
+	if len(p.Partitionings) > 0 || len(s.Claims) == 0 {
 		return p
 	}
-	whole := sideOf(s, asExprs(node.Columns()))
-	for _, shared := range a.sharedTargets([]side{whole}) {
-		if spelled, ok := whole.partitioning(shared.target); ok {
+	whole := a.sideOn(s, AsExprs(node.Columns()))
+	for _, shared := range a.SharedTargets([]Side{whole}) {
+		if spelled, ok := whole.Partitioning(shared); ok {
 			p.Partitionings = append(p.Partitionings, spelled)
 		}
 	}
 	return p
 }
 
-// partitioning writes a target over one input's keys. It fails if their types cannot be laid out so.
-func (k keyset) partitioning(t target) (plan.Partitioning, bool) {
-	p := plan.Partitioning{Layout: t.layout, Keys: make([]plan.Expr, len(t.slots))}
-	for i, at := range t.slots {
+// Partitioning writes a target over one input's keys. It fails if their types cannot be laid out so.
+func (k Keyset) Partitioning(t Target) (plan.Partitioning, bool) {
+	p := plan.Partitioning{Layout: t.Layout, Keys: make([]plan.Expr, len(t.Keys))}
+	for i, at := range t.Keys {
 		if at.constant != nil {
 			p.Keys[i] = at.constant.literal
 		} else {
-			p.Keys[i] = k.exprs[at.position]
+			p.Keys[i] = k.Exprs[at.Position]
 		}
-		if plan.IsVolatile(p.Keys[i]) || !adaptKey(&p.Keys[i], i, t.layout) {
+		if plan.IsVolatile(p.Keys[i]) || !adaptKey(&p.Keys[i], i, t.Layout) {
 			return p, false
 		}
 	}
@@ -142,11 +132,11 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 		if layout.HashAlike((*key).Type(), t) {
 			return true
 		}
-		if *key = uncast(*key); layout.HashAlike((*key).Type(), t) {
+		if *key = monotone.Uncast(*key); layout.HashAlike((*key).Type(), t) {
 			return true
 		}
 		widened, err := plan.NewCast(*key, t)
-		if err != nil || !keepsValues((*key).Type(), t) {
+		if err != nil || !monotone.KeepsValues((*key).Type(), t) {
 			return false
 		}
 		*key = widened
@@ -155,19 +145,19 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 }
 
 // statedProps takes a foreign node at its word.
-func (a *analysis) statedProps(node plan.Deriver, out *facts, in []state) *props {
+func (a *Analysis) statedProps(node plan.Deriver, out *Facts, in []State) *Props {
 	given := make([]plan.Properties, len(in))
 	for i, input := range node.Inputs() {
-		given[i] = a.visibleProperties(input, in[i])
+		given[i] = a.VisibleProperties(input, in[i])
 	}
 	stated := node.Properties(given)
-	p := &props{partitions: plan.Partitions(node), order: out.orderOf(stated.Order)}
-	if len(stated.Empty) == p.partitions {
-		p.empty = stated.Empty
+	p := &Props{Partitions: plan.Partitions(node), Order: out.OrderOf(stated.Order)}
+	if len(stated.Empty) == p.Partitions {
+		p.Empty = stated.Empty
 	}
 	for _, c := range stated.Partitionings {
-		if c.Layout != nil && c.Layout.Partitions() == p.partitions && len(c.Keys) == c.Layout.Keys() && !slices.Contains(c.Keys, nil) {
-			p.add(a.claimOf(c, out, unnamed))
+		if c.Layout != nil && c.Layout.Partitions() == p.Partitions && len(c.Keys) == c.Layout.Keys() && !slices.Contains(c.Keys, nil) {
+			p.add(a.claimOf(c, out, ""))
 		}
 	}
 	return p

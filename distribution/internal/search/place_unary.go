@@ -1,27 +1,28 @@
-package distribution
+package search
 
 import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-func (e *enforcer) repartition(r *plan.Repartition, in []*alternative) []*alternative {
+func (e *searcher) repartition(r *plan.Repartition, in []*alternative) []*alternative {
 	goal := r.Target()
-	t := target{layout: goal.Layout, slots: positions(len(goal.Keys))}
-	keys := keysOf(in[0].facts, goal.Keys, false)
+	t := proof.Target{Layout: goal.Layout, Keys: proof.Positions(len(goal.Keys))}
+	keys := proof.KeysOf(in[0].Facts, goal.Keys, false)
 	var best move
 	for _, input := range in {
 		for _, from := range []*alternative{input, input.bypass} {
 			if from == nil {
 				continue
 			}
-			m := e.moveTo(from, e.view(side{from.state, keys}), t)
-			if _, dealt := t.layout.(layout.RoundRobin); dealt && from.partitions > 1 {
+			m := e.moveTo(from, e.SideOf(from.State, keys), t)
+			if _, dealt := t.Layout.(layout.RoundRobin); dealt && from.Partitions > 1 {
 				// Rows are dealt out to even the partitions, so only rows that were dealt out may stay.
-				m.stays = slices.ContainsFunc(from.claims, func(c claim) bool { return c.layout == t.layout })
+				m.stays = slices.ContainsFunc(from.Claims, func(c proof.Claim) bool { return c.Layout == t.Layout })
 				m.cost = from.cost.plus(e.routeCost(from, m.route, m.stays))
 			}
 			if best.from == nil || m.cost.compare(best.cost) < 0 {
@@ -29,7 +30,7 @@ func (e *enforcer) repartition(r *plan.Repartition, in []*alternative) []*altern
 			}
 		}
 	}
-	alt := e.exchange("repartition", best, t, nil)
+	alt := e.exchange(r, best, t, nil)
 	if alt != nil && !best.stays {
 		alt.bypass = best.from
 	}
@@ -37,12 +38,12 @@ func (e *enforcer) repartition(r *plan.Repartition, in []*alternative) []*altern
 }
 
 // sort needs no exchange when the partitions, each sorted and read in turn, are in order.
-func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
+func (e *searcher) sort(s *plan.Sort, input *alternative) *alternative {
 	top, limited := s.Top()
 	if !limited {
 		top = -1
 	}
-	if b := input.bypass; b != nil && (limited || !e.ascendsInTurn(input.state, s.Keys()) && b.partitions >= min(input.partitions, e.TargetPartitions)) {
+	if b := input.bypass; b != nil && (limited || !e.AscendsInTurn(input.State, s.Keys()) && b.Partitions >= min(input.Partitions, e.TargetPartitions)) {
 		// The rows end in one partition anyway, and the repartition would add no parallelism worth having.
 		input = b
 	}
@@ -50,13 +51,13 @@ func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
 	switch {
 	case alt == nil:
 		return nil
-	case alt.partitions == 1 || !limited && e.ascendsInTurn(alt.state, s.Keys()):
+	case alt.Partitions == 1 || !limited && e.AscendsInTurn(alt.State, s.Keys()):
 		// Leaving out a repartition below would now undo the order.
 		pinned := *alt
 		pinned.bypass = nil
 		return &pinned
 	case !limited:
-		merged := e.gather(alt, s.Keys(), "the sort needs one order, and "+e.whyNotInTurn(alt, s.Keys()))
+		merged := e.gather(alt, s.Keys(), "the sort needs one order, and "+e.WhyNotInTurn(alt.State, s.Keys()))
 		if merged != nil && e.TargetPartitions > 1 {
 			merged.cost.work += mergeWork * merged.rows
 		}
@@ -66,15 +67,15 @@ func (e *enforcer) sort(s *plan.Sort, input *alternative) *alternative {
 	return e.add(alt, func(n plan.Node) (plan.Node, error) { return plan.NewLimit(n, top, 0) })
 }
 
-func (e *enforcer) limit(l *plan.Limit, input *alternative) *alternative {
+func (e *searcher) limit(l *plan.Limit, input *alternative) *alternative {
 	if inner, ok := input.node.(*plan.Limit); ok && inner.Offset() == 0 && inner.Count() >= l.End() {
 		// The inner limit only drops rows that this one would not reach.
 		below := *input
 		below.node, input = inner.Input(), &below
 	}
-	if input.partitions > 1 {
-		order := spellerOf(input.node, input.facts).spellOrder(input.order)
-		if !e.ascendsInTurn(input.state, order) {
+	if input.Partitions > 1 {
+		order := proof.SpellerOf(input.node, input.Facts).SpellOrder(input.Order)
+		if !e.AscendsInTurn(input.State, order) {
 			order = nil
 		}
 		if l.End() < math.MaxInt64 {
@@ -86,17 +87,17 @@ func (e *enforcer) limit(l *plan.Limit, input *alternative) *alternative {
 }
 
 // write records the layout that a reader can make most of: one on plain columns, and with no stray rows.
-func (e *enforcer) write(w *plan.Write, input *alternative) *alternative {
+func (e *searcher) write(w *plan.Write, input *alternative) *alternative {
 	return e.add(input, func(n plan.Node) (plan.Node, error) {
 		bare, err := plan.NewWrite(n, w.Path(), w.Overwrite())
 		if err != nil {
 			return nil, err
 		}
-		proven := e.visibleProperties(n, input.state)
+		proven := e.VisibleProperties(n, input.State)
 		best, bestScore := bare.Partitioning(), 0
 		for _, p := range proven.Partitionings {
 			score := 1
-			if all(p.Keys, func(key plan.Expr) bool { _, plain := key.(*plan.Column); return plain }) {
+			if proof.All(p.Keys, func(key plan.Expr) bool { _, plain := key.(*plan.Column); return plain }) {
 				score++
 			}
 			if len(p.Keys) > 0 && !p.StrayNulls && score > bestScore {
@@ -104,7 +105,7 @@ func (e *enforcer) write(w *plan.Write, input *alternative) *alternative {
 			}
 		}
 		recorded, err := bare.WithLayout(best, proven.Order)
-		if err != nil || e.unmet(recorded, []state{input.state}) != "" {
+		if err != nil || e.Unmet(recorded, []proof.State{input.State}) != "" {
 			return bare, err
 		}
 		if n == w.Input() && recorded.String() == w.String() {
@@ -114,14 +115,14 @@ func (e *enforcer) write(w *plan.Write, input *alternative) *alternative {
 	})
 }
 
-func (e *enforcer) window(s *site, w *plan.Window, in []*alternative, wishes []wish) []*alternative {
-	keys := keysOf(in[0].facts, w.PartitionBy(), false)
+func (e *searcher) window(s *proof.Site, w *plan.Window, in []*alternative, preferred []preference) []*alternative {
+	keys := proof.KeysOf(in[0].Facts, w.PartitionBy(), false)
 	var order []plan.SortKey
 	for _, key := range w.PartitionBy() {
 		order = append(order, plan.SortKey{Expr: key})
 	}
 	order = append(order, w.OrderBy()...)
-	ready := func(alt *alternative) bool { return alt.isSortedWithin(keys.cores, alt.orderOf(w.OrderBy())) }
+	ready := func(alt *alternative) bool { return alt.IsSortedWithin(keys.Cores, alt.OrderOf(w.OrderBy())) }
 	place := func(inputs []*alternative) *alternative {
 		if inputs[0] != nil && !ready(inputs[0]) {
 			return e.place(s, e.sorted(inputs[0], -1, order))
@@ -136,9 +137,9 @@ func (e *enforcer) window(s *site, w *plan.Window, in []*alternative, wishes []w
 		if !ready(from) {
 			return nil
 		}
-		return spellerOf(from.node, from.facts).spellOrder(from.order)
+		return proof.SpellerOf(from.node, from.Facts).SpellOrder(from.Order)
 	}
-	n := need{who: "the window", node: w, inputs: [][]*alternative{in}, keys: []keyset{keys}, wishes: wishes}
+	n := need{node: w, inputs: [][]*alternative{in}, keys: []proof.Keyset{keys}, preferred: preferred}
 	out, _ := e.satisfy(e.withoutUndone(n), keep, place)
 	return out
 }

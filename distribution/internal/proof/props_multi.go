@@ -1,4 +1,4 @@
-package distribution
+package proof
 
 import (
 	"slices"
@@ -6,13 +6,13 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// joinProps keeps each side's claims, as rows stay in their partitions. A padded side has null keys in
-// every partition, so its claims hold only for keys that are not null.
-func (a *analysis) joinProps(join *plan.HashJoin, out *facts, in []state) *props {
+// joinProps keeps each side's claims, as rows stay in their partitions. A padded side keeps them only for keys
+// that are not null: if b is range(k) splits (10), an unmatched row of a in partition 0 gets b.k = null, though nulls belong in 1.
+func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props {
 	kind, left, right := join.Kind(), in[0], in[1]
 	padsLeft, padsRight := pads(kind)
-	p := &props{partitions: left.partitions}
-	p.empty = emptyWhere(p.partitions, func(i int) bool {
+	p := &Props{Partitions: left.Partitions}
+	p.Empty = emptyWhere(p.Partitions, func(i int) bool {
 		l, r := left.isEmpty(i), right.isEmpty(i)
 		return (l || r && !padsRight && kind != plan.Anti) && (r || !padsLeft)
 	})
@@ -25,15 +25,15 @@ func (a *analysis) joinProps(join *plan.HashJoin, out *facts, in []state) *props
 		if i == 1 && (kind == plan.Semi || kind == plan.Anti) {
 			break
 		}
-		for _, c := range in[i].claims {
-			if !padded && len(c.keys) > 0 {
+		for _, c := range in[i].Claims {
+			if !padded && len(c.Keys) > 0 {
 				p.add(c)
-			} else if slices.ContainsFunc(c.keys, (*term).nullWhenPadded) {
-				p.add(a.straying(c))
+			} else if slices.ContainsFunc(c.Keys, (*term).nullWhenPadded) {
+				p.add(a.withStrayNulls(c))
 			}
 		}
 	}
-	if right.replicated && padsRight || left.replicated && padsLeft {
+	if right.Replicated && padsRight || left.Replicated && padsLeft {
 		for _, c := range a.borrowedClaims(join, out, in) {
 			p.add(c)
 		}
@@ -42,21 +42,21 @@ func (a *analysis) joinProps(join *plan.HashJoin, out *facts, in []state) *props
 }
 
 // paddedKey reports whether a join key is the same term above the join as below, and null in padded rows.
-func paddedKey(key plan.Expr, below, above *facts) bool {
+func paddedKey(key plan.Expr, below, above *Facts) bool {
 	t := below.termOf(key)
 	return t == above.termOf(key) && t.nullWhenPadded()
 }
 
 // coalescedClaims lays a full join out on coalesce(left key, right key): in every row that is the key of a
 // side that is present, and both sides have the layout.
-func (a *analysis) coalescedClaims(join *plan.HashJoin, out *facts, in []state) []claim {
+func (a *Analysis) coalescedClaims(join *plan.HashJoin, out *Facts, in []State) []Claim {
 	keys := join.Spec().Keys
-	var claims []claim
-	for _, shared := range a.sharedTargets(joinSides(join, in)) {
+	var claims []Claim
+	for _, shared := range a.SharedTargets(a.JoinSides(join, in)) {
 		for _, swap := range []bool{false, true} {
 			c, ok := a.claimAt(shared, func(position int) *term {
 				l, r := keys[position].Left, keys[position].Right
-				if !paddedKey(l, in[0].facts, out) || !paddedKey(r, in[1].facts, out) {
+				if !paddedKey(l, in[0].Facts, out) || !paddedKey(r, in[1].Facts, out) {
 					return nil
 				}
 				if swap {
@@ -78,22 +78,22 @@ func (a *analysis) coalescedClaims(join *plan.HashJoin, out *facts, in []state) 
 
 // borrowedClaims lays the broadcast side of an outer join out as the other side is: where its keys are not null,
 // they equal the other side's.
-func (a *analysis) borrowedClaims(join *plan.HashJoin, out *facts, in []state) []claim {
-	sides, kept := joinSides(join, in), 0
-	if in[0].replicated {
+func (a *Analysis) borrowedClaims(join *plan.HashJoin, out *Facts, in []State) []Claim {
+	sides, kept := a.JoinSides(join, in), 0
+	if in[0].Replicated {
 		kept = 1
 	}
 	copied := sides[1-kept]
-	var claims []claim
-	for _, shared := range a.sharedTargets(sides[kept : kept+1]) {
+	var claims []Claim
+	for _, shared := range a.SharedTargets(sides[kept : kept+1]) {
 		shared.stray = true
 		c, ok := a.claimAt(shared, func(position int) *term {
-			if key := copied.exprs[position]; paddedKey(key, copied.facts, out) {
+			if key := copied.Exprs[position]; paddedKey(key, copied.Facts, out) {
 				return out.termOf(key)
 			}
 			return nil
 		})
-		if ok && slices.ContainsFunc(c.keys, (*term).nullWhenPadded) {
+		if ok && slices.ContainsFunc(c.Keys, (*term).nullWhenPadded) {
 			claims = append(claims, c)
 		}
 	}
@@ -101,32 +101,32 @@ func (a *analysis) borrowedClaims(join *plan.HashJoin, out *facts, in []state) [
 }
 
 // claimAt states a shared target in the terms that keyAt gives its positions. It fails where keyAt gives nil.
-func (a *analysis) claimAt(s sharedTarget, keyAt func(position int) *term) (claim, bool) {
-	c := claim{layout: s.layout, stray: s.stray, owner: s.owner}
-	for _, slot := range s.slots {
+func (a *Analysis) claimAt(s Target, keyAt func(position int) *term) (Claim, bool) {
+	c := Claim{Layout: s.Layout, stray: s.stray, Owner: s.Owner}
+	for _, slot := range s.Keys {
 		key := slot.constant
 		if key == nil {
-			key = keyAt(slot.position)
+			key = keyAt(slot.Position)
 		}
-		c.keys = append(c.keys, key)
+		c.Keys = append(c.Keys, key)
 	}
-	return c, !slices.Contains(c.keys, nil)
+	return c, !slices.Contains(c.Keys, nil)
 }
 
-func (a *analysis) unionProps(u *plan.Union, out *facts, in []state) *props {
-	p := &props{partitions: plan.Partitions(u)}
+func (a *Analysis) unionProps(u *plan.Union, out *Facts, in []State) *Props {
+	p := &Props{Partitions: plan.Partitions(u)}
 	if !u.Interleaved() {
-		empty := make([]bool, 0, p.partitions)
+		empty := make([]bool, 0, p.Partitions)
 		for _, input := range in {
-			for i := range input.partitions {
+			for i := range input.Partitions {
 				empty = append(empty, input.isEmpty(i))
 			}
 		}
-		p.empty = emptyWhere(p.partitions, func(i int) bool { return empty[i] })
+		p.Empty = emptyWhere(p.Partitions, func(i int) bool { return empty[i] })
 		return p
 	}
-	p.empty = emptyWhere(p.partitions, func(i int) bool { return all(in, func(s state) bool { return s.isEmpty(i) }) })
-	for _, shared := range a.sharedTargets(unionSides(u, in)) {
+	p.Empty = emptyWhere(p.Partitions, func(i int) bool { return All(in, func(s State) bool { return s.isEmpty(i) }) })
+	for _, shared := range a.SharedTargets(a.UnionSides(u, in)) {
 		c, _ := a.claimAt(shared, func(position int) *term { return out.values[u.Columns()[position]] })
 		p.add(c)
 	}

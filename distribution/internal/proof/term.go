@@ -1,4 +1,4 @@
-package distribution
+package proof
 
 import (
 	"encoding/binary"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -93,27 +94,10 @@ func (t *term) is(op plan.Op) bool { return t.isOpen() && t.call.Op() == op }
 
 // core strips the casts that keep every value as it is.
 func (t *term) core() *term {
-	for t.call != nil && t.call.Op() == plan.OpCast && keepsValues(t.args[0].typ, t.typ) {
+	for t.call != nil && t.call.Op() == plan.OpCast && monotone.KeepsValues(t.args[0].typ, t.typ) {
 		t = t.args[0]
 	}
 	return t
-}
-
-// keepsValues adds date to timestamp to the widening casts: it can overflow, but never changes a value.
-func keepsValues(from, to arrow.DataType) bool {
-	ts, ok := to.(*arrow.TimestampType)
-	return plan.Widens(from, to) || ok && ts.TimeZone == "" && from.ID() == arrow.DATE32
-}
-
-// uncast is core for an expression.
-func uncast(e plan.Expr) plan.Expr {
-	for {
-		c, ok := e.(*plan.Call)
-		if !ok || c.Op() != plan.OpCast || !keepsValues(c.Args()[0].Type(), c.Type()) {
-			return e
-		}
-		e = c.Args()[0]
-	}
 }
 
 // hasTwins reports whether equal values of a type can be told apart: 0.0 and -0.0, or maps in different orders.
@@ -140,7 +124,7 @@ func (t *term) nullWhenPadded() bool {
 	case t.literal != nil:
 		return t.literal.Value().IsNull()
 	case t.is(plan.OpCoalesce):
-		return all(t.args, (*term).nullWhenPadded)
+		return All(t.args, (*term).nullWhenPadded)
 	case t.isOpen():
 		return t.call.Op().IsStrict() && slices.ContainsFunc(t.args, (*term).nullWhenPadded)
 	}
@@ -155,6 +139,6 @@ func (t *term) mayContain(part *term) bool {
 	return t == part || t.call != nil && (!t.isOpen() || slices.ContainsFunc(t.args, func(arg *term) bool { return arg.mayContain(part) }))
 }
 
-func all[S ~[]E, E comparable](items S, holds func(E) bool) bool {
+func All[S ~[]E, E comparable](items S, holds func(E) bool) bool {
 	return !slices.ContainsFunc(items, func(item E) bool { return !holds(item) })
 }

@@ -1,4 +1,4 @@
-package distribution
+package proof
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ import (
 
 // follow walks a wanted order along one that holds, given cores on which the rows compared already agree.
 // It reports whether all that is wanted follows, and whether all that holds was used up on the way.
-func (f *facts) follow(holds, wanted []orderKey, agreed []*term) (follows, usedUp bool) {
+func (f *Facts) follow(holds, wanted []orderKey, agreed []*term) (follows, usedUp bool) {
 	agreed = slices.Clone(agreed)
 	settled := func(k orderKey) bool { return k.term.fixedBy(agreed) }
 	for _, w := range wanted {
@@ -32,51 +32,51 @@ func (f *facts) follow(holds, wanted []orderKey, agreed []*term) (follows, usedU
 	return true, false
 }
 
-func (s state) isSortedBy(wanted []orderKey) bool {
-	follows, _ := s.follow(s.order, wanted, nil)
+func (s State) IsSortedBy(wanted []orderKey) bool {
+	follows, _ := s.follow(s.Order, wanted, nil)
 	return follows
 }
 
-// isSortedWithin reports whether rows with equal keys form unbroken runs, each in the wanted order.
-func (s state) isSortedWithin(keys []*term, wanted []orderKey) bool {
+// IsSortedWithin reports whether rows with equal keys form unbroken runs, each in the wanted order.
+func (s State) IsSortedWithin(keys []*term, wanted []orderKey) bool {
 	var leading []*term
-	for _, k := range s.order {
+	for _, k := range s.Order {
 		if !k.term.fixedBy(keys) {
 			break
 		}
 		leading = append(leading, k.term.core())
 	}
-	rest := s.order[len(leading):]
+	rest := s.Order[len(leading):]
 	// The rows that agree on the leading keys of the order form a run, which bins of the next key cut into runs.
-	inRuns := all(keys, func(key *term) bool { return key.fixedBy(leading) || len(rest) > 0 && isBinOf(key, rest[0].term) })
+	inRuns := All(keys, func(key *term) bool { return key.fixedBy(leading) || len(rest) > 0 && isBinOf(key, rest[0].term) })
 	follows, _ := s.follow(rest, wanted, keys)
 	return inRuns && follows
 }
 
-// ascendsInTurn reports whether no row comes before, in the wanted order, a row of an earlier partition.
-func (a *analysis) ascendsInTurn(s state, keys []plan.SortKey) bool {
-	if s.occupied() <= 1 {
+// AscendsInTurn reports whether no row comes before, in the wanted order, a row of an earlier partition.
+func (a *Analysis) AscendsInTurn(s State, keys []plan.SortKey) bool {
+	if s.Occupied() <= 1 {
 		return true
 	}
-	wanted := s.orderOf(keys)
-	if slices.ContainsFunc(s.claims, func(c claim) bool {
-		return (!c.stray || all(c.keys, s.neverNull)) && s.cutsInOrder(c.layout, c.keys, wanted)
+	wanted := s.OrderOf(keys)
+	if slices.ContainsFunc(s.Claims, func(c Claim) bool {
+		return (!c.stray || All(c.Keys, s.neverNull)) && s.cutsInOrder(c.Layout, c.Keys, wanted)
 	}) {
 		return true
 	}
 	// Split points that keep bins whole make a range on the bins, which any further keys may follow.
-	sorted := sideOf(s, sortExprs(keys))
-	return slices.ContainsFunc(a.viewsOf(sorted), func(v view) bool {
-		cores := make([]*term, len(v.slots))
-		for i, at := range v.slots {
+	sorted := a.sideOn(s, SortExprs(keys))
+	return slices.ContainsFunc(sorted.Views, func(v view) bool {
+		cores := make([]*term, len(v.Keys))
+		for i, at := range v.Keys {
 			cores[i] = sorted.coreAt(at)
 		}
-		return !v.isPartial() && v.whole == nil && s.cutsInOrder(v.layout, cores, wanted)
+		return !v.isPartial() && v.whole == nil && s.cutsInOrder(v.Layout, cores, wanted)
 	})
 }
 
 // cutsInOrder reports whether a layout is a range whose keys lead the wanted order, or are led by it.
-func (f *facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bool {
+func (f *Facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bool {
 	ranged, ok := l.(interface{ Ordering() layout.Ordering })
 	if !ok {
 		return false
@@ -97,4 +97,9 @@ func (f *facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bo
 	}
 	follows, usedUp := f.follow(holds, withBins, nil)
 	return follows || usedUp
+}
+
+func SortExprs(keys []plan.SortKey) []plan.Expr {
+	exprs, _ := plan.SplitSortKeys(keys)
+	return exprs
 }

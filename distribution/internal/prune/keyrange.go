@@ -1,4 +1,4 @@
-package distribution
+package prune
 
 import (
 	"slices"
@@ -8,33 +8,33 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// A stretch is the keys of a range between two bounds.
-type stretch struct{ from, to bound }
+// A keyRange is the keys of a range layout between two bounds.
+type keyRange struct{ from, to bound }
 
-// A bound is one end, in the layout's order, of a stretch of keys: all that begin with a point, or all but those if it is open.
+// A bound is one end, in the layout's order, of a key range: all that begin with a point, or all but those if it is open.
 type bound struct {
 	point layout.Point
 	open  bool
 }
 
-// stretchesOf returns stretches that hold the key of every row for which the condition is true.
-func stretchesOf(r *layout.Range, keys []plan.Expr, condition plan.Expr) []stretch {
+// keyRangesOf returns key ranges that hold the key of every row for which the condition is true.
+func keyRangesOf(r *layout.Range, keys []plan.Expr, condition plan.Expr) []keyRange {
 	prefixes, fixed, next := leadingValues(keys, func(key plan.Expr) domain { return keyDomain(condition, key) })
 	if len(prefixes)*len(next.intervals) > max(mostKeyCombinations, len(next.intervals)) {
 		next = anyValue
 	}
-	var stretches []stretch
+	var ranges []keyRange
 	for _, prefix := range prefixes {
 		if fixed == len(keys) {
-			stretches = append(stretches, stretch{bound{point: prefix}, bound{point: prefix}})
+			ranges = append(ranges, keyRange{bound{point: prefix}, bound{point: prefix}})
 		} else {
-			stretches = appendStretches(stretches, r, prefix, next)
+			ranges = appendKeyRanges(ranges, r, prefix, next)
 		}
 	}
-	return stretches
+	return ranges
 }
 
-func appendStretches(stretches []stretch, r *layout.Range, prefix layout.Point, d domain) []stretch {
+func appendKeyRanges(ranges []keyRange, r *layout.Range, prefix layout.Point, d domain) []keyRange {
 	order := r.Ordering()[len(prefix)]
 	at := func(e edge, nullsBeyond bool) bound {
 		if e.value.IsNull() && !nullsBeyond {
@@ -46,17 +46,17 @@ func appendStretches(stretches []stretch, r *layout.Range, prefix layout.Point, 
 		if order.Descending {
 			i.low, i.high = i.high, i.low
 		}
-		stretches = append(stretches, stretch{at(i.low, order.NullsFirst), at(i.high, !order.NullsFirst)})
+		ranges = append(ranges, keyRange{at(i.low, order.NullsFirst), at(i.high, !order.NullsFirst)})
 	}
 	if d.null {
 		null := bound{point: append(slices.Clip(prefix), layout.Null())}
-		stretches = append(stretches, stretch{null, null})
+		ranges = append(ranges, keyRange{null, null})
 	}
-	return stretches
+	return ranges
 }
 
-// partitions calls visit with each partition that may have a row in the stretch, and says whether the stretch may begin or end in it.
-func (s stretch) partitions(r *layout.Range, visit func(p int, begins, ends bool)) {
+// partitions calls visit with each partition that may have a row in the key range, and says whether that may begin or end in it.
+func (s keyRange) partitions(r *layout.Range, visit func(p int, begins, ends bool)) {
 	order, points, bounds := r.Ordering(), r.Points(), r.Bounds()
 	first := sort.Search(len(points), func(i int) bool {
 		c := order.Compare(points[i], s.from.point)
@@ -73,9 +73,9 @@ func (s stretch) partitions(r *layout.Range, visit func(p int, begins, ends bool
 	}
 }
 
-func reachedBy(r *layout.Range, stretches []stretch) []bool {
+func reachedBy(r *layout.Range, ranges []keyRange) []bool {
 	reached := make([]bool, r.Partitions())
-	for _, s := range stretches {
+	for _, s := range ranges {
 		s.partitions(r, func(p int, _, _ bool) { reached[p] = true })
 	}
 	return reached
@@ -97,35 +97,10 @@ func isPast(order layout.Ordering, p layout.Point, b bound, side int) bool {
 	return c > 0 || c == 0 && b.open && len(p) >= len(b.point)
 }
 
-// narrowed gives a scan's range the bounds that a filter directly above it implies. After k = 25, the partition
-// from 20 to 30 goes whole to one that starts at 22.
-func (a *analysis) narrowed(f *plan.Filter, in *props) *props {
-	scan, ok := f.Input().(*plan.Scan)
-	if !ok {
-		return in
-	}
-	declared := scan.Table().Partitioning()
-	r, isRange := declared.Layout.(*layout.Range)
-	if !isRange || declared.StrayNulls {
-		return in
-	}
-	if a.narrow[f] == nil {
-		a.narrow[f] = r
-		// A scan's filter is stated over the table's columns, as the layout's keys are.
-		if hinted, err := scan.WithFilter(f.Condition(), nil); err == nil {
-			a.narrow[f] = within(r, declared.Keys, stretchesOf(r, declared.Keys, hinted.Filter()))
-		}
-	}
-	out := *in
-	out.claims = slices.Clone(in.claims)
-	out.claims[0].layout = a.narrow[f]
-	return &out
-}
-
-// within returns r with bounds that enclose the stretches, or r itself if they say nothing new.
-func within(r *layout.Range, keys []plan.Expr, stretches []stretch) *layout.Range {
+// within returns r with bounds that enclose the key ranges, or r itself if they say nothing new.
+func within(r *layout.Range, keys []plan.Expr, ranges []keyRange) *layout.Range {
 	order, hulls := r.Ordering(), map[int]layout.Bounds{}
-	for _, s := range stretches {
+	for _, s := range ranges {
 		first, last := typedPrefix(s.from.point, keys), typedPrefix(s.to.point, keys)
 		s.partitions(r, func(p int, begins, ends bool) {
 			var b layout.Bounds
@@ -181,4 +156,16 @@ func typedPrefix(p layout.Point, keys []plan.Expr) layout.Point {
 		typed = append(typed, exact)
 	}
 	return typed
+}
+
+// NarrowedRange returns the scan's range with the bounds that a condition implies. After k = 25, the partition
+// from 20 to 30 goes whole to one that starts at 22.
+func NarrowedRange(scan *plan.Scan, r *layout.Range, condition plan.Expr) *layout.Range {
+	// A scan's filter is stated over the table's columns, as the layout's keys are.
+	hinted, err := scan.WithFilter(condition, nil)
+	if err != nil {
+		return r
+	}
+	keys := scan.Table().Partitioning().Keys
+	return within(r, keys, keyRangesOf(r, keys, hinted.Filter()))
 }

@@ -1,49 +1,48 @@
-package distribution
+package search
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-func statesOf(alts []*alternative) []state {
-	states := make([]state, len(alts))
+func statesOf(alts []*alternative) []proof.State {
+	states := make([]proof.State, len(alts))
 	for i, alt := range alts {
-		states[i] = alt.state
+		states[i] = alt.State
 	}
 	return states
 }
 
-func keysetsOf(sides []side) []keyset {
-	keys := make([]keyset, len(sides))
+func keysetsOf(sides []proof.Side) []proof.Keyset {
+	keys := make([]proof.Keyset, len(sides))
 	for i, s := range sides {
-		keys[i] = s.keyset
+		keys[i] = s.Keyset
 	}
 	return keys
 }
 
-func (e *enforcer) join(s *site, j *plan.HashJoin, in [][]*alternative, wishes []wish) []*alternative {
-	n := need{who: "the join", node: j, inputs: in, keys: keysetsOf(joinSides(j, statesOf(cheapestOf(in)))), wishes: wishes}
+func (e *searcher) join(s *proof.Site, j *plan.HashJoin, in [][]*alternative, preferred []preference) []*alternative {
+	n := need{node: j, inputs: in, keys: keysetsOf(e.JoinSides(j, statesOf(cheapestOf(in)))), preferred: preferred}
 	// Beside a broadcast, a side can keep any layout that was asked for.
 	if !e.canBroadcast(j, in, 0) && !e.canBroadcast(j, in, 1) {
 		n = e.withoutUndone(n)
 	}
-	out, arrangements := e.satisfy(n, nil, func(inputs []*alternative) *alternative { return e.place(s, inputs...) })
-	groups := func(a arrangement) bool {
+	out, candidates := e.satisfy(n, nil, func(inputs []*alternative) *alternative { return e.place(s, inputs...) })
+	groups := func(a candidate) bool {
 		for i, m := range a.moves {
-			if m.route.routed > 0 || compareWork(m.from.cost.work, in[i][0].cost.work) > 0 {
+			if m.route.Routed > 0 || compareWork(m.from.cost.work, in[i][0].cost.work) > 0 {
 				return false
 			}
 		}
-		return a.target.layout.Partitions() > 1
+		return a.target.Layout.Partitions() > 1
 	}
 	// Eliding and grouping beat broadcasting.
-	if len(arrangements) == 0 || slices.ContainsFunc(arrangements, groups) {
+	if len(candidates) == 0 || slices.ContainsFunc(candidates, groups) {
 		return out
 	}
 	for _, small := range []int{1, 0} {
@@ -52,12 +51,12 @@ func (e *enforcer) join(s *site, j *plan.HashJoin, in [][]*alternative, wishes [
 	return out
 }
 
-func (e *enforcer) canBroadcast(j *plan.HashJoin, in [][]*alternative, small int) bool {
-	return mayBroadcast(j.Kind(), small) && (len(j.Spec().Keys) == 0 || e.BroadcastRows > 0 && in[small][0].rows <= float64(e.BroadcastRows))
+func (e *searcher) canBroadcast(j *plan.HashJoin, in [][]*alternative, small int) bool {
+	return proof.MayBroadcast(j.Kind(), small) && (len(j.Spec().Keys) == 0 || e.BroadcastRows > 0 && in[small][0].rows <= float64(e.BroadcastRows))
 }
 
 // broadcasts joins each alternative of one side, where it is, with a copy of the whole of the small side.
-func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, small int) []*alternative {
+func (e *searcher) broadcasts(s *proof.Site, j *plan.HashJoin, in [][]*alternative, small int) []*alternative {
 	if !e.canBroadcast(j, in, small) {
 		return nil
 	}
@@ -66,29 +65,29 @@ func (e *enforcer) broadcasts(s *site, j *plan.HashJoin, in [][]*alternative, sm
 	if len(spec.Keys) == 0 {
 		reason = "the join has no equality to partition by"
 	}
-	// An explicit repartition is charged even when the broadcast makes it pointless, as in carryOut.
+	// An explicit repartition is charged even when the broadcast makes it pointless, as in addExchanges.
 	if copied.bypass != nil {
 		direct := *copied.bypass
 		direct.cost, copied = copied.cost, &direct
 	}
 	spec.BuildLeft = small == 0
 	building, err := plan.NewHashJoin(j.Left(), j.Right(), spec)
-	if e.fail(err) {
+	if err != nil {
 		return nil
 	}
 	return each(in[1-small], func(stays *alternative) *alternative {
-		if stays.partitions == 1 {
+		if stays.Partitions == 1 {
 			return nil
 		}
 		inputs := []*alternative{stays, stays}
-		inputs[small] = e.broadcast(copied, stays.partitions, reason)
-		return e.inPlace(e.placeAs(building, s.facts, inputs...), stays)
+		inputs[small] = e.broadcast(copied, stays.Partitions, reason)
+		return e.inPlace(e.placeAs(building, s.Facts, inputs...), stays)
 	})
 }
 
 // union offers its inputs as they are and, unless they share a layout, the layouts to which they could be brought,
 // for a node above that would have had to move them anyway.
-func (e *enforcer) union(s *site, u *plan.Union, in [][]*alternative, wishes []wish) []*alternative {
+func (e *searcher) union(s *proof.Site, u *plan.Union, in [][]*alternative, preferred []preference) []*alternative {
 	cheapest := cheapestOf(in)
 	united := e.unite(s, u, cheapest)
 	if united == nil {
@@ -101,12 +100,12 @@ func (e *enforcer) union(s *site, u *plan.Union, in [][]*alternative, wishes []w
 	if united.parts == nil {
 		return out
 	}
-	n := need{who: "the union", node: u, inputs: in, keys: keysetsOf(unionSides(u, statesOf(cheapest))), wishes: wishes}
-	for _, a := range e.arrangements(n, false) {
-		if a.target.layout.Partitions() == 1 {
+	n := need{node: u, inputs: in, keys: keysetsOf(e.UnionSides(u, statesOf(cheapest))), preferred: preferred}
+	for _, a := range e.candidates(n, false) {
+		if a.target.Layout.Partitions() == 1 {
 			continue
 		}
-		if inputs := e.carryOut(n, a, nil); inputs != nil {
+		if inputs := e.addExchanges(n, a, nil); inputs != nil {
 			out = append(out, e.interleave(s, u, inputs))
 		}
 	}
@@ -114,10 +113,10 @@ func (e *enforcer) union(s *site, u *plan.Union, in [][]*alternative, wishes []w
 }
 
 // unite interleaves inputs that share a layout, and otherwise lists their partitions one after another.
-func (e *enforcer) unite(s *site, u *plan.Union, inputs []*alternative) *alternative {
-	sides := unionSides(u, statesOf(inputs))
-	single := all(inputs, func(alt *alternative) bool { return alt.partitions == 1 })
-	if single || e.fits(need{keys: keysetsOf(sides)}, inputs) && len(e.sharedTargets(sides)) > 0 {
+func (e *searcher) unite(s *proof.Site, u *plan.Union, inputs []*alternative) *alternative {
+	sides := e.UnionSides(u, statesOf(inputs))
+	single := proof.All(inputs, func(alt *alternative) bool { return alt.Partitions == 1 })
+	if single || e.fits(need{keys: keysetsOf(sides)}, inputs) && len(e.SharedTargets(sides)) > 0 {
 		return e.interleave(s, u, inputs)
 	}
 	listed := e.place(s, inputs...)
@@ -127,12 +126,12 @@ func (e *enforcer) unite(s *site, u *plan.Union, inputs []*alternative) *alterna
 	return listed
 }
 
-func (e *enforcer) interleave(s *site, u *plan.Union, inputs []*alternative) *alternative {
+func (e *searcher) interleave(s *proof.Site, u *plan.Union, inputs []*alternative) *alternative {
 	node, err := plan.NewUnionOf(u.Columns(), nodesOf(inputs)...)
-	if e.fail(err) {
+	if err != nil {
 		return nil
 	}
-	return e.placeAs(node.Interleave(), s.facts, inputs...)
+	return e.placeAs(node.Interleave(), s.Facts, inputs...)
 }
 
 func nodesOf(alts []*alternative) []plan.Node {
@@ -144,18 +143,11 @@ func nodesOf(alts []*alternative) []plan.Node {
 }
 
 // stated plans a node from another module.
-func (e *enforcer) stated(s *site, in [][]*alternative, wishes []wish) []*alternative {
-	needs := requirementsOf(s.node)
-	name, _, _ := strings.Cut(s.node.String(), " ")
-	n := need{who: name, node: s.node, inputs: in, wishes: wishes}
+func (e *searcher) stated(s *proof.Site, in [][]*alternative, preferred []preference) []*alternative {
+	needs := proof.RequirementsOf(s.Node)
+	n := need{node: s.Node, inputs: in, preferred: preferred}
 	for i, r := range needs {
-		for _, c := range plan.ColumnsOf(slices.Concat(r.Keys, sortExprs(r.Order))...) {
-			if !slices.Contains(in[i][0].node.Columns(), c) {
-				e.fail(fmt.Errorf("%v requires column %v, which its input does not have", s.node, c))
-				return nil
-			}
-		}
-		n.keys = append(n.keys, keysOf(in[i][0].facts, r.Keys, false))
+		n.keys = append(n.keys, proof.KeysOf(in[i][0].Facts, r.Keys, false))
 	}
 	place := func(inputs []*alternative) *alternative {
 		inputs = slices.Clone(inputs)
@@ -171,15 +163,10 @@ func (e *enforcer) stated(s *site, in [][]*alternative, wishes []wish) []*altern
 		// Gathering in turn hands such a node the order of a sort below it.
 		gathered := cheapestOf(in)
 		for i, r := range needs {
-			gathered[i] = e.gather(e.sorted(gathered[i], -1, r.Order), r.Order, name+" needs one partition")
+			gathered[i] = e.gather(e.sorted(gathered[i], -1, r.Order), r.Order, operatorName(s.Node)+" needs one partition")
 		}
 		return []*alternative{place(gathered)}
 	}
 	out, _ := e.satisfy(n, nil, place)
 	return out
-}
-
-func sortExprs(keys []plan.SortKey) []plan.Expr {
-	exprs, _ := plan.SplitSortKeys(keys)
-	return exprs
 }

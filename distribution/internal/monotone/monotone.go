@@ -1,0 +1,159 @@
+// Package monotone knows the functions that keep an order, and so a range layout: casts that change no value, and
+// bins of time.
+package monotone
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// KeepsValues adds date to timestamp to the widening casts: it can overflow, but never changes a value.
+func KeepsValues(from, to arrow.DataType) bool {
+	ts, ok := to.(*arrow.TimestampType)
+	return plan.Widens(from, to) || ok && ts.TimeZone == "" && from.ID() == arrow.DATE32
+}
+
+// Uncast strips the casts that keep every value as it is.
+func Uncast(e plan.Expr) plan.Expr {
+	for {
+		c, ok := e.(*plan.Call)
+		if !ok || c.Op() != plan.OpCast || !KeepsValues(c.Args()[0].Type(), c.Type()) {
+			return e
+		}
+		e = c.Args()[0]
+	}
+}
+
+// IsBin reports whether a call puts its last argument, which has the given type, in bins of time. A bin never decreases
+// as the argument grows, and is null only where that is. In a zone whose clocks go back it may, so only fixed offsets count.
+func IsBin(call *plan.Call, argument arrow.DataType) bool {
+	op := call.Op()
+	if op != plan.OpDateTrunc && op != plan.OpDateBin && op != plan.OpYear && (op != plan.OpCast || call.Type().ID() != arrow.DATE32) {
+		return false
+	}
+	ts, isTimestamp := argument.(*arrow.TimestampType)
+	return argument.ID() == arrow.DATE32 || isTimestamp && IsFixedOffset(ts.TimeZone)
+}
+
+// Bins are calls for which [IsBin] holds, innermost first, each applied to the result of the one before.
+type Bins []*plan.Call
+
+// BinsBetween returns the bins by which e is computed from x, or none if it is not.
+func BinsBetween(e, x plan.Expr) (b Bins) {
+	for e = Uncast(e); !plan.Equal(e, Uncast(x)); e = Uncast(e) {
+		call, ok := e.(*plan.Call)
+		if !ok || len(call.Args()) == 0 {
+			return nil
+		}
+		if e = call.Args()[len(call.Args())-1]; !IsBin(call, e.Type()) {
+			return nil
+		}
+		b = slices.Insert(b, 0, call)
+	}
+	return b
+}
+
+// Of returns the bin of a value.
+func (b Bins) Of(v layout.Value) (layout.Value, bool) {
+	for _, call := range b {
+		args := slices.Clone(call.Args())
+		argument, err := plan.NewLiteral(v, args[len(args)-1].Type())
+		if err != nil {
+			return v, false
+		}
+		args[len(args)-1] = argument
+		constant, err := call.WithArgs(args...)
+		if err == nil {
+			v, err = eval.Constant(constant)
+		}
+		if err != nil {
+			return v, false
+		}
+	}
+	return v, true
+}
+
+// A BinnedRange is a range restated with a bin in place of one key. If the points keep the bins whole, the bin is
+// its last key. Otherwise cutBy is the first point that does not, and one more key, of which nothing is known,
+// says where in its bin each point falls.
+type BinnedRange struct {
+	Layout *layout.Range // nil if a bin could not be computed
+	CutBy  layout.Point
+}
+
+// OfRange restates a range over bins of its key at a position.
+// It rests on bins never decreasing: to order by a key is to order by its bin and then by the key. When the last
+// value before a point is in an earlier bin, a key is before the point exactly when its bin is before the point's.
+// So range(ts) split at midnights is a range on date_trunc('day', ts), while a split at noon cuts a bin.
+func (b Bins) OfRange(r *layout.Range, position int, keyType arrow.DataType) BinnedRange {
+	order, back := r.Ordering()[position], int64(-1)
+	if order.Descending {
+		back = 1
+	}
+	var out BinnedRange
+	var filled layout.Point // the last real key before the point, if known
+	points := make([]layout.Point, len(r.Points()))
+	for i, p := range r.Points() {
+		v, exact := p[position].As(keyType)
+		opens, computed := b.Of(v)
+		if !exact || !computed {
+			return BinnedRange{}
+		}
+		before, stepped := Step(v, back)
+		if bounds := r.Bounds(); bounds != nil && r.Keys() == 1 {
+			if !bounds[i].Empty {
+				filled = bounds[i].Last
+			}
+			if len(filled) == 1 && !filled[0].IsNull() && order.Compare(filled[0], before) < 0 {
+				before = filled[0]
+			}
+		}
+		closes, computed := b.Of(before)
+		points[i] = append(slices.Clone(p[:position]), opens, layout.Null())
+		repeats := i > 0 && r.Ordering()[:position+1].Compare(points[i-1], points[i]) == 0
+		if position < r.Keys()-1 || !stepped || !computed || repeats || order.Compare(closes, opens) >= 0 {
+			if points[i][position+1] = layout.Int(int64(i)); out.CutBy == nil {
+				out.CutBy = p
+			}
+		}
+	}
+	ordering := append(slices.Clone(r.Ordering()[:position+1]), layout.Order{NullsFirst: true})
+	if out.CutBy == nil {
+		ordering = ordering[:position+1]
+		for i := range points {
+			points[i] = points[i][:position+1]
+		}
+	}
+	out.Layout, _ = layout.NewRange(ordering, points...) // nil on failure, which proves nothing
+	return out
+}
+
+func IsFixedOffset(zone string) bool {
+	return zone == "" || zone[0] == '+' || zone[0] == '-' || strings.EqualFold(zone, "UTC") || zone == "Etc/UTC"
+}
+
+// Step returns the next value up (by 1) or down (by -1) of a type whose values can be counted.
+func Step(v layout.Value, by int64) (layout.Value, bool) {
+	var next layout.Value
+	switch v.Kind() {
+	case layout.KindExact:
+		unscaled, scale := v.Decimal()
+		next = layout.Decimal(unscaled.Add(decimal128.FromI64(by)), scale)
+	case layout.KindDate:
+		next = layout.Date(int32(v.Int() + by))
+	case layout.KindTimestamp:
+		next = layout.Timestamp(v.Int() + by)
+	case layout.KindInstant:
+		next = layout.Instant(v.Int() + by)
+	default:
+		return v, false
+	}
+	return next, next.Compare(v) == int(by)
+}

@@ -1,0 +1,213 @@
+package proof
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func (a *Analysis) VerifyPlan(ctx context.Context, root plan.Node, visit func(plan.Node, State)) error {
+	s, err := a.SiteOf(ctx, root)
+	if err != nil {
+		return err
+	}
+	p, err := a.Verify(s, visit)
+	if err == nil && p.Replicated {
+		return errors.New("the plan's result is broadcast, so it would repeat every row")
+	}
+	return err
+}
+
+func (a *Analysis) Verify(s *Site, visit func(plan.Node, State)) (*Props, error) {
+	in := make([]State, len(s.Inputs))
+	for i, input := range s.Inputs {
+		p, err := a.Verify(input, visit)
+		if err != nil {
+			return nil, err
+		}
+		in[i] = State{p, input.Facts}
+	}
+	if need := a.Unmet(s.Node, in); need != "" {
+		return nil, unmetError(s.Node, need, in)
+	}
+	p := a.DeriveProps(s.Node, s.Facts, in)
+	if visit != nil {
+		visit(s.Node, State{p, s.Facts})
+	}
+	return p, nil
+}
+
+func unmetError(node plan.Node, need string, in []State) error {
+	var has []string
+	for i, input := range node.Inputs() {
+		has = append(has, describe(input, in[i]))
+	}
+	return fmt.Errorf("%v needs %s, but is given %s", node, need, strings.Join(has, " and "))
+}
+
+func describe(node plan.Node, s State) string {
+	p := s.properties(node)
+	text := fmt.Sprintf("%d partitions with no known layout", s.Partitions)
+	switch {
+	case s.Replicated:
+		text = fmt.Sprintf("a broadcast to %d partitions", s.Partitions)
+	case s.Partitions == 1:
+		text = "one partition"
+	case len(p.Partitionings) > 0 && p.Partitionings[0].StrayNulls:
+		text = p.Partitionings[0].String() + " with nulls anywhere"
+	case len(p.Partitionings) > 0:
+		text = p.Partitionings[0].String()
+	}
+	if len(p.Order) > 0 {
+		text += fmt.Sprintf(" sorted by %v", p.Order)
+	}
+	return text
+}
+
+// Unmet names what a node needs of its inputs and does not have. It is empty if the node can run on them.
+func (a *Analysis) Unmet(node plan.Node, in []State) string {
+	switch n := node.(type) {
+	case *plan.Filter, *plan.Project:
+		return ""
+	case *plan.HashJoin:
+		return a.unmetByJoin(n, in)
+	}
+	if slices.ContainsFunc(in, func(s State) bool { return s.Replicated }) {
+		return "each row once"
+	}
+	switch n := node.(type) {
+	case *plan.Sort, *plan.Repartition:
+		return "to be replaced by Enforce"
+	case *plan.PartitionSort, *plan.PartitionLimit:
+		return ""
+	case *plan.Union:
+		return unless(!n.Interleaved() || All(in, func(s State) bool { return s.Partitions == in[0].Partitions }), "equally many partitions")
+	case *plan.HashAggregate:
+		if len(n.Keys()) == 0 {
+			return unless(n.Phase() == plan.Partial || in[0].Partitions == 1, "one partition")
+		}
+		return unless(n.Phase() == plan.Partial || a.Colocated([]Side{a.sideOn(in[0], GroupKeys(n))}), "each group in one partition")
+	case *plan.Window:
+		s := a.sideOn(in[0], n.PartitionBy())
+		if !a.Colocated([]Side{s}) {
+			return "each window in one partition"
+		}
+		return unless(s.IsSortedWithin(s.Cores, s.OrderOf(n.OrderBy())), "its input sorted by its keys")
+	case *plan.Exchange:
+		return a.unmetByExchange(n, in[0])
+	case *plan.Write:
+		claimed := n.Partitioning()
+		if len(claimed.Keys) > 0 && !a.hasLayout(in[0], claimed) {
+			return "the layout that it records"
+		}
+		return unless(in[0].IsSortedBy(in[0].OrderOf(n.Order())), "the order that it records")
+	}
+	return a.unmetByStated(node, in)
+}
+
+func unless(met bool, need string) string {
+	if met {
+		return ""
+	}
+	return need
+}
+
+func GroupKeys(a *plan.HashAggregate) []plan.Expr {
+	keys := make([]plan.Expr, len(a.Keys()))
+	for i, k := range a.Keys() {
+		keys[i] = k.Expr
+	}
+	return keys
+}
+
+// MayBroadcast is false for a side whose unmatched rows are kept, or whose rows are output once however many match:
+// every partition would output them.
+func MayBroadcast(kind plan.JoinKind, input int) bool {
+	if input == 0 {
+		return kind == plan.Inner || kind == plan.Right
+	}
+	return kind != plan.Right && kind != plan.Full
+}
+
+func (a *Analysis) unmetByJoin(join *plan.HashJoin, in []State) string {
+	for i, s := range in {
+		if s.Replicated {
+			other := in[1-i]
+			return unless(MayBroadcast(join.Kind(), i) && !other.Replicated && other.Partitions == s.Partitions,
+				"a broadcast of one side whose rows it does not preserve, to every partition of the other")
+		}
+	}
+	return unless(a.Colocated(a.JoinSides(join, in)), "rows with equal keys in the same partition of both sides")
+}
+
+func (a *Analysis) sideAndTarget(in State, p plan.Partitioning) (Side, Target) {
+	return a.SideOf(in, KeysOf(in.Facts, p.Keys, p.StrayNulls)), Target{Layout: a.WithoutBounds(p.Layout), Keys: Positions(len(p.Keys))}
+}
+
+func (a *Analysis) hasLayout(in State, p plan.Partitioning) bool {
+	keys := in.termsOf(p.Keys)
+	return slices.ContainsFunc(in.Claims, func(c Claim) bool {
+		return c.Layout == p.Layout && slices.Equal(c.Keys, keys) && (p.StrayNulls || !c.stray || All(keys, in.neverNull))
+	}) || a.BestRoute(a.sideAndTarget(in, p)).Mapping.IsIdentity()
+}
+
+func (a *Analysis) unmetByExchange(e *plan.Exchange, in State) string {
+	spec := e.Spec()
+	if !slices.ContainsFunc(a.routes(a.sideAndTarget(in, spec.Target)), func(r Route) bool { return spec.Mapping.Covers(r.Mapping) }) {
+		return "an input that is proven to send rows only where the mapping goes"
+	}
+	order := in.OrderOf(spec.Order)
+	if !in.IsSortedBy(order) {
+		return "sorted inputs"
+	}
+	return unless(len(order) == 0 || !spec.InTurn || FeedsOneEach(spec.Mapping) || a.AscendsInTurn(in, spec.Order), "inputs whose rows are in order from one to the next")
+}
+
+// FeedsOneEach reports whether no target has two sources.
+func FeedsOneEach(m layout.Mapping) bool {
+	reached := 0
+	for _, r := range m.Reached() {
+		if r {
+			reached++
+		}
+	}
+	return reached == m.Channels()
+}
+
+// RequirementsOf returns what a node asks for, or a single partition where it asks for nothing that can be met jointly.
+func RequirementsOf(node plan.Node) []plan.Requirement {
+	needs := make([]plan.Requirement, len(node.Inputs()))
+	if r, ok := node.(plan.Requirer); ok {
+		copy(needs, r.Requirements())
+	}
+	joint := !slices.ContainsFunc(needs, func(need plan.Requirement) bool {
+		return need.AnyPartitioning && len(needs) > 1 ||
+			!slices.EqualFunc(need.Keys, needs[0].Keys, func(x, y plan.Expr) bool { return arrow.TypeEqual(x.Type(), y.Type()) })
+	})
+	for i := 0; !joint && i < len(needs); i++ {
+		needs[i] = plan.Requirement{Order: needs[i].Order}
+	}
+	return needs
+}
+
+func (a *Analysis) unmetByStated(node plan.Node, in []State) string {
+	needs := RequirementsOf(node)
+	sides := make([]Side, len(in))
+	for i, need := range needs {
+		if !in[i].IsSortedBy(in[i].OrderOf(need.Order)) {
+			return fmt.Sprintf("its input sorted by %v", need.Order)
+		}
+		if !need.AnyPartitioning && len(need.Keys) == 0 && in[i].Partitions > 1 {
+			return "one partition"
+		}
+		sides[i] = a.sideOn(in[i], need.Keys)
+	}
+	return unless(len(in) == 0 || needs[0].AnyPartitioning || a.Colocated(sides), "rows with equal keys in one partition")
+}
