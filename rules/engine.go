@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -44,7 +45,7 @@ type run struct {
 	seed      maphash.Seed
 	known     map[*plan.Call]traits
 	stable    map[string]map[*plan.Call]bool // by rule
-	bounds    map[keyAt][]plan.Expr
+	facts     *facts.Prover
 	estimates map[plan.Node]float64
 }
 
@@ -60,7 +61,7 @@ func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) 
 		ctx: ctx, trace: options.Trace, broadcastRows: float64(options.Distribution.BroadcastRows),
 		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
 		known: map[*plan.Call]traits{}, stable: map[string]map[*plan.Call]bool{},
-		bounds: map[keyAt][]plan.Expr{}, estimates: map[plan.Node]float64{},
+		facts: facts.New(), estimates: map[plan.Node]float64{},
 	}
 	seen := map[plan.Node]bool{}
 	for pending := []plan.Node{root}; len(pending) > 0; {

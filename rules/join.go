@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -44,7 +44,7 @@ func readsSide(j *plan.Join, side int, e plan.Expr) bool {
 }
 
 func keyOf(j *plan.Join, condition plan.Expr) (plan.JoinKey, bool) {
-	return estimate.KeyOf(condition, j.Left().Columns(), j.Right().Columns())
+	return scalar.KeyOf(condition, j.Left().Columns(), j.Right().Columns())
 }
 
 func hasKey(j *plan.Join) bool { return indexOfKey(j, plan.Conjuncts(j.Condition())) >= 0 }

@@ -3,7 +3,7 @@ package rules
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -105,7 +105,7 @@ func shareColumn(a, b plan.Node) bool {
 // sharesKey reports whether a condition between input and other has a key on which j joins input too.
 func sharesKey(j *plan.Join, input, other plan.Node, condition plan.Expr) bool {
 	return slices.ContainsFunc(plan.Conjuncts(condition), func(e plan.Expr) bool {
-		key, ok := estimate.KeyOf(e, input.Columns(), other.Columns())
+		key, ok := scalar.KeyOf(e, input.Columns(), other.Columns())
 		return ok && slices.ContainsFunc(plan.Conjuncts(j.Condition()), func(e plan.Expr) bool {
 			own, ok := keyOf(j, e)
 			return ok && (plan.Equal(own.Left, key.Left) || plan.Equal(own.Right, key.Left))

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -35,10 +36,11 @@ func retype(bound layout.Value, t arrow.DataType) layout.Value {
 // Where it leaves nothing of a file it leaves an empty span, so that a change to the file is still noticed.
 func skipBlocks(table *plan.Table, spans []span, filter plan.Expr) []span {
 	var kept []span
+	predicate := domain.Parse(filter)
 	for _, at := range spans {
 		run := span{file: at.file}
 		for block := at.from; block < at.to; block++ {
-			if !(blockStats{table, at.file, block}).mayBe(filter, true) {
+			if !predicate.Possible(blockStats{table, at.file, block}.values) {
 				continue
 			}
 			if run.to != block {
@@ -80,78 +82,16 @@ func keepsValues(from, to arrow.DataType) bool {
 	return isExact(from) && isExact(to) && plan.Widens(from, to) || from.ID() == arrow.FLOAT32 && to.ID() == arrow.FLOAT64
 }
 
-// mayBe reports whether a condition may have the value want for some row. Null is neither value.
-func (b blockStats) mayBe(e plan.Expr, want bool) bool {
-	if s, ok := b.of(e); ok {
-		return mayCompare(s, layout.Bool(want), equal)
+// values returns a set that holds every value of e in the block.
+func (b blockStats) values(e plan.Expr) domain.Set {
+	s, _ := b.of(e)
+	if s.AllNull {
+		return domain.Set{Null: true}
 	}
-	call, ok := e.(*plan.Call)
-	if !ok {
-		return true
+	values := domain.Between(s.Min, s.Max)
+	if s.MayBeNaN {
+		values = domain.Union(values, domain.Between(s.Upper(), s.Upper()))
 	}
-	switch op, args := call.Op(), call.Args(); op {
-	case plan.OpNot:
-		return b.mayBe(args[0], !want)
-	case plan.OpAnd, plan.OpOr:
-		if (op == plan.OpAnd) == want { // every argument has to agree
-			return !slices.ContainsFunc(args, func(arg plan.Expr) bool { return !b.mayBe(arg, want) })
-		}
-		return slices.ContainsFunc(args, func(arg plan.Expr) bool { return b.mayBe(arg, want) })
-	case plan.OpIsNull:
-		s, _ := b.of(args[0])
-		return want && !s.NoNulls || !want && !s.AllNull
-	case plan.OpIn:
-		s, _ := b.of(args[0])
-		return !want || slices.ContainsFunc(args[1:], func(option plan.Expr) bool {
-			literal, ok := option.(*plan.Literal)
-			return !ok || mayCompare(s, literal.Value(), equal)
-		})
-	default:
-		outcomes, ok := comparisons[op]
-		if !want {
-			outcomes ^= less | equal | greater
-		}
-		return !ok || b.mayHave(args[0], args[1], outcomes) && b.mayHave(args[1], args[0], outcomes.mirrored())
-	}
-}
-
-// outcomes is a set of the results of a comparison.
-type outcomes uint8
-
-const (
-	less outcomes = 1 << iota
-	equal
-	greater
-)
-
-var comparisons = map[plan.Op]outcomes{
-	plan.OpEqual: equal, plan.OpNotEqual: less | greater,
-	plan.OpLess: less, plan.OpLessEqual: less | equal, plan.OpGreater: greater, plan.OpGreaterEqual: greater | equal,
-}
-
-func (o outcomes) mirrored() outcomes { return o&equal | o&less<<2 | o&greater>>2 }
-
-func (b blockStats) mayHave(left, right plan.Expr, wanted outcomes) bool {
-	literal, ok := right.(*plan.Literal)
-	if !ok {
-		return true
-	}
-	s, _ := b.of(left)
-	return mayCompare(s, literal.Value(), wanted)
-}
-
-// mayCompare reports whether some value within the statistics compares to v with one of the wanted outcomes.
-func mayCompare(s parquetfile.Stats, v layout.Value, wanted outcomes) bool {
-	if s.AllNull || v.IsNull() {
-		return false
-	}
-	low, high := -1, 1
-	if !s.Min.IsNull() {
-		low = s.Min.Compare(v)
-	}
-	if upper := s.Upper(); !upper.IsNull() {
-		high = upper.Compare(v)
-	}
-	aboveNumbers := s.MayBeNaN && high > 0 && !s.Max.IsNull() && s.Max.Compare(v) < 0 // between the largest number and NaN
-	return wanted&less != 0 && low < 0 || wanted&greater != 0 && high > 0 || wanted&equal != 0 && low <= 0 && high >= 0 && !aboveNumbers
+	values.Null = !s.NoNulls
+	return values
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -61,7 +62,7 @@ func unbounded(node plan.Node, in []float64) float64 {
 	case *plan.Unnest:
 		return in[0] * elementsPerList
 	case *plan.Join:
-		return logicalJoin(n, in)
+		return join(n.Inputs(), scalar.SpecOf(n), in)
 	case *plan.HashJoin:
 		return join(n.Inputs(), n.Spec(), in)
 	}
@@ -124,38 +125,6 @@ func selectivity(condition plan.Expr) float64 {
 		return 1 - missed
 	}
 	return unknown
-}
-
-func logicalJoin(j *plan.Join, in []float64) float64 {
-	spec := plan.JoinSpec{Kind: j.Kind()}
-	var rest []plan.Expr
-	for _, condition := range plan.Conjuncts(j.Condition()) {
-		if key, ok := KeyOf(condition, j.Left().Columns(), j.Right().Columns()); ok {
-			spec.Keys = append(spec.Keys, key)
-		} else {
-			rest = append(rest, condition)
-		}
-	}
-	spec.Residual, _ = plan.And(rest...) // they were conditions of one join already
-	return join(j.Inputs(), spec, in)
-}
-
-// KeyOf returns a condition as a join key, if it equates an expression of the left columns with one of the right.
-func KeyOf(condition plan.Expr, left, right []*plan.Column) (plan.JoinKey, bool) {
-	call, ok := condition.(*plan.Call)
-	if !ok || call.Op() != plan.OpEqual && call.Op() != plan.OpNotDistinct || plan.IsVolatile(call) {
-		return plan.JoinKey{}, false
-	}
-	a, b := call.Args()[0], call.Args()[1]
-	if !readsOnly(a, left) {
-		a, b = b, a
-	}
-	return plan.JoinKey{Left: a, Right: b, NullsMatch: call.Op() == plan.OpNotDistinct}, readsOnly(a, left) && readsOnly(b, right)
-}
-
-func readsOnly(e plan.Expr, columns []*plan.Column) bool {
-	read := plan.ColumnsOf(e)
-	return len(read) > 0 && !slices.ContainsFunc(read, func(c *plan.Column) bool { return !slices.Contains(columns, c) })
 }
 
 // join takes a key to be a foreign key into the smaller of the two tables that it comes from.

@@ -3,7 +3,6 @@ package parquetfile
 import (
 	"encoding/binary"
 	"math"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -11,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -66,7 +66,7 @@ func (f *File) Stats(block, column int) Stats {
 	s.Min = decodeBound(low, descriptor, t, false)
 	s.Max = decodeBound(high, descriptor, t, true)
 	if raw.IsSetIsMaxValueExact() && !raw.GetIsMaxValueExact() {
-		s.Max = afterPrefix(s.Max)
+		s.Max = domain.AfterPrefix(s.Max) // a writer that shortens a maximum should round it up, but may not have
 	}
 	if isNaN(s.Min) || isNaN(s.Max) || !s.Max.IsNull() && s.Min.Compare(s.Max) > 0 {
 		s.Min, s.Max = layout.Null(), layout.Null()
@@ -90,32 +90,6 @@ func (f *File) ordersByType(leaf int) bool {
 	orders, column := f.meta.GetColumnOrders(), f.meta.Schema.Column(leaf)
 	return leaf < len(orders) && orders[leaf].IsSetTYPE_ORDER() && column.SortOrder() != schema.SortUNKNOWN &&
 		f.meta.WriterVersion().HasCorrectStatistics(column.PhysicalType(), column.LogicalType(), metadata.EncodedStatistics{}, column.SortOrder())
-}
-
-// afterPrefix returns a value above all that begin with v. A writer that shortens a maximum should round it up;
-// this bound holds whether or not it did.
-func afterPrefix(v layout.Value) layout.Value {
-	prefix := []byte(v.Text())
-	switch v.Kind() {
-	case layout.KindString:
-		for len(prefix) > 0 {
-			last, size := utf8.DecodeLastRune(prefix)
-			prefix = prefix[:len(prefix)-size]
-			if last != utf8.RuneError && utf8.ValidRune(last+1) {
-				return layout.String(string(utf8.AppendRune(prefix, last+1)))
-			}
-		}
-	case layout.KindBinary:
-		for ; len(prefix) > 0; prefix = prefix[:len(prefix)-1] {
-			if last := &prefix[len(prefix)-1]; *last != 0xff {
-				*last++
-				return layout.Binary(prefix)
-			}
-		}
-	default:
-		return v
-	}
-	return layout.Null()
 }
 
 func decodeBound(raw []byte, column *schema.Column, t arrow.DataType, upper bool) layout.Value {

@@ -1,0 +1,91 @@
+// Package scalar says what is true of an expression by its form alone.
+package scalar
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// mirrored gives, for each comparison, the one that holds with its operands swapped.
+var mirrored = map[plan.Op]plan.Op{
+	plan.OpEqual: plan.OpEqual, plan.OpNotEqual: plan.OpNotEqual, plan.OpNotDistinct: plan.OpNotDistinct,
+	plan.OpLess: plan.OpGreater, plan.OpLessEqual: plan.OpGreaterEqual,
+	plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
+}
+
+// Compares reports whether op looks only at where its operands stand in the order of their type.
+func Compares(op plan.Op) bool { return mirrored[op] != "" || op == plan.OpIn }
+
+// Oriented splits a call into its first argument and the rest, after turning a comparison that opens with a literal.
+func Oriented(c *plan.Call) (op plan.Op, subject plan.Expr, others []plan.Expr) {
+	args := c.Args()
+	if _, literal := args[0].(*plan.Literal); literal && mirrored[c.Op()] != "" {
+		return mirrored[c.Op()], args[1], args[:1]
+	}
+	return c.Op(), args[0], args[1:]
+}
+
+// ReadsOnly reports whether every column that e reads is one of these.
+func ReadsOnly(e plan.Expr, columns []*plan.Column) bool {
+	switch e := e.(type) {
+	case *plan.Column:
+		return slices.Contains(columns, e)
+	case *plan.Call:
+		return !slices.ContainsFunc(e.Args(), func(arg plan.Expr) bool { return !ReadsOnly(arg, columns) })
+	}
+	return true
+}
+
+// Unwidened strips the casts that change no value and cannot overflow.
+func Unwidened(e plan.Expr) plan.Expr { return stripCasts(e, plan.Widens) }
+
+// Uncast strips the casts that change no value.
+func Uncast(e plan.Expr) plan.Expr { return stripCasts(e, KeepsValues) }
+
+// KeepsValues adds date to timestamp to the widening casts: it can overflow, but never changes a value.
+func KeepsValues(from, to arrow.DataType) bool {
+	ts, ok := to.(*arrow.TimestampType)
+	return plan.Widens(from, to) || ok && ts.TimeZone == "" && from.ID() == arrow.DATE32
+}
+
+func stripCasts(e plan.Expr, strips func(from, to arrow.DataType) bool) plan.Expr {
+	for {
+		c, ok := e.(*plan.Call)
+		if !ok || c.Op() != plan.OpCast || !strips(c.Args()[0].Type(), c.Type()) {
+			return e
+		}
+		e = c.Args()[0]
+	}
+}
+
+// KeyOf returns a condition as a join key, if it equates an expression of the left columns with one of the right.
+func KeyOf(condition plan.Expr, left, right []*plan.Column) (plan.JoinKey, bool) {
+	call, ok := condition.(*plan.Call)
+	if !ok || call.Op() != plan.OpEqual && call.Op() != plan.OpNotDistinct || plan.IsVolatile(call) {
+		return plan.JoinKey{}, false
+	}
+	reads := func(e plan.Expr, columns []*plan.Column) bool { return ReadsOnly(e, columns) && !ReadsOnly(e, nil) }
+	a, b := call.Args()[0], call.Args()[1]
+	if !reads(a, left) {
+		a, b = b, a
+	}
+	return plan.JoinKey{Left: a, Right: b, NullsMatch: call.Op() == plan.OpNotDistinct}, reads(a, left) && reads(b, right)
+}
+
+// SpecOf splits a logical join's condition into its keys and the rest.
+func SpecOf(j *plan.Join) plan.JoinSpec {
+	spec := plan.JoinSpec{Kind: j.Kind()}
+	var rest []plan.Expr
+	for _, condition := range plan.Conjuncts(j.Condition()) {
+		if key, ok := KeyOf(condition, j.Left().Columns(), j.Right().Columns()); ok {
+			spec.Keys = append(spec.Keys, key)
+		} else {
+			rest = append(rest, condition)
+		}
+	}
+	spec.Residual, _ = plan.And(rest...) // they were conditions of one join already
+	return spec
+}
