@@ -89,6 +89,8 @@ func sameBytes(from, to arrow.DataType) bool {
 	case *arrow.Decimal128Type:
 		to, ok := to.(*arrow.Decimal128Type)
 		return ok && from.Scale == to.Scale && from.Precision <= to.Precision
+	case *arrow.DurationType:
+		return to.ID() == arrow.INT64 || arrow.TypeEqual(from, to)
 	case *arrow.StringType:
 		return to.ID() == arrow.STRING || to.ID() == arrow.BINARY
 	}

@@ -53,6 +53,8 @@ func TestConvert(t *testing.T) {
 		{arrow.FixedWidthTypes.Time32s, str, `3661`, `"01:01:01.000000"`},
 		{arrow.FixedWidthTypes.Time64ns, str, `86399999999999`, `"23:59:59.999999"`},
 		{arrow.FixedWidthTypes.Duration_ms, interval, `-3`, `{"nanoseconds": -3000000}`},
+		{arrow.FixedWidthTypes.Duration_s, interval, `-129600`, `{"days": -1, "nanoseconds": -43200000000000}`},
+		{arrow.FixedWidthTypes.Duration_s, arrow.PrimitiveTypes.Int64, `7`, `7`},
 		{arrow.FixedWidthTypes.MonthInterval, interval, `{"months": 3}`, ``},
 		{arrow.FixedWidthTypes.DayTimeInterval, interval, `{"days": 1, "milliseconds": 2}`, `{"days": 1, "nanoseconds": 2000000}`},
 		{arrow.LargeListOf(arrow.BinaryTypes.StringView), arrow.ListOf(str), `[` + long + `], []`, ``},
@@ -89,7 +91,7 @@ func TestConvertRefuses(t *testing.T) {
 	}{
 		{seconds, micros, `9223372036855`, "out of range"},
 		{arrow.ListOf(seconds), arrow.ListOf(micros), `[-9223372036855]`, "out of range"},
-		{arrow.FixedWidthTypes.Duration_s, interval, `9223372037`, "out of range"},
+		{arrow.FixedWidthTypes.Duration_s, interval, `185542587187200`, "out of range"},
 		{&arrow.Decimal256Type{Precision: 50}, decimal(38, 0), `"1` + strings.Repeat("0", 38) + `"`, "out of range"},
 		{&arrow.Decimal256Type{Precision: 50}, decimal(38, 0), `"340282366920938463463374607431768211457"`, "out of range"},
 		{i64, i32, `1`, "found type int64, expected int32"},

@@ -73,17 +73,28 @@ func convertTimes(p *parts, d arrow.ArrayData, to arrow.DataType) error {
 	case from.ID() == arrow.DURATION:
 		unit := from.(*arrow.DurationType).Unit
 		return mapValues(p, d, to, func(x int64) (interval, bool) {
-			nanos, ok := rescale(x, unit, arrow.Nanosecond)
-			return interval{Nanoseconds: nanos}, ok
+			return dayTime(0, x, unit.Multiplier())
 		})
 	case from.ID() == arrow.INTERVAL_MONTHS:
 		return mapValues(p, d, to, func(x int32) (interval, bool) { return interval{Months: x}, true })
 	case from.ID() == arrow.INTERVAL_DAY_TIME:
 		return mapValues(p, d, to, func(x arrow.DayTimeInterval) (interval, bool) {
-			return interval{Days: x.Days, Nanoseconds: int64(x.Milliseconds) * int64(time.Millisecond)}, true
+			return dayTime(x.Days, int64(x.Milliseconds), time.Millisecond)
 		})
 	}
 	return mismatch(d, to)
+}
+
+// dayTime carries whole days out of a time, since intervals compare field by field.
+func dayTime(days int32, n int64, unit time.Duration) (arrow.MonthDayNanoInterval, bool) {
+	perDay := int64(24 * time.Hour / unit)
+	total, rest := int64(days)+n/perDay, n%perDay
+	if total > 0 && rest < 0 {
+		total, rest = total-1, rest+perDay
+	} else if total < 0 && rest > 0 {
+		total, rest = total+1, rest-perDay
+	}
+	return arrow.MonthDayNanoInterval{Days: int32(total), Nanoseconds: rest * int64(unit)}, fits[int32](total)
 }
 
 func convertDecimals(p *parts, d arrow.ArrayData, to *arrow.Decimal128Type) error {

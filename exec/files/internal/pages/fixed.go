@@ -31,14 +31,10 @@ func newValues(column *schema.Column, t arrow.DataType) values {
 		}
 	case parquet.Types.Int64:
 		switch id {
-		case arrow.INT64, arrow.UINT64, arrow.TIMESTAMP:
+		case arrow.INT64, arrow.UINT64, arrow.TIMESTAMP, arrow.DURATION:
 			return &fixed[uint64]{stored: 8, convert: same[uint64]}
 		case arrow.DECIMAL128:
 			return &fixed[decimal128.Num]{stored: 8, convert: decimalsOfInt64}
-		}
-	case parquet.Types.Int96:
-		if stamp, ok := t.(*arrow.TimestampType); ok && stamp.Unit == arrow.Microsecond {
-			return &fixed[int64]{stored: 12, convert: microsOfInt96}
 		}
 	case parquet.Types.Float:
 		if id == arrow.FLOAT32 {
@@ -51,6 +47,9 @@ func newValues(column *schema.Column, t arrow.DataType) values {
 	case parquet.Types.FixedLenByteArray:
 		if size := column.TypeLength(); id == arrow.DECIMAL128 && size >= 1 && size <= 16 {
 			return &fixed[decimal128.Num]{stored: size, convert: decimalsOfBytes(size)}
+		}
+		if id == arrow.TIMESTAMP && column.TypeLength() == parquet.Int96SizeBytes {
+			return &fixed[int64]{stored: parquet.Int96SizeBytes, convert: MicrosOfInt96}
 		}
 	case parquet.Types.ByteArray:
 		if id == arrow.STRING || id == arrow.BINARY {
@@ -176,9 +175,9 @@ func decimalsOfBytes(size int) func([]decimal128.Num, []byte) {
 	}
 }
 
-// microsOfInt96 reads Spark's default timestamps: nanoseconds of the day, then the Julian day.
+// MicrosOfInt96 reads Spark's default timestamps: nanoseconds of the day, then the Julian day.
 // Going through nanoseconds since 1970 would overflow outside the years 1677 to 2262.
-func microsOfInt96(out []int64, data []byte) {
+func MicrosOfInt96(out []int64, data []byte) {
 	const unixEpochDay, microsPerDay = 2_440_588, 86_400_000_000
 	for i := range out {
 		nanos := int64(binary.LittleEndian.Uint64(data[12*i:]))

@@ -2,6 +2,7 @@
 package parquetfile
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -9,11 +10,10 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/ipcfile"
 )
@@ -28,12 +28,14 @@ const (
 
 // File is the footer of a Parquet file.
 type File struct {
-	size   int64
-	meta   *metadata.FileMetaData
-	schema *arrow.Schema
-	leaves [][]int // for each column, its leaves in the Parquet schema
-	blocks []block
-	rows   []int64 // of each block
+	size     int64
+	meta     *metadata.FileMetaData
+	schema   *arrow.Schema
+	leaves   [][]int // for each column, its leaves in the Parquet schema
+	meanings []meaning
+	calendar calendar
+	blocks   []block
+	rows     []int64 // of each block
 }
 
 type block struct {
@@ -43,11 +45,14 @@ type block struct {
 
 // Open reads and checks a footer.
 func Open(r io.ReaderAt, size int64) (*File, error) {
-	reader, err := file.NewParquetReader(io.NewSectionReader(r, 0, size))
+	meta, err := readFooter(r, size)
 	if err != nil {
-		return nil, fmt.Errorf("it is truncated, corrupt or not Parquet: %s", strings.TrimPrefix(err.Error(), "parquet: "))
+		return nil, err
 	}
-	f := &File{size: size, meta: reader.MetaData()}
+	f := &File{size: size, meta: meta}
+	if f.calendar, err = calendarOf(meta.KeyValueMetadata()); err != nil {
+		return nil, err
+	}
 	if err := f.readSchema(); err != nil {
 		return nil, fmt.Errorf("its schema cannot be read: %w", err)
 	}
@@ -64,30 +69,58 @@ func (f *File) Schema() *arrow.Schema { return f.schema }
 func (f *File) Blocks() []int64 { return f.rows }
 
 func (f *File) readSchema() error {
-	if stored := f.meta.KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
-		message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*stored, "="))
-		if err != nil {
-			return err
-		}
-		if err := ipcfile.CheckSchema(message); err != nil {
-			return err
-		}
+	int96, err := buildSchema(f.meta)
+	if err != nil {
+		return err
 	}
-	manifest, err := pqarrow.NewSchemaManifest(f.meta.Schema, f.meta.KeyValueMetadata(), nil)
+	origin, err := f.takeArrowSchema()
+	if err != nil {
+		return err
+	}
+	manifest, err := pqarrow.NewSchemaManifest(f.meta.Schema, nil, nil)
 	if err != nil {
 		return err
 	}
 	fields := make([]arrow.Field, len(manifest.Fields))
-	f.leaves = make([][]int, len(fields))
 	for i, field := range manifest.Fields {
-		fields[i] = arrow.Field{Name: field.Field.Name, Type: field.Field.Type, Nullable: field.Field.Nullable}
-		f.leaves[i] = appendLeaves(nil, field)
-		if field.IsLeaf() {
-			fields[i].Type = plainType(f.meta.Schema.Column(field.ColIndex), field.Field.Type)
+		var written arrow.DataType
+		if len(origin) == len(fields) {
+			written = origin[i].Type
 		}
+		f.meanings, f.leaves = append(f.meanings, f.meaningOf(field, written, int96)), append(f.leaves, appendLeaves(nil, field))
+		fields[i] = *field.Field
+		fields[i].Type = f.meanings[i].dataType
 	}
 	f.schema = arrow.NewSchema(fields, nil)
 	return nil
+}
+
+// takeArrowSchema returns the fields that an Arrow writer recorded, and hides them from the library,
+// which would try to decode into types that it cannot.
+func (f *File) takeArrowSchema() ([]arrow.Field, error) {
+	const key = "ARROW:schema"
+	stored := f.meta.KeyValueMetadata().FindValue(key)
+	if stored == nil {
+		return nil, nil
+	}
+	for _, entry := range f.meta.KeyValueMetadata() {
+		if entry.Key == key {
+			entry.Key = ""
+		}
+	}
+	message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*stored, "="))
+	if err != nil {
+		return nil, err
+	}
+	if err := ipcfile.CheckSchema(message); err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewReader(bytes.NewReader(message))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Release()
+	return reader.Schema().Fields(), nil
 }
 
 func appendLeaves(leaves []int, field pqarrow.SchemaField) []int {
@@ -98,23 +131,6 @@ func appendLeaves(leaves []int, field pqarrow.SchemaField) []int {
 		leaves = appendLeaves(leaves, child)
 	}
 	return leaves
-}
-
-// plainType drops the encoding that a column had in the writer's memory: its pages are the same either way.
-func plainType(column *schema.Column, t arrow.DataType) arrow.DataType {
-	switch t := t.(type) {
-	case *arrow.DictionaryType:
-		return plainType(column, t.ValueType)
-	case *arrow.LargeStringType:
-		return arrow.BinaryTypes.String
-	case *arrow.LargeBinaryType:
-		return arrow.BinaryTypes.Binary
-	case *arrow.TimestampType:
-		if column.PhysicalType() == parquet.Types.Int96 {
-			return &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: t.TimeZone}
-		}
-	}
-	return t
 }
 
 // flatLeaf returns the Parquet column of a column that is not nested.

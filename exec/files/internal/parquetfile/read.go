@@ -1,16 +1,13 @@
 package parquetfile
 
 import (
-	"context"
 	"fmt"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
@@ -117,84 +114,23 @@ func (r *reader) chunk(leaf int) pages.Chunk {
 	}
 }
 
+func (r *reader) encodings(leaf int) (encodings []parquet.Encoding) {
+	for _, e := range r.file.meta.RowGroups[r.group].Columns[leaf].MetaData.Encodings {
+		encodings = append(encodings, parquet.Encoding(e))
+	}
+	return encodings
+}
+
 func (r *reader) openColumn(column int) (columnReader, error) {
-	chunks := r.file.meta.RowGroups[r.group].Columns
+	m := r.file.meanings[column]
 	if leaf, ok := r.file.flatLeaf(column); ok {
-		var encodings []parquet.Encoding
-		for _, e := range chunks[leaf].MetaData.Encodings {
-			encodings = append(encodings, parquet.Encoding(e))
-		}
-		if c := pages.NewColumn(r.chunk(leaf), r.file.meta.Schema.Column(leaf), encodings, r.file.schema.Field(column).Type); c != nil {
+		switch c := pages.NewColumn(r.chunk(leaf), r.file.meta.Schema.Column(leaf), r.encodings(leaf), m.dataType); {
+		case c != nil && m.legacy == nil:
 			return c, nil
+		case c != nil:
+			return meantColumn{c, m}, nil
 		}
 	}
-	leaves := map[int]bool{}
-	for _, leaf := range r.file.leaves[column] {
-		leaves[leaf] = true
-		if err := pages.Verify(r.chunk(leaf), chunks[leaf].MetaData.NumValues); err != nil {
-			return nil, err
-		}
-	}
-	if err := r.openGeneral(); err != nil {
-		return nil, err
-	}
-	decoder, err := r.general.GetFieldReader(context.Background(), column, leaves, []int{r.group})
-	return generalColumn{decoder}, err
-}
-
-// openGeneral prepares the library's reader. It allocates on the Go heap, because it frees some buffers only
-// in finalizers and others not at all after an error.
-func (r *reader) openGeneral() error {
-	if r.general != nil {
-		return nil
-	}
-	mem := datafile.Bounded(memory.NewGoAllocator(), 1<<31-1)
-	properties := parquet.NewReaderProperties(mem)
-	properties.BufferedStreamEnabled, properties.BufferSize = true, 64<<10
-	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = 1<<31-1, 1<<31-1 // Verify has judged them
-	source := io.NewSectionReader(r.source, 0, r.file.size)
-	reader, err := file.NewParquetReader(source, file.WithMetadata(r.file.meta), file.WithReadProps(properties))
-	if err != nil {
-		return err
-	}
-	r.general, err = pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: datafile.BatchRows}, mem)
-	return err
-}
-
-// generalColumn decodes any column through pqarrow.
-type generalColumn struct{ reader *pqarrow.ColumnReader }
-
-func (c generalColumn) Width() int { return 0 }
-func (c generalColumn) Close()     { c.reader.Release() }
-
-func (c generalColumn) SkipTo(row int64, mem memory.Allocator) error {
-	for ; row > 0; row -= datafile.BatchRows {
-		passed, err := c.Next(int(min(row, datafile.BatchRows)), mem)
-		if err != nil {
-			return err
-		}
-		passed.Release()
-	}
-	return nil
-}
-
-func (c generalColumn) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
-	chunked, err := c.reader.NextBatch(int64(rows))
-	if err != nil {
-		return nil, err
-	}
-	defer chunked.Release()
-	if chunked.Len() != rows {
-		return nil, fmt.Errorf("its pages gave %d rows where %d were due", chunked.Len(), rows)
-	}
-	for _, chunk := range chunked.Chunks() {
-		if err := datafile.Validate(chunk); err != nil {
-			return nil, err
-		}
-	}
-	if len(chunked.Chunks()) > 1 {
-		return array.Concatenate(chunked.Chunks(), mem)
-	}
-	chunked.Chunk(0).Retain()
-	return chunked.Chunk(0), nil
+	c, err := r.openGeneral(column)
+	return meantColumn{c, m}, err
 }

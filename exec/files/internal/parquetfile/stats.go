@@ -71,6 +71,9 @@ func (f *File) Stats(block, column int) Stats {
 	if isNaN(s.Min) || isNaN(s.Max) || !s.Max.IsNull() && s.Min.Compare(s.Max) > 0 {
 		s.Min, s.Max = layout.Null(), layout.Null()
 	}
+	if legacy := f.meanings[column].legacy; legacy != nil {
+		s.Min, s.Max = legacy.rebaseBound(s.Min, -1), legacy.rebaseBound(s.Max, 1)
+	}
 	return s
 }
 
