@@ -166,7 +166,7 @@ func (s ExchangeSpec) routing(q *query, schema *arrow.Schema, inputs int) (excha
 
 // keyType returns the type in which a key is routed. A key of the very type that a layout hashes is hashed as it is.
 func (s ExchangeSpec) keyType(key int, found arrow.DataType) (arrow.DataType, error) {
-	h, hashed := s.To.(*layout.Hash)
+	h, hashed := s.To.(layout.Hashed)
 	if !hashed {
 		return plan.CanonicalType(found)
 	}
@@ -176,7 +176,7 @@ func (s ExchangeSpec) keyType(key int, found arrow.DataType) (arrow.DataType, er
 	}
 	a, errA := plan.CanonicalType(found)
 	b, errB := plan.CanonicalType(want)
-	if errA != nil || errB != nil || !layout.HashAlike(a, b) {
+	if errA != nil || errB != nil || !h.Alike(a, b) {
 		return nil, fmt.Errorf("it is %s, but the layout hashes %s", found, want)
 	}
 	return a, nil

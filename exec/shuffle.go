@@ -85,8 +85,10 @@ func routingTo(target layout.Layout, types []arrow.DataType, keys exchange.KeyFu
 		return &exchange.Range{Keys: keys, Ordering: l.Ordering(), Points: points}, err
 	case *layout.Sampled:
 		return &exchange.Sampled{Keys: keys, Ordering: l.Ordering()}, nil
+	case layout.Hashed:
+		return exchange.Hash{Keys: keys, Layout: l}, nil
 	}
-	return exchange.Hash{Keys: keys, Partitions: target.Partitions()}, nil
+	return nil, fmt.Errorf("rows cannot be routed to %v", target)
 }
 
 // isSorted reports whether each partition of a node is proven to be in the order of keys.

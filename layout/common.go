@@ -61,7 +61,7 @@ func Refine(layouts ...Layout) (Layout, bool) {
 }
 
 func alikeHashes(layouts []Layout) ([]*Hash, bool) {
-	return alike(layouts, func(a, b *Hash) bool { return slices.EqualFunc(a.types, b.types, HashAlike) })
+	return alike(layouts, func(a, b *Hash) bool { return a.resembles(b) })
 }
 
 func alikeRanges(layouts []Layout) ([]*Range, bool) {

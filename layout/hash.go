@@ -7,7 +7,19 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/hash"
 )
+
+// Hashed is a layout that takes a hash of its keys modulo its partitions.
+type Hashed interface {
+	Layout
+	KeyTypes() []arrow.DataType
+	// Alike reports whether equal values of two types are proven to have equal hashes.
+	Alike(a, b arrow.DataType) bool
+	// Locate sets ids[i] to the partition of row i of the keys, whose maps must be sorted.
+	Locate(ids []int32, keys []arrow.Array) error
+}
 
 // Hash places a row in partition pmod(Murmur3(keys), n), as Spark does.
 type Hash struct {
@@ -44,10 +56,47 @@ func (h *Hash) String() string {
 	for i, t := range h.types {
 		names[i] = t.String()
 	}
-	return fmt.Sprintf("hash(%s) into %d", strings.Join(names, ", "), h.n)
+	return h.Spell(names, false)
 }
 
-func (*Hash) isLayout() {}
+// Spell implements [Layout].
+func (h *Hash) Spell(keys []string, _ bool) string {
+	return fmt.Sprintf("hash(%s) into %d", strings.Join(keys, ", "), h.n)
+}
+
+// Alike is [HashAlike].
+func (*Hash) Alike(a, b arrow.DataType) bool { return HashAlike(a, b) }
+
+// Locate implements [Hashed].
+func (h *Hash) Locate(ids []int32, keys []arrow.Array) error {
+	hashes := arrow.GetData[uint32](arrow.GetBytes(ids))
+	for done := copy(hashes, []uint32{hash.Seed}); done < len(hashes); done *= 2 {
+		copy(hashes[done:], hashes[:done])
+	}
+	if err := hash.Murmur3(hashes, keys...); err != nil {
+		return err
+	}
+	return hash.PartitionIDs(ids, hashes, h.n)
+}
+
+func (h *Hash) resembles(other Layout) bool {
+	o, ok := other.(*Hash)
+	return ok && slices.EqualFunc(h.types, o.types, HashAlike)
+}
+
+func (h *Hash) relate(target Layout, keys int) (Relationship, bool) {
+	return byModulus(h, target, keys)
+}
+
+// byModulus rests on a hash that is i modulo n being i modulo every divisor of n too.
+func byModulus(source Hashed, target Layout, keys int) (Relationship, bool) {
+	if keys < source.Keys() || !source.resembles(target) {
+		return Relationship{}, false
+	}
+	n, m := source.Partitions(), target.Partitions()
+	g := gcd(n, m)
+	return Relationship{Kind: kindOf(g == m, g == n), Mapping: congruent(n, m, g)}, true
+}
 
 // HashAlike reports whether equal values of the two types are proven to have equal hashes:
 // int16 and int32 do, and int32 and int64 do not.

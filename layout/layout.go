@@ -21,8 +21,18 @@ type Layout interface {
 	// Keys is the number of keys that place a row.
 	Keys() int
 	String() string
-	isLayout()
+	// Spell writes the layout in the plan language, given the text of each key.
+	// If brief is set, it cuts a long list of split points short.
+	Spell(keys []string, brief bool) string
+
+	// resembles reports whether other differs at most in its split points or its modulus.
+	resembles(other Layout) bool
+	// relate reports false if it can prove nothing of target, which shares so many leading keys.
+	relate(target Layout, keys int) (Relationship, bool)
 }
+
+// Similar reports whether two layouts place rows in the same way, but for their split points or moduli.
+func Similar(a, b Layout) bool { return a.resembles(b) }
 
 // Single keeps every row in one partition.
 type Single struct{}
@@ -33,7 +43,11 @@ func (Single) Partitions() int { return 1 }
 // Keys returns 0.
 func (Single) Keys() int      { return 0 }
 func (Single) String() string { return "single" }
-func (Single) isLayout()      {}
+
+// Spell implements [Layout].
+func (s Single) Spell([]string, bool) string           { return s.String() }
+func (Single) resembles(Layout) bool                   { return false }
+func (Single) relate(Layout, int) (Relationship, bool) { return Relationship{}, false }
 
 // RoundRobin spreads rows with no regard to their keys. The zero value has one partition.
 type RoundRobin struct{ extra int }
@@ -52,7 +66,11 @@ func (r RoundRobin) Partitions() int { return r.extra + 1 }
 // Keys returns 0.
 func (RoundRobin) Keys() int        { return 0 }
 func (r RoundRobin) String() string { return fmt.Sprintf("round_robin into %d", r.Partitions()) }
-func (RoundRobin) isLayout()        {}
+
+// Spell implements [Layout].
+func (r RoundRobin) Spell([]string, bool) string           { return r.String() }
+func (RoundRobin) resembles(Layout) bool                   { return false }
+func (RoundRobin) relate(Layout, int) (Relationship, bool) { return Relationship{}, false }
 
 // Sampled is a range layout whose split points are chosen from the rows at run time.
 // Nothing is known of the points, so it relates only to itself.
@@ -79,9 +97,18 @@ func (s *Sampled) Ordering() Ordering { return s.ordering }
 func (s *Sampled) Partitions() int { return s.n }
 
 // Keys returns the number of keys.
-func (s *Sampled) Keys() int      { return len(s.ordering) }
-func (s *Sampled) String() string { return fmt.Sprintf("range(%v) into %d", s.ordering, s.n) }
-func (*Sampled) isLayout()        {}
+func (s *Sampled) Keys() int           { return len(s.ordering) }
+func (s *Sampled) String() string      { return fmt.Sprintf("range(%v) into %d", s.ordering, s.n) }
+func (*Sampled) resembles(Layout) bool { return false }
+
+// Spell implements [Layout].
+func (s *Sampled) Spell(keys []string, _ bool) string {
+	return fmt.Sprintf("range(%s) into %d", s.ordering.spell(keys), s.n)
+}
+
+func (s *Sampled) relate(target Layout, keys int) (Relationship, bool) {
+	return Relationship{Kind: Equal, Mapping: congruent(s.n, s.n, s.n)}, target == s && keys >= s.Keys()
+}
 
 var errNoKeys = errors.New("a range or hash layout needs at least one key")
 

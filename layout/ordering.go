@@ -2,6 +2,7 @@ package layout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -53,6 +54,16 @@ func (o Ordering) Compare(a, b Point) int {
 }
 
 func (o Ordering) String() string { return join(o) }
+
+func (o Ordering) spell(keys []string) string {
+	keys = slices.Clone(keys)
+	for i, order := range o {
+		if order != (Order{}) {
+			keys[i] += " " + order.String()
+		}
+	}
+	return strings.Join(keys, ", ")
+}
 
 // Point holds one value for each key.
 type Point []Value

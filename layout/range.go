@@ -8,10 +8,11 @@ import (
 
 // Range cuts an ordering at split points. n points give n+1 partitions, and a point opens the partition after it.
 type Range struct {
-	ordering Ordering
-	points   []Point
-	bounds   []Bounds    // nil, or one for each partition
-	families []ValueKind // of each key's values; KindNull where none has been seen
+	ordering  Ordering
+	points    []Point
+	bounds    []Bounds    // nil, or one for each partition
+	families  []ValueKind // of each key's values; KindNull where none has been seen
+	unbounded *Range      // set if bounds is
 }
 
 // Bounds encloses the keys that a partition really holds, where that is less than its whole range.
@@ -86,7 +87,17 @@ func (r *Range) WithBounds(bounds []Bounds) (*Range, error) {
 			return nil, fmt.Errorf("the bounds of partition %d (%v to %v) hold none of its keys", i, b.First, b.Last)
 		}
 	}
+	out.unbounded = &Range{ordering: r.ordering, points: r.points, families: out.families}
 	return out, nil
+}
+
+// WithoutBounds returns l without what it says of one table's rows, so that other rows can be brought to it.
+// It returns l itself if l has no [Bounds].
+func WithoutBounds(l Layout) Layout {
+	if r, ok := l.(*Range); ok && r.bounds != nil {
+		return r.unbounded
+	}
+	return l
 }
 
 // Ordering returns the order of the keys. The caller must not change it.
@@ -113,7 +124,18 @@ func (r *Range) String() string {
 	return fmt.Sprintf("range(%v) splits (%s)", r.ordering, join(r.points))
 }
 
-func (*Range) isLayout() {}
+// Spell implements [Layout].
+func (r *Range) Spell(keys []string, brief bool) string {
+	if n := len(r.points); brief && n > 12 {
+		return fmt.Sprintf("range(%s) splits (%s, … %d more …, %v)", r.ordering.spell(keys), join(r.points[:3]), n-4, r.points[n-1])
+	}
+	return fmt.Sprintf("range(%s) splits (%s)", r.ordering.spell(keys), join(r.points))
+}
+
+func (r *Range) resembles(other Layout) bool {
+	o, ok := other.(*Range)
+	return ok && slices.Equal(r.ordering, o.ordering)
+}
 
 func (r *Range) isEmpty(i int) bool { return r.bounds != nil && r.bounds[i].Empty }
 

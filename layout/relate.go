@@ -1,7 +1,5 @@
 package layout
 
-import "slices"
-
 // Kind says how a source layout relates to a target.
 type Kind uint8
 
@@ -42,32 +40,26 @@ func Relate(source, target Layout) Relationship {
 
 // RelateLeading is [Relate] for layouts that share only so many leading keys, as range(x, y) and range(x, z) share one.
 func RelateLeading(source, target Layout, keys int) Relationship {
-	n, m := source.Partitions(), target.Partitions()
-	whole := keys >= source.Keys() && source.Keys() == target.Keys()
-	switch s := source.(type) {
-	case *Range:
-		if t, ok := target.(*Range); ok {
-			if keys = comparableKeys(s, t, keys); keys > 0 {
-				r := Relationship{Mapping: mapRanges(s, t, keys)}
-				if whole && keys == s.Keys() {
-					r.Kind = compareSplits(s, t)
-				}
-				return r
-			}
-		}
-	case *Hash:
-		if t, ok := target.(*Hash); ok && whole && slices.EqualFunc(s.types, t.types, HashAlike) {
-			// A hash that is i modulo n is also i modulo every divisor of n.
-			g := gcd(n, m)
-			return Relationship{Kind: kindOf(g == m, g == n), Mapping: congruent(n, m, g)}
-		}
-	case *Sampled:
-		if source == target && whole {
-			return Relationship{Kind: Equal, Mapping: congruent(n, n, n)}
-		}
+	if r, ok := source.relate(target, keys); ok {
+		return r
 	}
+	n, m := source.Partitions(), target.Partitions()
 	_, spread := target.(RoundRobin)
 	return Relationship{Kind: kindOf(m == 1, n == 1 && (m == 1 || !spread)), Mapping: AllToAll(n, m)}
+}
+
+func (r *Range) relate(target Layout, keys int) (out Relationship, _ bool) {
+	t, ok := target.(*Range)
+	if !ok {
+		return out, false
+	}
+	if keys = comparableKeys(r, t, keys); keys == 0 {
+		return out, false
+	}
+	if out.Mapping = mapRanges(r, t, keys); keys == r.Keys() && keys == t.Keys() {
+		out.Kind = compareSplits(r, t)
+	}
+	return out, true
 }
 
 func kindOf(sourceRefines, targetRefines bool) Kind {

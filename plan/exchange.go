@@ -21,13 +21,8 @@ func NewRepartition(input Node, target Partitioning) (*Repartition, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r, ok := target.Layout.(*layout.Range); ok && r.Bounds() != nil {
-		// Bounds describe the data that the layout was taken from, not these rows.
-		if target.Layout, err = r.WithBounds(nil); err != nil {
-			return nil, err
-		}
-	}
-	target.StrayNulls = false
+	// Bounds describe the data that the layout was taken from, not these rows.
+	target.Layout, target.StrayNulls = layout.WithoutBounds(target.Layout), false
 	return newRepartition(input, target)
 }
 
@@ -114,7 +109,7 @@ func newExchange(input Node, spec ExchangeSpec) (*Exchange, error) {
 }
 
 func (s ExchangeSpec) checkKind() error {
-	_, hashed := s.Target.Layout.(*layout.Hash)
+	_, hashed := s.Target.Layout.(layout.Hashed)
 	keyed, single := len(s.Target.Keys) > 0, s.Target.Layout.Partitions() == 1
 	fits := false
 	switch s.Kind {

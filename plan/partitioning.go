@@ -85,12 +85,12 @@ func (p Partitioning) checked() (Partitioning, error) {
 		return p, err
 	}
 	p.Keys = slices.Clone(p.Keys)
-	h, hashed := p.Layout.(*layout.Hash)
+	h, hashed := p.Layout.(layout.Hashed)
 	for i, key := range p.Keys {
 		switch {
 		case IsVolatile(key):
 			return p, fmt.Errorf("%s cannot be a partitioning key: its value is not fixed by the row", brief(key))
-		case hashed && !layout.HashAlike(h.KeyTypes()[i], key.Type()):
+		case hashed && !h.Alike(h.KeyTypes()[i], key.Type()):
 			return p, fmt.Errorf("hash key %s is %s, but the layout hashes %s", brief(key), TypeName(key.Type()), TypeName(h.KeyTypes()[i]))
 		case !hashed && isNested(key.Type()):
 			return p, fmt.Errorf("range key %s is %s, and a range needs scalar keys: use hash", brief(key), TypeName(key.Type()))
@@ -161,21 +161,12 @@ func (p Partitioning) SortKeys() []SortKey {
 func (p Partitioning) String() string { return p.spell(false) }
 
 func (p Partitioning) spell(bare bool) string {
-	const shown = 12
-	sortKeys := joinFunc(p.SortKeys(), func(k SortKey) string { return k.spell(bare) })
-	switch l := p.Layout.(type) {
-	case nil:
+	if p.Layout == nil {
 		return "no layout"
-	case *layout.Hash:
-		return fmt.Sprintf("hash(%s) into %d", joinFunc(p.Keys, func(e Expr) string { return exprString(e, bare) }), l.Partitions())
-	case *layout.Sampled:
-		return fmt.Sprintf("range(%s) into %d", sortKeys, l.Partitions())
-	case *layout.Range:
-		points := l.Points()
-		if len(points) > shown {
-			return fmt.Sprintf("range(%s) splits (%s, … %d more …, %v)", sortKeys, join(points[:3]), len(points)-4, points[len(points)-1])
-		}
-		return fmt.Sprintf("range(%s) splits (%s)", sortKeys, join(points))
 	}
-	return p.Layout.String()
+	keys := make([]string, max(len(p.Keys), p.Layout.Keys()))
+	for i, key := range p.Keys {
+		keys[i] = exprString(key, bare)
+	}
+	return p.Layout.Spell(keys, true)
 }

@@ -60,13 +60,11 @@ func statisticsProve(table *plan.Table, partition int, at span) bool {
 			}
 		}
 	}
-	switch l := table.Partitioning().Layout.(type) {
-	case *layout.Hash:
-		return l.Partitions() == 1
-	case *layout.Range:
+	l := table.Partitioning().Layout
+	if r, ok := l.(*layout.Range); ok {
 		k := keyedBy(table, table.Partitioning().SortKeys())
 		extent, _ := k.statedExtent(at)
-		return k.fits(extent, l, partition)
+		return k.fits(extent, r, partition)
 	}
-	return true
+	return l.Keys() == 0 || l.Partitions() == 1
 }

@@ -58,7 +58,7 @@ func newClusterChecks(t *table, withClaims bool) (_ *clusterChecks, err error) {
 	}
 
 	p, place, together := t.Partitioning(), "0", "PARTITION BY file "
-	if r, ok := p.Layout.(*layout.Range); ok && r.Bounds() != nil {
+	if layout.WithoutBounds(p.Layout) != p.Layout {
 		w.Refuse("checking the bounds of partitions on the cluster")
 	}
 	if c.isKeyed() {

@@ -127,7 +127,7 @@ func (ex *exporter) exchange(input *pb.Rel, s positions, target plan.Partitionin
 			}
 		}
 		bucket(rangeBucket, ordered)
-	default:
+	case layout.RoundRobin, layout.Single:
 		rel.ExchangeKind = &pb.ExchangeRel_RoundRobin_{RoundRobin: &pb.ExchangeRel_RoundRobin{}}
 		if broadcast {
 			rel.ExchangeKind = &pb.ExchangeRel_Broadcast_{Broadcast: &pb.ExchangeRel_Broadcast{}}

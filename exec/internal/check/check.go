@@ -84,10 +84,7 @@ func Node(columns []*plan.Column, claims plan.Properties, sampled func(plan.Part
 
 // constrains reports whether any row could break a layout.
 func constrains(l layout.Layout) bool {
-	if r, ok := l.(*layout.Range); ok && r.Bounds() != nil {
-		return true
-	}
-	return l.Keys() > 0 && l.Partitions() > 1
+	return layout.WithoutBounds(l) != l || l.Keys() > 0 && l.Partitions() > 1
 }
 
 // Columns returns the positions in the table of the columns that Check needs.

@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -82,19 +81,17 @@ func (p *placement) tester(partition int) (func([]arrow.Array) error, error) {
 			}
 			return p.testRange(cols, points, l.Ordering(), partition)
 		}, nil
+	case layout.Hashed:
+		return p.hashTester(l, partition), nil
 	}
-	var hashes []uint32
+	return nil, fmt.Errorf("rows cannot be checked against %v", p.Partitioning)
+}
+
+func (p *placement) hashTester(l layout.Hashed, partition int) func([]arrow.Array) error {
 	var ids []int32
 	return func(cols []arrow.Array) error {
-		rows := cols[0].Len()
-		hashes, ids = slices.Grow(hashes[:0], rows)[:rows], slices.Grow(ids[:0], rows)[:rows]
-		for i := range hashes {
-			hashes[i] = hash.Seed
-		}
-		if err := keys.Hash(hashes, cols...); err != nil {
-			return err
-		}
-		if err := hash.PartitionIDs(ids, hashes, p.Layout.Partitions()); err != nil {
+		ids = slices.Grow(ids[:0], cols[0].Len())[:cols[0].Len()]
+		if err := keys.Locate(l, ids, cols...); err != nil {
 			return err
 		}
 		excused := p.excused(cols)
@@ -104,7 +101,7 @@ func (p *placement) tester(partition int) (func([]arrow.Array) error, error) {
 			}
 		}
 		return nil
-	}, nil
+	}
 }
 
 // excused returns whether a row may be anywhere.

@@ -105,7 +105,7 @@ func race(b *testing.B, contenders ...func()) []float64 {
 	return least
 }
 
-func byHash(n int) func() Routing { return func() Routing { return Hash{firstColumn, n} } }
+func byHash(n int) func() Routing { return func() Routing { return hashInto(n) } }
 
 // BenchmarkHashRepartition reads every output at once, as DataFusion does, and then one output at a time,
 // which makes the exchange hold all the other rows. It uses planrepl's allocator, and then the library's default.

@@ -2,7 +2,7 @@
 //
 // A mapping says which inputs may send rows to which outputs. An output that shares none of its
 // inputs pulls them itself. Otherwise each input is read by a producer goroutine, started when an
-// output first needs it, which routes its batches and queues the pieces. See flow.go for why
+// output first needs it, which routes its batches and queues the segments. See backpressure.go for why
 // this cannot deadlock.
 package exchange
 
@@ -63,7 +63,7 @@ type Exchange struct {
 	cancel     context.CancelFunc
 	threads    sync.WaitGroup
 	sampler    *sampler
-	tails      []tail // nil, or one for each output
+	builders   []builder // nil, or one for each output
 	enoughRows int
 	routed     atomic.Int64
 	busy       atomic.Int64 // nanoseconds
@@ -74,8 +74,8 @@ type Exchange struct {
 	outputs  []output
 	running  []*producer
 	waiting  []*output
-	filled   []*lane // the lanes that may hold pieces in memory
-	resident int64   // the bytes that those pieces keep alive
+	filled   []*queue // the queues that may hold segments in memory
+	resident int64    // the bytes that those segments keep alive
 }
 
 // A class is the inputs that have the same targets. Keeping state for classes, not for channels,
@@ -112,8 +112,8 @@ func New(ctx context.Context, env Env, config Config) *Exchange {
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	x.InOrder = x.InOrder || x.Merge != nil
 	x.env.Capacity, x.enoughRows = x.capacity(), enoughRows(m.Targets())
-	if !x.InOrder && m.Targets() <= mostTails {
-		x.tails = make([]tail, m.Targets())
+	if !x.InOrder && m.Targets() <= maxBuilders {
+		x.builders = make([]builder, m.Targets())
 	}
 	if routing, ok := x.Routing.(*Sampled); ok && m.Targets() > 1 {
 		x.sampler = newSampler(x, routing)
@@ -178,10 +178,10 @@ func (x *Exchange) Open(target int) stream.Stream {
 	case pulls:
 		return x.combine(x.Inputs, o.sources())
 	case x.InOrder:
-		lanes := &lanesOf{x: x, output: o, sources: o.sources()}
-		return &outputStream{x.combine(lanes, lanes.sources), x, o}
+		queues := &queuesOf{x: x, output: o, sources: o.sources()}
+		return &outputStream{x.combine(queues, queues.sources), x, o}
 	}
-	return &outputStream{&laneStream{x: x, output: o, input: anyInput}, x, o}
+	return &outputStream{&queueStream{x: x, output: o, input: anyInput}, x, o}
 }
 
 // sources lists the output's inputs in order. The caller must not change them.
@@ -220,7 +220,7 @@ func (x *Exchange) Close() {
 		x.mu.Lock()
 		x.drop(&x.outputs[t])
 		x.mu.Unlock()
-		x.dropTail(t)
+		x.dropBuilder(t)
 	}
 }
 

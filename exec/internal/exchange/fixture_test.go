@@ -208,3 +208,7 @@ func (m *keyMerge) Close() {
 		in.Close()
 	}
 }
+
+func hashInto(n int) Hash {
+	return Hash{firstColumn, must(layout.NewHash(n, arrow.PrimitiveTypes.Int64))}
+}

@@ -3,9 +3,9 @@ package exchange
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 // A Routing decides which of an input's targets each row goes to. A row whose key belongs to
@@ -34,10 +34,10 @@ func routeByKeys(keysOf KeyFunc, place func(cols []arrow.Array, r *routes) error
 	}
 }
 
-// Hash routes a row to pmod(Murmur3(keys), Partitions).
+// Hash routes a row by the hash of its keys.
 type Hash struct {
-	Keys       KeyFunc
-	Partitions int
+	Keys   KeyFunc
+	Layout layout.Hashed
 }
 
 func (h Hash) router(_ int, targets span) router {
@@ -45,18 +45,11 @@ func (h Hash) router(_ int, targets span) router {
 	const fraction = 42
 	inverse := (1<<fraction + uint64(targets.stride) - 1) / uint64(targets.stride)
 	return routeByKeys(h.Keys, func(cols []arrow.Array, r *routes) error {
-		hashes, ids := sized(&r.hashes, cols[0].Len()), sized(&r.targets, cols[0].Len())
-		hashes[0] = hash.Seed
-		for done := 1; done < len(hashes); done *= 2 {
-			copy(hashes[done:], hashes[:done])
-		}
-		if err := keys.Hash(hashes, cols...); err != nil {
+		ids := sized(&r.targets, cols[0].Len())
+		if err := keys.Locate(h.Layout, ids, cols...); err != nil {
 			return err
 		}
-		if err := hash.PartitionIDs(ids, hashes, h.Partitions); err != nil {
-			return err
-		}
-		if targets.count < h.Partitions {
+		if targets.count < h.Layout.Partitions() {
 			for i, id := range ids {
 				ids[i] = min(int32(uint64(max(int(id)-targets.first, 0))*inverse>>fraction), int32(targets.count-1))
 			}

@@ -82,7 +82,7 @@ func TestHashRoutesWithinItsMapping(t *testing.T) {
 			keys[hashOf(k, c[0])] = append(keys[hashOf(k, c[0])], k)
 		}
 		from, to := must(layout.NewHash(c[0], arrow.PrimitiveTypes.Int64)), must(layout.NewHash(c[1], arrow.PrimitiveTypes.Int64))
-		x := start(t, env, Config{Inputs: keyInputs(env.Allocator, 64, keys...), Mapping: layout.Relate(from, to).Mapping, Routing: Hash{firstColumn, c[1]}})
+		x := start(t, env, Config{Inputs: keyInputs(env.Allocator, 64, keys...), Mapping: layout.Relate(from, to).Mapping, Routing: hashInto(c[1])})
 		got := readOrders["all at once"](t, openAll(x))
 		for target, keys := range got {
 			if i := slices.IndexFunc(keys, func(k int64) bool { return hashOf(k, c[1]) != target }); i >= 0 {
@@ -100,7 +100,7 @@ func TestAStrayRowGoesToAMappedTarget(t *testing.T) {
 	sorted := byRange(10, 15, 20, 25)
 	sorted.Sorted = true
 	for _, config := range []Config{
-		{Mapping: layout.Relate(must(layout.NewHash(3, i64)), must(layout.NewHash(6, i64))).Mapping, Routing: Hash{firstColumn, 6}},
+		{Mapping: layout.Relate(must(layout.NewHash(3, i64)), must(layout.NewHash(6, i64))).Mapping, Routing: hashInto(6)},
 		{Mapping: layout.Relate(splits(10, 20), splits(10, 15, 20, 25)).Mapping, Routing: byRange(10, 15, 20, 25)},
 		{Mapping: layout.Relate(splits(10, 20), splits(10, 15, 20, 25)).Mapping, Routing: sorted},
 	} {
@@ -195,7 +195,7 @@ func TestEveryTypeIsScatteredAndCoalesced(t *testing.T) {
 		recycling := testEnv(t, 0)
 		recycling.Allocator = memory.NewGoAllocator()
 		for _, env := range []Env{testEnv(t, 0), testEnv(t, 3000), recycling} {
-			x := start(t, env, Config{Schema: whole.Schema(), Inputs: batchInputs(batches), Mapping: layout.AllToAll(1, outputs), Routing: Hash{firstColumn, outputs}})
+			x := start(t, env, Config{Schema: whole.Schema(), Inputs: batchInputs(batches), Mapping: layout.AllToAll(1, outputs), Routing: hashInto(outputs)})
 			seen := 0
 			for target := range outputs {
 				got := must(stream.Collect(t.Context(), x.Open(target)))
@@ -291,7 +291,7 @@ func TestBothTreeSearchesCountTheWordsAtMostAKey(t *testing.T) {
 	}
 }
 
-// Large flat batches go through tails, and the others as pieces. An input's order must survive the mix.
+// Large flat batches go through builders, and the others as segments. An input's order must survive the mix.
 func TestFlatRowsKeepTheirValuesAndTheirInputsOrder(t *testing.T) {
 	const inputs, outputs, perInput = 3, 5, 40_000
 	schema := arrow.NewSchema([]arrow.Field{
@@ -315,7 +315,7 @@ func TestFlatRowsKeepTheirValuesAndTheirInputsOrder(t *testing.T) {
 	}
 	for _, limit := range []int64{0, 2 << 20} {
 		for _, readers := range []int{1, outputs} {
-			x := start(t, testEnv(t, limit), Config{Schema: schema, Inputs: batchInputs(batches...), Mapping: layout.AllToAll(inputs, outputs), Routing: Hash{firstColumn, outputs}})
+			x := start(t, testEnv(t, limit), Config{Schema: schema, Inputs: batchInputs(batches...), Mapping: layout.AllToAll(inputs, outputs), Routing: hashInto(outputs)})
 			var group errgroup.Group
 			var seen atomic.Int64
 			group.SetLimit(readers)

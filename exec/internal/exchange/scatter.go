@@ -26,7 +26,6 @@ type routes struct {
 	payload column.Prefetcher // of the batch, whose columns are gathered next
 	targets []int32
 	ranks   []int32
-	hashes  []uint32
 	counts  []int32 // all zero between batches
 }
 
@@ -106,14 +105,14 @@ func placeRows(order, targets, ranks, starts []int32, row int) {
 	}
 }
 
-// scatter turns the batches of one input into parcels.
+// scatter turns the batches of one input into routed batches.
 type scatter struct {
-	x                    *Exchange
-	producer             *producer
-	router               router
-	routes               *routes
-	flat                 column.Flat
-	usedTails, leftTails bool
+	x                          *Exchange
+	producer                   *producer
+	router                     router
+	routes                     *routes
+	flat                       column.Flat
+	usedBuilders, leftBuilders bool
 }
 
 func newScatter(x *Exchange, p *producer) *scatter {
@@ -132,11 +131,11 @@ func (s *scatter) send(batch arrow.RecordBatch) error {
 	r := s.routes
 	s.routes = nil // a panic may leave counts behind, and they must not reach the pool
 	r.order, r.cuts, r.passed, r.byKey = r.order[:0], r.cuts[:0], 0, false
-	flat := s.loadForTails(batch)
+	flat := s.loadFlat(batch)
 	if flat {
 		r.payload.Start(&s.flat, 2*int(batch.NumRows())/stepRows+1)
 	}
-	if !s.producer.overflows {
+	if !s.producer.fansOut {
 		r.cuts = append(r.cuts, cut{to: int32(batch.NumRows())})
 	} else if err := s.route(batch, s.producer.class.targets, r); err != nil {
 		return err
@@ -145,27 +144,27 @@ func (s *scatter) send(batch arrow.RecordBatch) error {
 	s.routes = r
 
 	if flat && len(r.order) > 0 {
-		if capacity := s.tailRows(batch); capacity > 0 {
-			return s.fillTails(r, capacity)
+		if capacity := s.builderRows(batch); capacity > 0 {
+			return s.fillBuilders(r, capacity)
 		}
 	}
-	if err := s.leaveTails(); err != nil {
+	if err := s.leaveBuilders(); err != nil {
 		return err
 	}
-	pc, err := s.pack(batch, r)
+	rb, err := s.pack(batch, r)
 	if err != nil {
 		return err
 	}
 	s.x.mu.Lock()
 	defer s.x.mu.Unlock()
-	return s.x.push(pc, r)
+	return s.x.push(rb, r)
 }
 
-// pack returns a parcel of the batch's rows, in the order of their routes.
-func (s *scatter) pack(batch arrow.RecordBatch, r *routes) (*parcel, error) {
+// pack returns a routed batch of the batch's rows, in the order of their routes.
+func (s *scatter) pack(batch arrow.RecordBatch, r *routes) (*routedBatch, error) {
 	mem, h := s.x.env.Allocator, sliceOrCopy
 	if len(r.order) == 0 {
-		if !s.producer.overflows {
+		if !s.producer.fansOut {
 			h = untouched
 		}
 		batch.Retain()
@@ -181,7 +180,7 @@ func (s *scatter) pack(batch arrow.RecordBatch, r *routes) (*parcel, error) {
 	if len(r.cuts) > 1 {
 		column.CountNulls(batch) // several outputs will share it
 	}
-	return newParcel(batch, s.producer, h), nil
+	return newRoutedBatch(batch, s.producer, h), nil
 }
 
 func (s *scatter) route(batch arrow.RecordBatch, targets span, r *routes) (err error) {
@@ -194,10 +193,10 @@ func (s *scatter) route(batch arrow.RecordBatch, targets span, r *routes) (err e
 	return err
 }
 
-// recycles reports whether the permuted batch should use recycled memory: its pieces are small
+// recycles reports whether the permuted batch should use recycled memory: its segments are small
 // enough to be coalesced anyway, and the caller has no allocator of its own that should see it.
-func (s *scatter) recycles(batch arrow.RecordBatch, pieces int) bool {
-	if _, standard := s.x.env.Allocator.(*memory.GoAllocator); !standard || int(batch.NumRows())/pieces >= stream.BatchRows/4 {
+func (s *scatter) recycles(batch arrow.RecordBatch, segments int) bool {
+	if _, standard := s.x.env.Allocator.(*memory.GoAllocator); !standard || int(batch.NumRows())/segments >= stream.BatchRows/4 {
 		return false
 	}
 	return !slices.ContainsFunc(batch.Columns(), func(c arrow.Array) bool { return !column.IsPlain(c.DataType()) })

@@ -9,7 +9,7 @@
 //   - A map compares as the list of its entries, sorted by key.
 //   - A null key equals a null key. Its place is set by [Order], whatever the direction.
 //
-// Comparison and encoding take the types that plans hold; [Hash] and [SortMaps] take any.
+// Comparison and encoding take the types that plans hold; [Locate] and [SortMaps] take any.
 package keys
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 var (
@@ -106,8 +107,12 @@ func TestComparisonEncodingAndHashAgree(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer sorted.Release()
-			hashes := make([]uint32, arr.Len())
-			if err := keys.Hash(hashes, arr); err != nil {
+			hashed, err := layout.NewHash(layout.MaxPartitions, ladder.typ)
+			if err != nil {
+				t.Fatal(err)
+			}
+			hashes := make([]int32, arr.Len())
+			if err := keys.Locate(hashed, hashes, arr); err != nil {
 				t.Fatal(err)
 			}
 			for _, order := range []keys.Order{{}, {Descending: true}, {NullsFirst: true}, {Descending: true, NullsFirst: true}} {

@@ -8,13 +8,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-// Hash folds cols into the seeded hashes as [hash.Murmur3] does, with maps sorted first so that equal
-// keys reach one partition.
-func Hash(hashes []uint32, cols ...arrow.Array) error {
+// Locate sets ids[i] to the partition of row i. It sorts maps first, so that equal keys reach one partition.
+func Locate(l layout.Hashed, ids []int32, cols ...arrow.Array) error {
 	sorted := make([]arrow.Array, len(cols))
 	for i, col := range cols {
 		var err error
@@ -23,7 +22,7 @@ func Hash(hashes []uint32, cols ...arrow.Array) error {
 		}
 		defer sorted[i].Release()
 	}
-	return hash.Murmur3(hashes, sorted...)
+	return l.Locate(ids, sorted)
 }
 
 // SortMaps returns arr with the entries of every map, at any depth, in key order. It copies nothing

@@ -122,11 +122,17 @@ func (w *Writer) Before(keys []plan.SortKey, point layout.Point) string {
 
 // PartitionOf returns a row's partition under a range or a hash. If parts is not empty, the row is known to be in one of those.
 func (w *Writer) PartitionOf(p plan.Partitioning, parts []int) string {
-	r, ranged := p.Layout.(*layout.Range)
-	if !ranged {
-		return call("pmod", w.hash("hash", p.Keys, w.Key), strconv.Itoa(p.Layout.Partitions()))
+	switch l := p.Layout.(type) {
+	case *layout.Hash:
+		return call("pmod", w.hash("hash", p.Keys, w.Key), strconv.Itoa(l.Partitions()))
+	case *layout.Range:
+		return w.rangePartition(l, p.SortKeys(), parts)
 	}
-	keys := p.SortKeys()
+	w.Refuse("placing rows by %v", p)
+	return "NULL"
+}
+
+func (w *Writer) rangePartition(r *layout.Range, keys []plan.SortKey, parts []int) string {
 	var search func(first, last int) string
 	search = func(first, last int) string {
 		if first == last {

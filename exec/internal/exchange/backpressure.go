@@ -1,9 +1,9 @@
 package exchange
 
-// Flow control. A producer waits only while it has queued more than its capacity AND no output is
-// waiting for rows that it could supply. A waiting output always has one of its unfinished inputs
-// running. So whatever order outputs are read in, some goroutine can move. What a producer queues
-// past its capacity is counted against the memory limit, and then spilled.
+// Backpressure. A producer waits only while it has queued more than its capacity and no output is waiting for rows
+// that it could supply, and a waiting output always has one of its unfinished inputs running. So no order of reading
+// can deadlock: if output 1 is read to its end before output 0, the producers go on for it, and the rows that they
+// queue for output 0 count against the memory limit, and then spill.
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 )
 
-// anyInput names the lane of an output that takes rows as they arrive.
+// anyInput names the queue of an output that takes rows as they arrive.
 const anyInput = -1
 
 // linger is how long an output that has a few rows waits for enough to fill a batch.
@@ -28,12 +28,12 @@ type output struct {
 	exhausted  int // how many leading classes have no input left to start
 	unfinished int // classes that may still send rows
 	closed     bool
-	hasTail    bool
-	shared     *lane         // for rows as they arrive
-	ordered    map[int]*lane // by input, when order matters
+	building   bool
+	shared     *queue         // for rows as they arrive
+	ordered    map[int]*queue // by input, when order matters
 
 	// While it waits:
-	wants     *lane
+	wants     *queue
 	lingering bool // its clock has started
 	place     int  // in Exchange.waiting
 	wake      chan struct{}
@@ -42,12 +42,12 @@ type output struct {
 type producer struct {
 	input   int
 	class   *class
-	queued  int64 // bytes of its batches that are still in some lane
+	queued  int64 // bytes of its batches that are still in some queue
 	blocked bool
-	// An input with one target never overflows: a reader that waits for it has emptied its lane.
-	overflows bool
-	wake      chan struct{}
-	cancel    context.CancelFunc
+	// Only an input with several targets can pass its capacity: a lone target that waits has emptied its queue.
+	fansOut bool
+	wake    chan struct{}
+	cancel  context.CancelFunc
 }
 
 func signal(c chan struct{}) {
@@ -57,30 +57,30 @@ func signal(c chan struct{}) {
 	}
 }
 
-func (x *Exchange) lane(o *output, input int) *lane {
+func (x *Exchange) queue(o *output, input int) *queue {
 	if !x.InOrder {
 		if o.shared == nil {
-			o.shared = &lane{input: anyInput}
+			o.shared = &queue{input: anyInput}
 		}
 		return o.shared
 	}
-	l := o.ordered[input]
-	if l == nil {
+	q := o.ordered[input]
+	if q == nil {
 		if o.ordered == nil {
-			o.ordered = map[int]*lane{}
+			o.ordered = map[int]*queue{}
 		}
-		l = &lane{input: input}
-		o.ordered[input] = l
+		q = &queue{input: input}
+		o.ordered[input] = q
 	}
-	return l
+	return q
 }
 
-// ended reports whether the lane will be given no more rows.
-func (x *Exchange) ended(o *output, l *lane) bool {
-	if l.input == anyInput {
+// ended reports whether the queue will be given no more rows.
+func (x *Exchange) ended(o *output, q *queue) bool {
+	if q.input == anyInput {
 		return o.unfinished == 0
 	}
-	in := &x.inputs[l.input]
+	in := &x.inputs[q.input]
 	return in.class.targets.index(o.id) < in.passed
 }
 
@@ -89,36 +89,36 @@ func (p *producer) feeds(o *output) bool {
 	return o.wants.input == p.input || o.wants.input == anyInput && p.class.targets.has(o.id)
 }
 
-// await waits until the lane has a batch's worth of rows, has had fewer for a while, or has ended.
+// await waits until the queue has a batch's worth of rows, has had fewer for a while, or has ended.
 // Like everything below that does not say otherwise, it is called with the lock held.
-func (x *Exchange) await(ctx context.Context, o *output, l *lane) error {
+func (x *Exchange) await(ctx context.Context, o *output, q *queue) error {
 	var timeout <-chan time.Time
 	for lingered := false; ; {
 		if err := cmp.Or(x.err, ctx.Err(), x.ctx.Err()); err != nil {
 			return err
 		}
-		last := lingered || x.ended(o, l)
+		last := lingered || x.ended(o, q)
 		switch {
-		case x.ready(l), last && l.rows > 0:
+		case x.ready(q), last && q.rows > 0:
 			return nil
-		case last && o.hasTail:
+		case last && o.building:
 			x.mu.Unlock()
-			err := x.flushTail(o.id, new(producer))
+			err := x.flushBuilder(o.id, new(producer))
 			x.mu.Lock()
 			if err != nil {
 				return err
 			}
 			continue
-		case x.ended(o, l):
+		case x.ended(o, q):
 			return nil
-		case timeout == nil && (l.rows > 0 || o.hasTail):
+		case timeout == nil && (q.rows > 0 || o.building):
 			timeout = time.After(linger)
 		}
 		o.lingering = timeout != nil && !lingered
 		if o.wake == nil {
 			o.wake = make(chan struct{}, 1)
 		}
-		o.wants, o.place, x.waiting = l, len(x.waiting), append(x.waiting, o)
+		o.wants, o.place, x.waiting = q, len(x.waiting), append(x.waiting, o)
 		x.supply(o)
 		for _, p := range x.running {
 			if p.blocked && p.feeds(o) {
@@ -182,7 +182,7 @@ func (x *Exchange) start(i int) {
 	}
 	in.started = true
 	ctx, cancel := context.WithCancel(x.ctx)
-	p := &producer{input: i, class: in.class, overflows: in.class.targets.count > 1, wake: make(chan struct{}, 1), cancel: cancel}
+	p := &producer{input: i, class: in.class, fansOut: in.class.targets.count > 1, wake: make(chan struct{}, 1), cancel: cancel}
 	x.running = append(x.running, p)
 	x.threads.Go(func() {
 		defer cancel()
@@ -284,7 +284,7 @@ func (x *Exchange) pass(p *producer, n int) {
 
 // closeOutput drops an output's rows, and stops the inputs that fed nothing else. It takes the lock.
 func (x *Exchange) closeOutput(o *output) {
-	defer x.dropTail(o.id)
+	defer x.dropBuilder(o.id)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if o.closed {

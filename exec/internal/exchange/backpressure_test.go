@@ -173,7 +173,7 @@ func TestAnOutputEndsWhileUnrelatedInputsStall(t *testing.T) {
 }
 
 func TestAFewRowsArriveFromAnInputThatThenStalls(t *testing.T) {
-	for _, rows := range []int{2, stream.BatchRows / 2} { // as a piece, and in a tail
+	for _, rows := range []int{2, stream.BatchRows / 2} { // as a segment, and in a builder
 		synctest.Test(t, func(t *testing.T) {
 			env := testEnv(t, 0)
 			x := start(t, env, Config{Inputs: stall(keyInputs(env.Allocator, rows, sequence(0, rows)), 0), Mapping: layout.AllToAll(1, 2), Routing: byRange(1)})
