@@ -2,7 +2,8 @@ package csvfile
 
 import (
 	"strings"
-	"time"
+
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 )
 
 // number is the shape of a cell that is a number.
@@ -84,97 +85,10 @@ func parseBool(cell string) (value, ok bool) {
 	return value, value || strings.EqualFold(cell, "false")
 }
 
-// moment is a cell that is a date, perhaps with a time.
-type moment struct {
-	wall             time.Time // as if in UTC
-	offset           time.Duration
-	hasTime, hasZone bool
-	yearLast         bool
-}
-
-// cursor takes the parts of a date from the front of a cell.
-type cursor struct {
-	rest   string
-	failed bool
-}
-
-func (c *cursor) number(least, most int) (value int) {
-	n := min(digits(c.rest), most)
-	for _, digit := range []byte(c.rest[:n]) {
-		value = value*10 + int(digit-'0')
+// parseMoment reads a date, perhaps with a time. monthFirst applies where its year comes last.
+func parseMoment(cell string, monthFirst bool) (datetime.Moment, bool) {
+	if monthFirst {
+		return datetime.Scan(cell, datetime.MonthFirst)
 	}
-	c.rest, c.failed = c.rest[n:], c.failed || n < least
-	return value
-}
-
-// take consumes one of the given bytes and returns it, or returns 0.
-func (c *cursor) take(oneOf string) byte {
-	if c.rest == "" || strings.IndexByte(oneOf, c.rest[0]) < 0 {
-		return 0
-	}
-	taken := c.rest[0]
-	c.rest = c.rest[1:]
-	return taken
-}
-
-// parseMoment reads a date whose four-digit year comes first or last. monthFirst applies where it comes last.
-func parseMoment(cell string, monthFirst bool) (m moment, ok bool) {
-	c := cursor{rest: cell}
-	m.yearLast = digits(cell) != 4
-	var year, month, day int
-	if m.yearLast {
-		day = c.number(1, 2)
-	} else {
-		year = c.number(4, 4)
-	}
-	separator := c.take("-/.")
-	month = c.number(1, 2)
-	if c.failed || separator == 0 || c.take("-/.") != separator || separator == '.' && !m.yearLast {
-		return m, false
-	}
-	if !m.yearLast {
-		day = c.number(1, 2)
-	} else if year = c.number(4, 4); monthFirst {
-		day, month = month, day
-	}
-	m.wall = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if _, gotMonth, gotDay := m.wall.Date(); int(gotMonth) != month || gotDay != day {
-		return m, false
-	}
-	if m.hasTime = c.take("T ") != 0; m.hasTime {
-		m.wall = m.wall.Add(c.clock())
-		m.offset, m.hasZone = c.zone()
-	}
-	return m, !c.failed && c.rest == ""
-}
-
-func (c *cursor) clock() time.Duration {
-	hour := c.number(1, 2)
-	c.failed = c.failed || c.take(":") == 0
-	minute, second, nanos := c.number(2, 2), 0, 0
-	if c.take(":") != 0 {
-		if second = c.number(2, 2); c.take(".") != 0 {
-			places := digits(c.rest)
-			for nanos = c.number(1, 9); places < 9; places++ {
-				nanos *= 10
-			}
-		}
-	}
-	c.failed = c.failed || hour > 23 || minute > 59 || second > 59
-	return time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(nanos)
-}
-
-func (c *cursor) zone() (time.Duration, bool) {
-	sign := c.take("Z+-")
-	if sign == 0 || sign == 'Z' {
-		return 0, sign == 'Z'
-	}
-	minutes := 60 * c.number(2, 2)
-	if c.take(":") != 0 || c.rest != "" {
-		minutes += c.number(2, 2)
-	}
-	if c.failed = c.failed || minutes > 18*60; sign == '-' {
-		minutes = -minutes
-	}
-	return time.Duration(minutes) * time.Minute, true
+	return datetime.Scan(cell, datetime.DayFirst)
 }

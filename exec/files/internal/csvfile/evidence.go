@@ -107,9 +107,9 @@ func (e *evidence) addMoment(cell string) (doubtful bool) {
 	if !ok {
 		e.forms &^= dayFirst
 	}
-	if m.yearLast {
+	if m.YearLast {
 		other, otherOK := parseMoment(cell, true)
-		doubtful = !other.wall.Equal(m.wall)
+		doubtful = !other.Wall.Equal(m.Wall)
 		if ok = otherOK; ok {
 			m = other
 		}
@@ -117,7 +117,7 @@ func (e *evidence) addMoment(cell string) (doubtful bool) {
 	if !ok {
 		e.forms &^= monthFirst
 	}
-	e.hasTime, e.hasZone, e.lacksZone = e.hasTime || m.hasTime, e.hasZone || m.hasZone, e.lacksZone || !m.hasZone
+	e.hasTime, e.hasZone, e.lacksZone = e.hasTime || m.HasTime, e.hasZone || m.HasZone, e.lacksZone || !m.HasZone
 	return doubtful
 }
 

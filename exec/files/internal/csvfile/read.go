@@ -161,14 +161,14 @@ func (r reading) parser(builder array.Builder) (func(string) bool, error) {
 		return appending(b.Append, func(cell string) (arrow.Date32, bool) {
 			const day = 24 * 60 * 60
 			m, ok := parseMoment(cell, r.monthFirst)
-			return arrow.Date32(m.wall.Unix() / day), ok && m.offset == 0 && m.wall.Unix()%day == 0 && m.wall.Nanosecond() == 0
+			return arrow.Date32(m.Wall.Unix() / day), ok && m.Offset == 0 && m.Wall.Unix()%day == 0 && m.Wall.Nanosecond() == 0
 		}), nil
 	case *array.TimestampBuilder:
 		zone, err := b.Type().(*arrow.TimestampType).GetZone()
 		return appending(b.Append, func(cell string) (arrow.Timestamp, bool) {
 			m, ok := parseMoment(cell, r.monthFirst)
-			t := m.wall.Add(-m.offset)
-			if !m.hasZone && zone != time.UTC {
+			t := m.Wall.Add(-m.Offset)
+			if !m.HasZone && zone != time.UTC {
 				t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
 			}
 			return arrow.Timestamp(t.UnixMicro()), ok

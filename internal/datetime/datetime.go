@@ -1,0 +1,161 @@
+// Package datetime reads dates and times from text, for casts and for the cells of files.
+package datetime
+
+import (
+	"strings"
+	"time"
+)
+
+// A Style says which spellings are read.
+type Style uint8
+
+const (
+	// Cast reads Spark's forms: yyyy[-m[-d[ h[:m[:s[.f]]][zone]]]], with T or a space before the time.
+	Cast Style = iota
+	// DayFirst reads a cell: a whole date, parted by - / or ., whose year of four digits comes first or last;
+	// then perhaps h:mm[:ss[.f]], and Z or an offset. Where the year is last, the day is first.
+	DayFirst
+	// MonthFirst is DayFirst with the month before the day.
+	MonthFirst
+)
+
+// A Moment is a date and time as written.
+type Moment struct {
+	Wall                       time.Time // as if in UTC
+	Offset                     time.Duration
+	Location                   *time.Location // nil unless the text names one
+	HasTime, HasZone, YearLast bool
+}
+
+// scanner reads text from the front, and remembers whether anything was wrong.
+type scanner struct {
+	rest      string
+	cell, bad bool
+}
+
+// Scan reads the whole of a text.
+func Scan(text string, style Style) (m Moment, ok bool) {
+	s := scanner{rest: text, cell: style != Cast}
+	year, month, day, whole := 0, 1, 1, s.cell
+	if s.cell {
+		m.YearLast = s.digits() != 4
+		if year, month, day = s.cellDate(m.YearLast); m.YearLast && style == MonthFirst {
+			day, month = month, day
+		}
+	} else if year = s.sign() * s.number(4, 7, 9_999_999); s.skip("-") {
+		month = s.number(1, 2, 12)
+		if whole = s.skip("-"); whole {
+			day = s.number(1, 2, 31)
+		}
+	}
+	m.Wall = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	if s.bad || month < 1 || month > 12 || day < 1 || day > 28 && m.Wall.Day() != day {
+		return m, false
+	}
+	if m.HasTime = whole && (s.skip("T") || s.skip(" ")); m.HasTime {
+		m.Wall = m.Wall.Add(s.clock(23))
+		s.zone(&m)
+	}
+	return m, !s.bad && s.rest == ""
+}
+
+// Clock reads [-]h:m[:s[.f]], of up to 999,999 hours.
+func Clock(text string) (time.Duration, bool) {
+	s := scanner{rest: text}
+	d := time.Duration(s.sign()) * s.clock(999_999)
+	return d, !s.bad && s.rest == "" && strings.Contains(text, ":")
+}
+
+func (s *scanner) skip(prefix string) (found bool) {
+	s.rest, found = strings.CutPrefix(s.rest, prefix)
+	return found
+}
+
+func (s *scanner) sign() int {
+	if !s.skip("+") && s.skip("-") {
+		return -1
+	}
+	return 1
+}
+
+func (s *scanner) digits() (n int) {
+	for n < len(s.rest) && s.rest[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
+
+// number reads at least least and at most most digits, whose value is at most limit.
+func (s *scanner) number(least, most, limit int) (value int) {
+	n := min(s.digits(), most)
+	for _, digit := range []byte(s.rest[:n]) {
+		value = value*10 + int(digit-'0')
+	}
+	s.rest, s.bad = s.rest[n:], s.bad || n < least || value > limit
+	return value
+}
+
+func (s *scanner) cellDate(yearLast bool) (year, month, day int) {
+	if yearLast {
+		day = s.number(1, 2, 31)
+	} else {
+		year = s.number(4, 4, 9999)
+	}
+	separator := s.rest[:min(1, len(s.rest))]
+	known := s.skip("-") || s.skip("/") || yearLast && s.skip(".")
+	month = s.number(1, 2, 31)
+	if s.bad = s.bad || !known || !s.skip(separator); yearLast {
+		return s.number(4, 4, 9999), month, day
+	}
+	return year, month, s.number(1, 2, 31)
+}
+
+// clock reads h[:m[:s[.f]]]. A cell must spell more of it, so that other text is not taken for a time.
+func (s *scanner) clock(maxHours int) time.Duration {
+	least, most := 1, 9
+	if s.cell {
+		least, most = 2, 2
+	}
+	d := time.Duration(s.number(1, most, maxHours)) * time.Hour
+	for _, unit := range [...]time.Duration{time.Minute, time.Second} {
+		if !s.skip(":") {
+			s.bad = s.bad || s.cell && unit == time.Minute
+			return d
+		}
+		d += time.Duration(s.number(least, 2, 59)) * unit
+	}
+	if s.skip(".") {
+		places := s.digits()
+		nanos := s.number(least-1, 9, 999_999_999)
+		for ; places < 9; places++ {
+			nanos *= 10
+		}
+		d, s.rest = d+time.Duration(nanos), s.rest[s.digits():]
+	}
+	return d
+}
+
+func (s *scanner) zone(m *Moment) {
+	least := 2
+	if !s.cell {
+		least, s.rest = 1, strings.TrimLeft(s.rest, " ")
+	}
+	if m.HasZone = s.rest != ""; !m.HasZone || s.skip("Z") {
+		return
+	}
+	if !s.cell && strings.Contains(s.rest, "/") {
+		location, err := time.LoadLocation(s.rest)
+		m.Location, s.rest, s.bad = location, "", s.bad || err != nil
+		return
+	}
+	if _ = !s.cell && (s.skip("UTC") || s.skip("GMT")); s.rest == "" || s.rest[0] != '+' && s.rest[0] != '-' {
+		return
+	}
+	sign := time.Duration(s.sign())
+	m.Offset = sign * time.Duration(s.number(least, 2, 18)) * time.Hour
+	for _, unit := range [...]time.Duration{time.Minute, time.Second} {
+		if s.skip(":") || s.rest != "" {
+			m.Offset += sign * time.Duration(s.number(2, 2, 59)) * unit
+		}
+	}
+}
