@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/function"
 )
 
 // grouped is the base of both aggregates.
@@ -92,8 +94,8 @@ type Phase uint8
 const (
 	// Complete aggregates rows whose groups are each within one partition.
 	Complete Phase = iota
-	// Partial aggregates rows wherever they are, and may give several rows for a group. It has only Count, Sum,
-	// Min and Max. Its sums of integers and decimals are decimals of 38 digits, so that they do not overflow early.
+	// Partial aggregates rows wherever they are, and may give several rows for a group.
+	// Its sums of integers and decimals are decimals of 38 digits, so that they do not overflow early.
 	Partial
 	// Final merges a Partial's columns: Count adds up counts, and Avg takes a sum and a count.
 	Final
@@ -115,25 +117,27 @@ func (a *HashAggregate) Phase() Phase { return a.phase }
 
 // Split returns a Final aggregate with the same columns, directly over a Partial one.
 func (a *HashAggregate) Split() (*HashAggregate, error) {
-	if a.phase != Complete || slices.ContainsFunc(a.measures, func(m Measure) bool { return m.Distinct }) {
-		return nil, errors.New("only a complete aggregate with no distinct measure can be split")
+	if a.phase != Complete {
+		return nil, errors.New("only a complete aggregate can be split")
 	}
 	var partials, finals []Measure
-	state := func(m Measure, f MeasureFunc, suffix string) Expr {
-		_, t, _ := resolveMeasure(f, slices.Clone(m.Args)) // m was checked, and f takes the same arguments
-		if _, scale := digits(t); f == Sum && t.ID() != arrow.FLOAT64 {
-			t = decimalType(maxPrecision, scale)
-		}
-		c := NewColumn("", m.Column.name+suffix, t)
-		partials = append(partials, Measure{Column: c, Func: f, Args: m.Args})
-		return c
-	}
 	for _, m := range a.measures {
+		states := function.MeasureNamed(m.Func).Partials
+		if m.Distinct || states == nil {
+			return nil, fmt.Errorf("%v has no partial phase", m)
+		}
 		final := Measure{Column: m.Column, Func: m.Func}
-		if m.Func == Avg {
-			final.Args = []Expr{state(m, Sum, "_sum"), state(m, Count, "_count")}
-		} else {
-			final.Args = []Expr{state(m, m.Func, "_part")}
+		for _, state := range states {
+			f, suffix := MeasureFunc(state), "_"+state
+			if len(states) == 1 {
+				suffix = "_part"
+			}
+			_, t, _ := resolveMeasure(f, slices.Clone(m.Args)) // m was checked, and f takes the same arguments
+			if _, scale := digits(t); f == Sum && t.ID() != arrow.FLOAT64 {
+				t = decimalType(maxPrecision, scale)
+			}
+			c := NewColumn("", m.Column.name+suffix, t)
+			partials, final.Args = append(partials, Measure{Column: c, Func: f, Args: m.Args}), append(final.Args, c)
 		}
 		finals = append(finals, final)
 	}

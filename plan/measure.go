@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -36,7 +37,8 @@ const (
 
 // IsAggregate reports whether f may be used in an [Aggregate] as well as in a [Window].
 func (f MeasureFunc) IsAggregate() bool {
-	return f == Count || f == Sum || f == Min || f == Max || f == Avg
+	entry := function.MeasureNamed(f)
+	return entry != nil && !entry.WindowOnly
 }
 
 // Measure defines a column by a function of many rows. Build one with [NewMeasure].
@@ -55,7 +57,7 @@ func NewMeasure(name string, f MeasureFunc, args ...Expr) (Measure, error) {
 	if err != nil {
 		return Measure{}, err
 	}
-	return Measure{Column: NewColumn("", name, t), Func: f, Args: args}, nil
+	return Measure{Column: NewColumn("", name, t), Func: MeasureFunc(function.MeasureNamed(f).Name), Args: args}, nil
 }
 
 func (m Measure) String() string {
@@ -73,36 +75,23 @@ func (m Measure) String() string {
 }
 
 func resolveMeasure(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
-	switch f {
-	case Count:
-		return args, int64Type, checkArity(string(f), args, 0, 1)
-	case RowNumber, Rank, DenseRank:
-		return args, int64Type, checkArity(string(f), args, 0, 0)
-	case PercentRank, CumeDist:
-		return args, float64Type, checkArity(string(f), args, 0, 0)
-	case Ntile:
-		return args, int64Type, resolveCounted(f, args, 1)
-	case NthValue:
-		if err := resolveCounted(f, args, 2); err != nil {
-			return nil, nil, err
-		}
-		return args, args[0].Type(), nil
-	case Lag, Lead:
-		return resolveShift(f, args)
-	case Min, Max, Sum, Avg, FirstValue, LastValue:
-	default:
+	entry := function.MeasureNamed(f)
+	if entry == nil {
 		return nil, nil, fmt.Errorf("unknown aggregate or window function %s", f)
 	}
-	if err := checkArity(string(f), args, 1, 1); err != nil {
+	if err := checkArity(string(f), args, entry.Least, entry.Most); err != nil {
 		return nil, nil, err
 	}
-	if f != Sum && f != Avg {
-		return args, args[0].Type(), nil
+	args = withDefaults(Op(entry.Name), args)
+	t, err := resolve(entry.Signature, Op(entry.Name), args)
+	return args, t, err
+}
+
+func resolveTotal(f Op, args []Expr) (arrow.DataType, error) {
+	if _, err := resolveUnary(f, args); err != nil {
+		return nil, err
 	}
-	if _, err := resolveUnary(Op(f), args); err != nil {
-		return nil, nil, err
-	}
-	return args, totalType(f, args[0].Type()), nil
+	return totalType(MeasureFunc(f), args[0].Type()), nil
 }
 
 func totalType(f MeasureFunc, t arrow.DataType) arrow.DataType {
@@ -120,32 +109,25 @@ func totalType(f MeasureFunc, t arrow.DataType) arrow.DataType {
 }
 
 // resolveCounted checks a function whose last argument is a constant count.
-func resolveCounted(f MeasureFunc, args []Expr, arity int) error {
-	if err := checkArity(string(f), args, arity, arity); err != nil {
-		return err
-	}
-	v, constant := constantOf(args[arity-1], layout.KindExact)
+func resolveCounted(f Op, args []Expr) (arrow.DataType, error) {
+	last := len(args) - 1
+	v, constant := constantOf(args[last], layout.KindExact)
 	n, whole := v.As(int64Type)
 	if !constant || !whole || n.Int() < 1 {
-		return fmt.Errorf("%s needs a constant whole number of 1 or more, not %s", f, brief(args[arity-1]))
+		return nil, fmt.Errorf("%s needs a constant whole number of 1 or more, not %s", f, brief(args[last]))
 	}
-	args[arity-1] = &Literal{value: n, typ: int64Type}
-	return nil
+	args[last] = &Literal{value: n, typ: int64Type}
+	return args[0].Type(), nil
 }
 
-func resolveShift(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
-	if err := checkArity(string(f), args, 1, 3); err != nil {
-		return nil, nil, err
-	}
-	args = append(args, []Expr{nil, intLiteral(1), &Literal{typ: arrow.Null}}[len(args):]...)
+func resolveShift(f Op, args []Expr) (arrow.DataType, error) {
 	v, constant := constantOf(args[1], layout.KindExact)
 	offset, small := v.As(int32Type)
 	if !constant || !small || offset.Int() < 0 {
-		return nil, nil, fmt.Errorf("%s needs a constant offset of 0 or more rows, not %s", f, brief(args[1]))
+		return nil, fmt.Errorf("%s needs a constant offset of 0 or more rows, not %s", f, brief(args[1]))
 	}
 	args[1] = &Literal{value: offset, typ: int64Type}
-	t, err := unifyAt(Op(f), args, func(i int) bool { return i != 1 })
-	return args, t, err
+	return unifyAt(f, args, func(i int) bool { return i != 1 })
 }
 
 // check holds a measure, which may have been filled in by hand, to what NewMeasure gives.
@@ -154,7 +136,7 @@ func (m Measure) check() error {
 	switch {
 	case err != nil:
 		return err
-	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal):
+	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal) || function.MeasureNamed(m.Func).Name != string(m.Func):
 		return fmt.Errorf("%s needs the arguments and the column that NewMeasure gives it", m.Func)
 	case m.Distinct && (!m.Func.IsAggregate() || len(m.Args) == 0):
 		return errors.New("distinct needs an aggregate of an expression")

@@ -2,11 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/function"
 )
 
 // Op names a built-in operation. For a function it is the name that the plan language uses.
@@ -87,97 +87,41 @@ const (
 	OpFunction    Op = "function" // a planner's own; see Function
 )
 
-// A signature checks a call's arguments, casts them in place, and returns the result's type.
-type signature struct {
-	least, most int
-	strict      bool
-	resolve     func(op Op, args []Expr) (arrow.DataType, error)
-}
-
-const many = maxExprSize
-
-var signatures = map[Op]signature{
-	OpAdd:      {2, 2, true, resolveArithmetic},
-	OpSubtract: {2, 2, true, resolveArithmetic},
-	OpMultiply: {2, 2, true, resolveArithmetic},
-	OpDivide:   {2, 2, true, resolveArithmetic},
-	OpModulo:   {2, 2, true, resolveArithmetic},
-	OpQuotient: {2, 2, true, resolveArithmetic},
-	OpNegate:   {1, 1, true, resolveUnary},
-	OpAbs:      {1, 1, true, resolveUnary},
-	OpFloor:    {1, 1, true, resolveUnary},
-	OpCeil:     {1, 1, true, resolveUnary},
-	OpRound:    {1, 2, true, resolveRound},
-
-	OpEqual:        {2, 2, true, resolveComparison},
-	OpNotEqual:     {2, 2, true, resolveComparison},
-	OpLess:         {2, 2, true, resolveComparison},
-	OpLessEqual:    {2, 2, true, resolveComparison},
-	OpGreater:      {2, 2, true, resolveComparison},
-	OpGreaterEqual: {2, 2, true, resolveComparison},
-	OpNotDistinct:  {2, 2, false, resolveComparison},
-	OpIn:           {2, many, false, resolveComparison},
-	OpIsNull:       {1, 1, false, returning(boolType)},
-	OpAnd:          {2, many, false, taking(boolType, boolType)},
-	OpOr:           {2, many, false, taking(boolType, boolType)},
-	OpNot:          {1, 1, true, taking(boolType, boolType)},
-	OpCase:         {2, many, false, resolveCase},
-	OpCoalesce:     {1, many, false, unify},
-
-	OpLike:       {2, 3, true, taking(boolType, stringType)},
-	OpSubstring:  {2, 3, true, taking(stringType, stringType, int64Type)},
-	OpLength:     {1, 1, true, resolveLength},
-	OpLower:      {1, 1, true, taking(stringType, stringType)},
-	OpUpper:      {1, 1, true, taking(stringType, stringType)},
-	OpConcat:     {1, many, true, taking(stringType, stringType)},
-	OpStartsWith: {2, 2, true, taking(boolType, stringType)},
-	OpEndsWith:   {2, 2, true, taking(boolType, stringType)},
-	OpContains:   {2, 2, true, taking(boolType, stringType)},
-
-	OpYear:      {1, 1, true, resolveTimePart},
-	OpQuarter:   {1, 1, true, resolveTimePart},
-	OpMonth:     {1, 1, true, resolveTimePart},
-	OpDay:       {1, 1, true, resolveTimePart},
-	OpHour:      {1, 1, true, resolveTimePart},
-	OpMinute:    {1, 1, true, resolveTimePart},
-	OpSecond:    {1, 1, true, resolveTimePart},
-	OpDateTrunc: {2, 2, true, resolveDateTrunc},
-	OpDateBin:   {2, 2, true, resolveDateBin},
-
-	OpList:        {0, many, false, resolveList},
-	OpStruct:      {0, many, false, resolveStruct},
-	OpMap:         {0, many, false, resolveMap},
-	OpField:       {2, 2, true, resolveField},
-	OpHash:        {1, many, false, returning(int32Type)},
-	OpXXHash64:    {1, many, false, returning(int64Type)},
-	OpPartitionID: {0, 0, false, returning(int32Type)},
-}
-
 // IsStrict reports whether the operation gives null whenever any argument is null.
-func (op Op) IsStrict() bool { return op == OpCast || signatures[op].strict }
+func (op Op) IsStrict() bool {
+	f := function.ScalarNamed(op)
+	return f != nil && f.Strict
+}
 
-// Functions lists, in order, the built-ins that the plan language calls by name.
+// Functions lists, in order, the built-ins that the plan language calls by name, under each of their names.
 func Functions() []Op {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(signatures)), func(op Op) bool {
-		_, operator := precedences[op]
-		return operator || !unicode.IsLetter(rune(op[0])) || op == OpCase || op == OpField
-	})
+	var names []Op
+	for _, f := range function.Scalars {
+		for _, name := range append(f.Aliases, f.Name) {
+			if !f.Operator {
+				names = append(names, Op(name))
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // NewCall checks the arguments of a built-in operation, widens them as it needs, and returns the call.
 func NewCall(op Op, args ...Expr) (Expr, error) {
-	sig, ok := signatures[op]
-	if !ok {
+	f := function.ScalarNamed(op)
+	if f == nil || op == OpCast || op == OpFunction {
 		return nil, fmt.Errorf("unknown function %s", op)
 	}
-	if err := checkArity(string(op), args, sig.least, sig.most); err != nil {
+	if err := checkArity(string(op), args, f.Least, f.Most); err != nil {
 		return nil, err
 	}
+	op = Op(f.Name)
 	args = withDefaults(op, slices.Clone(args))
 	if op == OpIn && !comparesInOneType(args) {
 		return inAsEqualities(args)
 	}
-	t, err := sig.resolve(op, args)
+	t, err := resolve(f.Signature, op, args)
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +138,7 @@ func checkArity(name string, args []Expr, least, most int) error {
 		return present(args)
 	}
 	want := count(least, "argument")
-	if most == many {
+	if most == function.Many {
 		want = "at least " + want
 	} else if most > least {
 		want = fmt.Sprintf("%d to %d arguments", least, most)
@@ -206,6 +150,8 @@ func withDefaults(op Op, args []Expr) []Expr {
 	switch {
 	case op == OpRound && len(args) == 1:
 		return append(args, intLiteral(0))
+	case op == Op(Lag) || op == Op(Lead):
+		return append(args, []Expr{nil, intLiteral(1), &Literal{typ: arrow.Null}}[len(args):]...)
 	case op == OpCase && len(args)%2 == 0:
 		return append(args, &Literal{typ: arrow.Null})
 	}

@@ -8,25 +8,27 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-type resolver = func(Op, []Expr) (arrow.DataType, error)
-
-func returning(t arrow.DataType) resolver {
-	return func(Op, []Expr) (arrow.DataType, error) { return t, nil }
+// typings holds the rules that the function table names. Each checks arguments, casts them in place, and returns the result's type.
+var typings = map[function.Typing]func(Op, []Expr) (arrow.DataType, error){
+	function.Arithmetic: resolveArithmetic, function.Unary: resolveUnary, function.Round: resolveRound,
+	function.Comparison: resolveComparison, function.Case: resolveCase, function.Unify: unify, function.Length: resolveLength,
+	function.TimePart: resolveTimePart, function.DateTrunc: resolveDateTrunc, function.DateBin: resolveDateBin,
+	function.List: resolveList, function.Struct: resolveStruct, function.Map: resolveMap, function.Field: resolveField,
+	function.Total: resolveTotal, function.Shift: resolveShift, function.Counted: resolveCounted,
 }
 
-// taking resolves a call with fixed parameter types, the last of which repeats.
-func taking(result arrow.DataType, params ...arrow.DataType) resolver {
-	return func(op Op, args []Expr) (_ arrow.DataType, err error) {
-		for i := range args {
-			if args[i], err = asArgument(string(op), i, args[i], params[min(i, len(params)-1)]); err != nil {
-				return nil, err
-			}
-		}
-		return result, nil
+func resolve(s function.Signature, op Op, args []Expr) (_ arrow.DataType, err error) {
+	if s.Typing != function.Fixed {
+		return typings[s.Typing](op, args)
 	}
+	for i := 0; i < len(args) && len(s.Params) > 0 && err == nil; i++ {
+		args[i], err = asArgument(string(op), i, args[i], s.Params[min(i, len(s.Params)-1)])
+	}
+	return s.Result, err
 }
 
 func asArgument(name string, i int, arg Expr, param arrow.DataType) (Expr, error) {
@@ -151,11 +153,12 @@ func resolveCase(op Op, args []Expr) (_ arrow.DataType, err error) {
 	return unifyAt(op, args, func(i int) bool { return i%2 == 1 || i == len(args)-1 })
 }
 
-func resolveLength(op Op, args []Expr) (arrow.DataType, error) {
+func resolveLength(op Op, args []Expr) (_ arrow.DataType, err error) {
 	if t := args[0].Type(); isBytes(t) || t.ID() == arrow.LIST || t.ID() == arrow.MAP {
 		return int32Type, nil
 	}
-	return taking(int32Type, stringType)(op, args)
+	args[0], err = asArgument(string(op), 0, args[0], stringType)
+	return int32Type, err
 }
 
 func resolveList(op Op, args []Expr) (arrow.DataType, error) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -33,7 +34,7 @@ func (r *run) traits(e plan.Expr) traits {
 		if ok {
 			return t
 		}
-		t = traits{hash: maphash.String(r.seed, string(e.Op())), weight: 1, varies: plan.IsVolatile(e), canFail: canFail(e)}
+		t = traits{hash: maphash.String(r.seed, string(e.Op())), weight: 1, varies: plan.IsVolatile(e), canFail: trait.CanFail(e)}
 		t.impure = e.Function() != nil && e.Function().Volatile
 		for _, arg := range e.Args() {
 			a := r.traits(arg)
@@ -138,8 +139,6 @@ func unwidened(e plan.Expr) plan.Expr {
 // strictArgs returns the arguments that make a call null by being null.
 func strictArgs(c *plan.Call) []plan.Expr {
 	switch {
-	case c.Op() == plan.OpLike:
-		return c.Args()[:2] // a null escape means none
 	case c.Op() == plan.OpIn:
 		return c.Args()[:1]
 	case c.Op().IsStrict():
@@ -208,3 +207,5 @@ func (r *run) inline(e plan.Expr, defined map[*plan.Column]plan.Expr) (_ plan.Ex
 	e, err = plan.Substitute(e, defined)
 	return e, err == nil, err
 }
+
+func isFloat(t arrow.DataType) bool { return arrow.IsFloating(t.ID()) }

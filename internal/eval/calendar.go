@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"math"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -93,17 +94,19 @@ func (z zone) split(instant int64) (days, micros int64) {
 
 // join is the inverse of split. As in Spark, a time that occurs twice is the earlier, and one that is skipped moves forward by the gap.
 func (z zone) join(days, micros int64) (int64, fault) {
-	wall, problem := joinDay(days, micros)
-	if z.location == nil || problem != fine {
-		return wall, problem
+	if z.location == nil {
+		return joinDay(days, micros)
 	}
+	// Near the ends of time, the clock may be out of range though the instant is not.
+	const lastDay = math.MaxInt64/microsPerDay - 3
+	wall := min(max(days, -lastDay), lastDay)*microsPerDay + micros
 	offset := z.offsetAt(wall - microsPerDay)
 	if z.offsetAt(wall-offset) != offset {
 		if later := z.offsetAt(wall + microsPerDay); z.offsetAt(wall-later) == later {
 			offset = later
 		}
 	}
-	return subtract(wall, offset)
+	return joinDay(days, micros-offset)
 }
 
 // joinNear is join, except that a time which occurs twice keeps the offset of the instant near.

@@ -94,24 +94,32 @@ func firstDayOf(unit string, days int64) int64 {
 	return days
 }
 
+// orEarliest starts the first bin at the earliest value of its type. Binning then never fails, so bins are free to be join keys.
+func orEarliest[T integer](start T, problem fault) (T, fault) {
+	if problem != fine {
+		return minOf[T](), fine
+	}
+	return start, fine
+}
+
 func dateTrunc(c *call) (arrow.Array, error) {
 	unit := ValueAt(c.args[0], 0).Text()
 	if c.typ.ID() == arrow.DATE32 {
 		dates := keys.Values[int32](c.args[1])
-		return eachRow(c, func(i int) (int32, fault) { return narrow[int32](firstDayOf(unit, int64(dates[i]))) })
+		return eachRow(c, func(i int) (int32, fault) { return orEarliest(narrow[int32](firstDayOf(unit, int64(dates[i])))) })
 	}
 	instants, z, width := keys.Values[int64](c.args[1]), zoneOf(c.typ), clockUnits[unit]
 	return eachRow(c, func(i int) (int64, fault) {
 		days, micros := z.split(instants[i])
 		if width == 0 {
-			return z.join(firstDayOf(unit, days), 0)
+			return orEarliest(z.join(firstDayOf(unit, days), 0))
 		}
-		return z.joinNear(days, micros-micros%width, instants[i])
+		return orEarliest(z.joinNear(days, micros-micros%width, instants[i]))
 	})
 }
 
 func dateBin(c *call) (arrow.Array, error) {
 	by := keys.Values[interval](c.args[0])[0]
 	instants, width := keys.Values[int64](c.args[1]), int64(by.Days)*microsPerDay+by.Nanoseconds/1000
-	return eachRow(c, func(i int) (int64, fault) { return subtract(instants[i], floorMod(instants[i], width)) })
+	return eachRow(c, func(i int) (int64, fault) { return orEarliest(subtract(instants[i], floorMod(instants[i], width))) })
 }

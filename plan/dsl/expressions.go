@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -170,7 +171,7 @@ func (s *scope) call(e *expr) (plan.Expr, error) {
 func (c Catalog) FunctionNames() []string {
 	names := slices.Concat(
 		namesOf(builtIns, func(op plan.Op) string { return string(op) }),
-		namesOf(measureFuncs, func(f plan.MeasureFunc) string { return string(f) }),
+		function.MeasureNames(),
 		namesOf(c.Functions, func(f *plan.Function) string { return f.Name }),
 		[]string{"cast"})
 	slices.Sort(names)

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
-
-var measureFuncs = []plan.MeasureFunc{
-	plan.Count, plan.Sum, plan.Min, plan.Max, plan.Avg, plan.RowNumber, plan.Rank, plan.DenseRank, plan.Lag, plan.Lead,
-}
 
 // measureList collects the aggregate or window functions of a stage.
 type measureList struct {
@@ -47,7 +44,7 @@ func (s *scope) measure(e *expr, name string) (plan.Expr, error) {
 }
 
 func isMeasure(e *expr) bool {
-	return e.kind == callExpr && slices.Contains(measureFuncs, plan.MeasureFunc(e.text))
+	return e.kind == callExpr && function.MeasureNamed(e.text) != nil
 }
 
 // measureItems binds items such as sum(v) or sum(v) / count(*). The projections read the measures' columns.

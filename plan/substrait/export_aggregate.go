@@ -1,9 +1,12 @@
 package substrait
 
 import (
+	"cmp"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -69,15 +72,14 @@ func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {
 }
 
 func (ex *exporter) measureFunction(m plan.Measure) uint32 {
-	urn, types := standardURN("arithmetic"), signature(m.Args)
+	f := function.MeasureNamed(m.Func).Substrait
+	urn, types := standardURN(f.Family), cmp.Or(f.Signature, signature(m.Args))
 	switch id := m.Column.Type().ID(); {
-	case m.Func == plan.Count:
-		if urn = standardURN("aggregate_generic"); len(m.Args) > 0 {
-			types = "any"
-		}
-	case m.Func == plan.Lag || m.Func == plan.Lead:
-		types = "any_i32_any"
+	case f.Family == "":
+		urn = ownURN
 	case len(m.Args) == 0:
+		types = ""
+	case f.Signature != "":
 	case m.Args[0].Type().ID() == arrow.DECIMAL128:
 		urn += "_decimal"
 	case id == arrow.DATE32 || id == arrow.TIMESTAMP:
@@ -85,5 +87,5 @@ func (ex *exporter) measureFunction(m plan.Measure) uint32 {
 	case !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.DECIMAL128:
 		urn = ownURN
 	}
-	return ex.declare(urn, string(m.Func)+":"+types)
+	return ex.declare(urn, cmp.Or(f.Name, string(m.Func))+":"+types)
 }

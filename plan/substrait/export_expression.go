@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -116,46 +117,6 @@ func (ex *exporter) nested(t arrow.DataType, args []*pb.Expression) *pb.Expressi
 	return &pb.Expression{RexType: &pb.Expression_Nested_{Nested: nested}}
 }
 
-// A standardFunction is the function of Substrait's own that an operation is, for the types it covers.
-type standardFunction struct {
-	family, name  string
-	signature     string // empty to list the arguments' types
-	option, value string
-}
-
-var standardFunctions = map[plan.Op]standardFunction{
-	plan.OpAdd:          {family: "arithmetic", name: "add", option: "overflow", value: "ERROR"},
-	plan.OpSubtract:     {family: "arithmetic", name: "subtract", option: "overflow", value: "ERROR"},
-	plan.OpMultiply:     {family: "arithmetic", name: "multiply", option: "overflow", value: "ERROR"},
-	plan.OpDivide:       {family: "arithmetic", name: "divide", option: "overflow", value: "ERROR"},
-	plan.OpQuotient:     {family: "arithmetic", name: "divide", option: "overflow", value: "ERROR"},
-	plan.OpModulo:       {family: "arithmetic", name: "modulus", option: "overflow", value: "ERROR"},
-	plan.OpNegate:       {family: "arithmetic", name: "negate"},
-	plan.OpAbs:          {family: "arithmetic", name: "abs"},
-	plan.OpRound:        {family: "rounding", name: "round", option: "rounding", value: "TIE_AWAY_FROM_ZERO"},
-	plan.OpFloor:        {family: "rounding", name: "floor"},
-	plan.OpCeil:         {family: "rounding", name: "ceil"},
-	plan.OpEqual:        {family: "comparison", name: "equal", signature: "any_any"},
-	plan.OpNotEqual:     {family: "comparison", name: "not_equal", signature: "any_any"},
-	plan.OpLess:         {family: "comparison", name: "lt", signature: "any_any"},
-	plan.OpLessEqual:    {family: "comparison", name: "lte", signature: "any_any"},
-	plan.OpGreater:      {family: "comparison", name: "gt", signature: "any_any"},
-	plan.OpGreaterEqual: {family: "comparison", name: "gte", signature: "any_any"},
-	plan.OpNotDistinct:  {family: "comparison", name: "is_not_distinct_from", signature: "any_any"},
-	plan.OpIsNull:       {family: "comparison", name: "is_null", signature: "any"},
-	plan.OpCoalesce:     {family: "comparison", name: "coalesce", signature: "any"},
-	plan.OpAnd:          {family: "boolean", name: "and", signature: "bool"},
-	plan.OpOr:           {family: "boolean", name: "or", signature: "bool"},
-	plan.OpNot:          {family: "boolean", name: "not"},
-	plan.OpLike:         {family: "string", name: "like"},
-	plan.OpLower:        {family: "string", name: "lower"},
-	plan.OpUpper:        {family: "string", name: "upper"},
-	plan.OpConcat:       {family: "string", name: "concat", signature: "str", option: "null_handling", value: "ACCEPT_NULLS"},
-	plan.OpStartsWith:   {family: "string", name: "starts_with"},
-	plan.OpEndsWith:     {family: "string", name: "ends_with"},
-	plan.OpContains:     {family: "string", name: "contains"},
-}
-
 func standardURN(family string) string { return "extension:io.substrait:functions_" + family }
 
 func (ex *exporter) function(call *plan.Call, s positions) *pb.Expression {
@@ -167,25 +128,25 @@ func (ex *exporter) function(call *plan.Call, s positions) *pb.Expression {
 	if e := ex.reshaped(call, arguments); e != nil {
 		return e
 	}
-	f, ok := standardFunctions[op]
-	if !ok {
+	f := function.ScalarNamed(op).Substrait
+	if f.Name == "" {
 		return ex.scalarFunction(ownURN, string(op)+":"+signature(args), call.Type(), arguments)
 	}
-	urn, id := standardURN(f.family), args[0].Type().ID()
-	switch numeric := f.family == "arithmetic" || f.family == "rounding"; {
+	urn, id := standardURN(f.Family), args[0].Type().ID()
+	switch numeric := f.Family == "arithmetic" || f.Family == "rounding"; {
 	case op == plan.OpLike && len(args) == 3,
 		numeric && !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.DECIMAL128,
 		op == plan.OpModulo && arrow.IsFloating(id), op == plan.OpNegate && id == arrow.DECIMAL128,
 		(op == plan.OpFloor || op == plan.OpCeil) && arrow.IsInteger(id):
-		urn, f.option = ownURN, ""
+		urn, f.Option = ownURN, ""
 	case numeric && id == arrow.DECIMAL128:
 		urn += "_decimal"
-	case arrow.IsFloating(id) && f.option == "overflow":
-		f.option = ""
+	case arrow.IsFloating(id) && f.Option == "overflow":
+		f.Option = ""
 	}
-	e := ex.scalarFunction(urn, f.name+":"+cmp.Or(f.signature, signature(args)), call.Type(), arguments)
-	if f.option != "" {
-		e.GetScalarFunction().Options = []*pb.FunctionOption{{Name: f.option, Preference: []string{f.value}}}
+	e := ex.scalarFunction(urn, f.Name+":"+cmp.Or(f.Signature, signature(args)), call.Type(), arguments)
+	if f.Option != "" {
+		e.GetScalarFunction().Options = []*pb.FunctionOption{{Name: f.Option, Preference: []string{f.Value}}}
 	}
 	return e
 }

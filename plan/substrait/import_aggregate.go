@@ -8,6 +8,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -208,13 +209,6 @@ func isWhole(phase pb.AggregationPhase) bool {
 	return phase == pb.AggregationPhase_AGGREGATION_PHASE_UNSPECIFIED || phase == pb.AggregationPhase_AGGREGATION_PHASE_INITIAL_TO_RESULT
 }
 
-// measureFunctions holds the functions of many rows. None depends on their order, except through a window's.
-var measureFunctions = map[string]plan.MeasureFunc{
-	"count": plan.Count, "count_star": plan.Count, "sum": plan.Sum, "sum0": plan.Sum, "avg": plan.Avg, "mean": plan.Avg,
-	"min": plan.Min, "max": plan.Max, "any_value": plan.Min, "bool_and": plan.Min, "bool_or": plan.Max,
-	"row_number": plan.RowNumber, "rank": plan.Rank, "dense_rank": plan.DenseRank, "lag": plan.Lag, "lead": plan.Lead,
-}
-
 type measureMessage interface {
 	callMessage
 	GetInvocation() pb.AggregateFunction_AggregationInvocation
@@ -231,11 +225,14 @@ func (s *scope) measureCall(m measureMessage) (c measureCall, err error) {
 	if c.invocation, err = s.invocation(m); err != nil {
 		return c, err
 	}
-	var known bool
-	if c.function, known = measureFunctions[c.name]; !known {
+	f := function.SubstraitMeasure(c.name)
+	if c.urn == ownURN {
+		f = function.MeasureNamed(c.name)
+	}
+	if f == nil {
 		return c, unsupported("the aggregate or window function " + c.quotedName())
 	}
-	c.distinct = m.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT
+	c.function, c.distinct = plan.MeasureFunc(f.Name), m.GetInvocation() == pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT
 	if m.GetInvocation() > pb.AggregateFunction_AGGREGATION_INVOCATION_DISTINCT || m.GetInvocation() < 0 {
 		return c, unsupported("the invocation " + m.GetInvocation().String())
 	}

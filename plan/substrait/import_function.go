@@ -9,6 +9,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -147,19 +148,6 @@ func (im *importer) asOutput(e plan.Expr, output *pb.Type) (plan.Expr, error) {
 	return e, nil
 }
 
-// operations holds the functions that mean just what an operation does.
-var operations = map[string]plan.Op{
-	"add": plan.OpAdd, "subtract": plan.OpSubtract, "multiply": plan.OpMultiply, "modulus": plan.OpModulo, "mod": plan.OpModulo,
-	"negate": plan.OpNegate, "negative": plan.OpNegate, "abs": plan.OpAbs, "round": plan.OpRound, "floor": plan.OpFloor, "ceil": plan.OpCeil,
-	"equal": plan.OpEqual, "not_equal": plan.OpNotEqual, "lt": plan.OpLess, "lte": plan.OpLessEqual, "gt": plan.OpGreater, "gte": plan.OpGreaterEqual,
-	"is_not_distinct_from": plan.OpNotDistinct, "is_null": plan.OpIsNull, "not": plan.OpNot, "coalesce": plan.OpCoalesce,
-	"char_length": plan.OpLength, "character_length": plan.OpLength, "length": plan.OpLength, "lower": plan.OpLower, "upper": plan.OpUpper,
-	"str_concat": plan.OpConcat, "starts_with": plan.OpStartsWith, "ends_with": plan.OpEndsWith, "contains": plan.OpContains,
-	"year": plan.OpYear, "quarter": plan.OpQuarter, "month": plan.OpMonth, "day": plan.OpDay,
-	"hour": plan.OpHour, "minute": plan.OpMinute, "second": plan.OpSecond, "date_trunc": plan.OpDateTrunc,
-	"make_array": plan.OpList, "named_struct": plan.OpStruct, "get_field": plan.OpField,
-}
-
 // opposites holds the functions that are the negation of another.
 var opposites = map[string]string{
 	"is_not_null": "is_null", "is_distinct_from": "is_not_distinct_from",
@@ -170,7 +158,7 @@ func (im *importer) translate(c invocation) (plan.Expr, error) {
 	switch {
 	case c.urn == plannerURN:
 		return im.plannerFunction(c)
-	case c.urn == ownURN && slices.Contains(plan.Functions(), plan.Op(c.name)):
+	case c.urn == ownURN && function.ScalarNamed(c.name) != nil && !function.ScalarNamed(c.name).Operator:
 		return plan.NewCall(plan.Op(c.name), c.args...)
 	case c.name == "extract" || c.name == "date_part" || c.name == "datepart":
 		return extract(c)
@@ -184,15 +172,15 @@ func (im *importer) translate(c invocation) (plan.Expr, error) {
 			c.args[i] = b.call(plan.OpLower, c.args[i])
 		}
 	}
-	if op, ok := operations[c.name]; ok {
-		return b.done(b.call(op, c.args...))
-	}
 	if positive, ok := opposites[c.name]; ok {
 		c.name = positive
 		return b.done(b.call(plan.OpNot, b.keep(im.translate(c))))
 	}
 	if e := im.compose(&b, c); e != nil {
 		return b.done(e)
+	}
+	if f := function.SubstraitScalar(c.name); f != nil && len(c.args) >= f.Least && len(c.args) <= f.Most {
+		return b.done(b.call(plan.Op(f.Name), c.args...))
 	}
 	if slices.ContainsFunc(im.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, c.name) }) {
 		return im.plannerFunction(c)
@@ -233,8 +221,6 @@ func (im *importer) compose(b *builder, c invocation) plan.Expr {
 		return b.call(plan.OpAnd, b.call(plan.OpGreaterEqual, args[0], args[1]), b.call(plan.OpLessEqual, args[0], args[2]))
 	case is("nullif", 2):
 		return b.call(plan.OpCase, b.call(plan.OpEqual, args...), null(args[0].Type()), args[0])
-	case is("nvl", 2), is("ifnull", 2):
-		return b.call(plan.OpCoalesce, args...)
 	case is("divide", 2) && arrow.IsInteger(args[0].Type().ID()) && arrow.IsInteger(args[1].Type().ID()):
 		return b.call(plan.OpQuotient, args...)
 	case is("divide", 2):

@@ -1,7 +1,8 @@
-// Package accumulate computes count, sum, min, max and avg for numbered groups of rows.
+// Package accumulate computes aggregates for numbered groups of rows.
 package accumulate
 
 import (
+	"cmp"
 	"fmt"
 	"unsafe"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
@@ -34,29 +36,40 @@ type Accumulator interface {
 // New returns an accumulator with no groups. In the Final phase its arguments are a Partial's columns.
 func New(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulator {
 	acc := newPlain(mem, m, phase)
-	if m.Distinct && m.Func != plan.Min && m.Func != plan.Max {
+	if m.Distinct && !function.MeasureNamed(m.Func).IgnoresDuplicates {
 		return newDistinct(mem, acc, nil)
 	}
 	return acc
 }
 
 func newPlain(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulator {
-	out := output{mem, m}
-	if m.Func == plan.Count {
-		return &count{output: out, merges: phase == plan.Final}
+	m.Func = cmp.Or(plan.MeasureFunc(function.MeasureNamed(m.Func).ComputedAs), m.Func)
+	out, merges := output{mem, m}, phase == plan.Final
+	switch m.Func {
+	case plan.Count:
+		return &count{output: out, merges: merges}
+	case plan.Min, plan.Max:
+		return newExtreme(out, m.Args[0].Type())
+	case plan.Sum:
+		return newSum(out)
+	case plan.Avg:
+		return &average{total: newSum(out), count: count{merges: merges}}
 	}
-	argType := m.Args[0].Type()
-	if m.Func == plan.Min || m.Func == plan.Max {
-		return newExtreme(out, argType)
+	return &unknown{count{output: out}}
+}
+
+// unknown stands for an aggregate that has no accumulator.
+type unknown struct{ count }
+
+func (u *unknown) Add(int, []int32, []arrow.Array) error {
+	return fmt.Errorf("the aggregate %s cannot be computed", u.measure.Func)
+}
+
+func newSum(out output) summer {
+	if arrow.IsFloating(out.measure.Args[0].Type().ID()) {
+		return &floatSum{output: out}
 	}
-	var total summer = &exactSum{output: out}
-	if arrow.IsFloating(argType.ID()) {
-		total = &floatSum{output: out}
-	}
-	if m.Func == plan.Avg {
-		return &average{total: total, count: count{merges: phase == plan.Final}}
-	}
-	return total
+	return &exactSum{output: out}
 }
 
 // Single returns a Partial's value for each row as a group of its own. The ids count from 0.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -54,12 +55,6 @@ func each(exprs []plan.Expr, write func(plan.Expr) string) []string {
 	return texts
 }
 
-// alike holds the functions that mean the same in Spark.
-var alike = map[plan.Op]string{
-	plan.OpCoalesce: "coalesce", plan.OpConcat: "concat",
-	plan.OpStartsWith: "startswith", plan.OpEndsWith: "endswith", plan.OpContains: "contains",
-}
-
 func (w *Writer) call(c *plan.Call) string {
 	op, args := c.Op(), c.Args()
 	switch op {
@@ -93,7 +88,7 @@ func (w *Writer) call(c *plan.Call) string {
 		return w.dateTrunc(c)
 	case plan.OpDateBin:
 		return w.dateBin(c)
-	case plan.OpList, plan.OpMap, plan.OpStruct, plan.OpField:
+	case plan.OpList, plan.OpMap, plan.OpField:
 		return w.nestedCall(c)
 	case plan.OpCast:
 		return w.cast(w.Expr(args[0]), args[0].Type(), c.Type())
@@ -104,7 +99,7 @@ func (w *Writer) call(c *plan.Call) string {
 	case plan.OpFunction:
 		return w.Refuse("function %s, which is written in Go,", c.Function().Name)
 	}
-	if name, ok := alike[op]; ok {
+	if name := function.ScalarNamed(op).Spark; name != "" {
 		return call(name, each(args, w.Expr)...)
 	}
 	return w.Refuse("function %s", op)
@@ -143,8 +138,6 @@ func (w *Writer) nestedCall(c *plan.Call) string {
 			return w.Refuse("a field whose name is not a constant")
 		}
 		return "(" + w.Expr(args[0]) + ")." + w.Identifier(name.Value().Text())
-	case c.Op() == plan.OpStruct:
-		return call("named_struct", each(args, w.Expr)...)
 	case len(args) == 0:
 		return cast("array()", w.Type(c.Type()))
 	case c.Op() == plan.OpList:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -107,6 +108,8 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 	t := m.Column.Type()
 	apply := func(name string, args ...string) string { return call(name, args...) + over }
 	switch {
+	case function.MeasureNamed(m.Func).Spark != "":
+		return apply(function.MeasureNamed(m.Func).Spark, each(m.Args, w.Expr)...)
 	case m.Func == plan.Lag || m.Func == plan.Lead:
 		return apply(string(m.Func), w.Expr(m.Args[0]), cast(w.Expr(m.Args[1]), "INT"), w.Expr(m.Args[2]))
 	case !m.Func.IsAggregate():
@@ -152,6 +155,8 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 		return call("if", high+" = 0", low, cast(high+" * 4294967296BD + "+low, "BIGINT"))
 	case m.Func == plan.Sum:
 		return w.narrowed(total(), t)
+	case m.Func != plan.Avg:
+		return w.Refuse("the aggregate %s", m.Func)
 	case t.ID() == arrow.DECIMAL128 && phase == plan.Final:
 		return w.Refuse("the final phase of a decimal avg (optimize without partial aggregation, which Spark does itself)")
 	case t.ID() == arrow.DECIMAL128:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -80,8 +81,8 @@ func (t *translator) startsWhole(n plan.Node) bool {
 
 func varies(n plan.Node) bool {
 	unstable := func(m plan.Measure) bool {
-		rounds := (m.Func == plan.Sum || m.Func == plan.Avg) && arrow.IsFloating(m.Args[0].Type().ID())
-		return rounds || m.Func == plan.RowNumber || m.Func == plan.Lag || m.Func == plan.Lead
+		how := function.MeasureNamed(m.Func).Varies
+		return how == function.WithOrder || how == function.InRounding && arrow.IsFloating(m.Args[0].Type().ID())
 	}
 	switch n := n.(type) {
 	case *plan.Limit, *plan.PartitionLimit:
