@@ -146,7 +146,7 @@ func TestFailuresAreShortAndKeepSecrets(t *testing.T) {
 		"^cannot read Spark's result: .*EOF":                 sending(batchResponse(stream[:len(stream)-20])),
 	} {
 		m := newMock(t, func(_ context.Context, send func(string) error) error { return answer(send) })
-		_, err := newSession(t, m.remote+"/;token="+secret+";X-Team=blue%20sky", words).Rows(t.Context(), "scan t")
+		_, err := newSession(t, m.remote+"/;token="+secret+";X-Team=blue%20sky;retry_seconds=0", words).Rows(t.Context(), "scan t")
 		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -26,15 +27,23 @@ type mock struct {
 	remote string
 	answer func(ctx context.Context, send func(response string) error) error
 
+	// refuse, if set, may fail any request.
+	refuse func(r request) error
+
 	mu       sync.Mutex
 	requests []request
 }
 
 type request struct {
-	method  string
-	headers metadata.MD
-	Session string `json:"sessionId"`
-	Plan    struct {
+	method        string
+	headers       metadata.MD
+	Session       string `json:"sessionId"`
+	ServerSession string `json:"clientObservedServerSideSessionId"`
+	Operation     struct {
+		Set struct{ Pairs []struct{ Key string } }
+		Get struct{ Keys []string }
+	}
+	Plan struct {
 		Root    json.RawMessage
 		Command struct {
 			CreateDataframeView struct {
@@ -68,14 +77,27 @@ func (m *mock) serve(_ any, stream grpc.ServerStream) error {
 	m.requests = append(m.requests, r)
 	m.mu.Unlock()
 	send := func(text string) error {
-		response := must(connect.NewMessage(r.method + "Response"))
+		response := must(connect.NewMessage(strings.Replace(r.method, "ReattachExecute", "ExecutePlan", 1) + "Response"))
 		if err := protojson.Unmarshal([]byte(text), response); err != nil {
 			return err
 		}
 		return stream.SendMsg(response)
 	}
-	if r.Plan.Root != nil {
-		return m.answer(stream.Context(), send)
+	if m.refuse != nil {
+		if err := m.refuse(r); err != nil {
+			return err
+		}
+	}
+	switch r.method {
+	case "Config":
+		return send(`{"serverSideSessionId": "first", "pairs": [{"value": "true"}]}`)
+	case "ExecutePlan", "ReattachExecute":
+		if r.Plan.Root != nil || r.method == "ReattachExecute" {
+			if err := m.answer(stream.Context(), send); err != nil {
+				return err
+			}
+		}
+		return send(`{"resultComplete": {}}`)
 	}
 	return send("{}")
 }

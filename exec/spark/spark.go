@@ -118,7 +118,7 @@ func (j *Job) Statements() []string {
 
 func settings() []connect.Setting {
 	var all []connect.Setting
-	for _, s := range append([][2]string{
+	for _, s := range [][2]string{
 		// Above this estimate Spark shuffles even what is in one task.
 		{"spark.sql.maxSinglePartitionBytes", "9223372036854775807b"},
 		// Otherwise branches that each end in one partition all run as one task.
@@ -131,6 +131,15 @@ func settings() []connect.Setting {
 		{"spark.sql.sources.parallelPartitionDiscovery.threshold", "1024"},
 		// A top-k allocates its k rows up front.
 		{"spark.sql.execution.topKSortFallbackThreshold", "1000000"},
+	} {
+		all = append(all, connect.Setting{Key: s[0], Value: s[1], OnlyTunes: true})
+	}
+	for _, s := range append([][2]string{
+		// A file that is not marked as being in the legacy calendar is in the proleptic one, as it is here.
+		{"spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED"},
+		{"spark.sql.parquet.int96RebaseModeInRead", "CORRECTED"},
+		{"spark.sql.parquet.datetimeRebaseModeInWrite", "CORRECTED"},
+		{"spark.sql.parquet.int96RebaseModeInWrite", "CORRECTED"},
 		// A cluster's own defaults must not drop a file, or cut a written partition in two.
 		{"spark.sql.files.ignoreCorruptFiles", "false"},
 		{"spark.sql.files.ignoreMissingFiles", "false"},

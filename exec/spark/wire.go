@@ -10,6 +10,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // rewireBatch converts a batch's leading columns between a plan's types and those in which Spark holds them, in either direction.
@@ -33,6 +34,14 @@ func rewire(mem memory.Allocator, arr arrow.Array, to arrow.DataType) (arrow.Arr
 	if arrow.TypeEqual(from, to) {
 		arr.Retain()
 		return arr, nil
+	}
+	if arrow.IsLargeBinaryLike(from.ID()) { // as a server with useLargeVarTypes sends
+		small, err := column.Convert(mem, arr, withSmallOffsets(from))
+		if err != nil {
+			return nil, err
+		}
+		defer small.Release()
+		return rewire(mem, small, to)
 	}
 	if !sameWire(dialect.Wire(from), dialect.Wire(to)) {
 		return nil, fmt.Errorf("found %v, where %v is expected", from, to)
@@ -63,11 +72,21 @@ func rewire(mem memory.Allocator, arr arrow.Array, to arrow.DataType) (arrow.Arr
 	return array.MakeFromData(data), nil
 }
 
-// sameWire ignores the names of fields.
+func withSmallOffsets(t arrow.DataType) arrow.DataType {
+	switch t.ID() {
+	case arrow.LARGE_STRING:
+		return arrow.BinaryTypes.String
+	case arrow.LARGE_BINARY:
+		return arrow.BinaryTypes.Binary
+	}
+	return t
+}
+
+// sameWire ignores the names of fields, and the width of offsets.
 func sameWire(a, b arrow.DataType) bool {
 	x, nested := a.(arrow.NestedType)
 	if !nested || a.ID() != b.ID() {
-		return arrow.TypeEqual(a, b)
+		return arrow.TypeEqual(withSmallOffsets(a), b)
 	}
 	return slices.EqualFunc(x.Fields(), b.(arrow.NestedType).Fields(), func(f, g arrow.Field) bool { return sameWire(f.Type, g.Type) })
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -19,7 +21,8 @@ type address struct {
 	hostPort    string
 	tls         bool
 	user, agent string
-	headers     []string // names and values in turn
+	patience    time.Duration // for how long a request that makes no progress is tried again
+	headers     []string      // names and values in turn
 	secrets     []string
 }
 
@@ -36,7 +39,7 @@ func parseAddress(remote string) (address, error) {
 	if err != nil || u.Scheme != "sc" || u.Hostname() == "" || *u != (url.URL{Scheme: "sc", Host: u.Host}) {
 		return address{}, errors.New("a Spark connection string looks like sc://HOST:PORT, with any parameters after it as /;NAME=VALUE")
 	}
-	a := address{hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort)), user: "unshuffle", agent: "unshuffle"}
+	a := address{hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort)), user: "unshuffle", agent: "unshuffle", patience: time.Minute}
 	for parameter := range strings.SplitSeq(parameters, ";") {
 		if parameter == "" {
 			continue
@@ -53,6 +56,12 @@ func parseAddress(remote string) (address, error) {
 			a.user = value
 		case "user_agent":
 			a.agent = value
+		case "retry_seconds":
+			seconds, err := strconv.ParseUint(value, 10, 31)
+			if err != nil {
+				return address{}, errors.New("retry_seconds in a Spark connection string is a whole number, 0 or more")
+			}
+			a.patience = time.Duration(seconds) * time.Second
 		case "session_id":
 			return address{}, errors.New("a Spark connection string cannot have a session_id: each query changes settings, so it takes a session of its own")
 		case "token":

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -40,12 +41,9 @@ type Session struct {
 	conn     *grpc.ClientConn
 	id       string
 	answered atomic.Bool // whether the server has ever replied
-}
-
-// Setting is one option of a session.
-type Setting struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
+	// serverID is the server's own id for the session. Sending it back makes a server that has restarted refuse
+	// the request, where it would otherwise run it in a new session without our settings.
+	serverID atomic.Pointer[string]
 }
 
 // Open starts a session with the given settings. The caller closes it.
@@ -60,13 +58,18 @@ func Open(ctx context.Context, remote string, settings []Setting) (*Session, err
 	}
 	conn, err := grpc.NewClient("passthrough:///"+a.hostPort,
 		grpc.WithTransportCredentials(transport),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: firstWait, Multiplier: 1.6, Jitter: 0.2, MaxDelay: longestWait},
+			MinConnectTimeout: connectTimeout,
+		}),
+		// The server takes a third ping in a row with nothing sent between for abuse, but it answers a query at least every two minutes.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute, Timeout: 20 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Spark at %s: %w", a.hostPort, err)
 	}
 	s := &Session{address: a, conn: conn, id: uuid.NewString()}
-	if _, err := s.call(ctx, "Config", object{"operation": object{"set": object{"pairs": settings}}}); err != nil {
+	if err := s.configure(ctx, settings); err != nil {
 		_ = s.Close() // it most likely fails in the same way
 		return nil, err
 	}
@@ -80,8 +83,8 @@ func (s *Session) Close() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	_, interruptErr := s.call(ctx, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})
-	_, releaseErr := s.call(ctx, "ReleaseSession", object{})
+	_, interruptErr := s.callWith(ctx, retrier{patience: briefPatience}, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})
+	_, releaseErr := s.callWith(ctx, retrier{patience: briefPatience}, "ReleaseSession", object{})
 	return errors.Join(cmp.Or(interruptErr, releaseErr), s.conn.Close())
 }
 
@@ -129,10 +132,25 @@ func (s *Session) command(ctx context.Context, command object) error {
 
 func (s *Session) request(method string, body object) (proto.Message, error) {
 	body["session_id"], body["user_context"], body["client_type"] = s.id, object{"user_id": s.user}, s.agent
+	if id := s.serverID.Load(); id != nil && method != "ReleaseSession" { // which has no such field
+		body["client_observed_server_side_session_id"] = *id
+	}
 	return body.message(method + "Request")
 }
 
+func (s *Session) retrier() retrier {
+	if s.answered.Load() {
+		return retrier{patience: s.patience}
+	}
+	return retrier{patience: min(s.patience, briefPatience)}
+}
+
+// call sends a request that does no harm if it arrives twice.
 func (s *Session) call(ctx context.Context, method string, body object) (protoreflect.Message, error) {
+	return s.callWith(ctx, s.retrier(), method, body)
+}
+
+func (s *Session) callWith(ctx context.Context, retry retrier, method string, body object) (protoreflect.Message, error) {
 	request, err := s.request(method, body)
 	if err != nil {
 		return nil, err
@@ -141,11 +159,27 @@ func (s *Session) call(ctx context.Context, method string, body object) (protore
 	if err != nil {
 		return nil, err
 	}
-	if err := s.conn.Invoke(metadata.AppendToOutgoingContext(ctx, s.headers...), service+method, request, response); err != nil {
-		return nil, s.explain(ctx, err)
+	for {
+		if err = s.conn.Invoke(metadata.AppendToOutgoingContext(ctx, s.headers...), service+method, request, response); err == nil {
+			break
+		}
+		if !retry.again(ctx, err) {
+			return nil, s.explain(ctx, err)
+		}
 	}
 	s.answered.Store(true)
+	if id := field(response.ProtoReflect(), "server_side_session_id").String(); id != "" {
+		s.serverID.CompareAndSwap(nil, &id)
+	}
 	return response.ProtoReflect(), nil
+}
+
+// refusal is an error of a server that understood the request.
+type refusal struct{ error }
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
 }
 
 // explain turns an error of gRPC into one short line, with no secret in it.
@@ -169,11 +203,15 @@ func (s *Session) explain(ctx context.Context, err error) error {
 		}
 		return fmt.Errorf("cannot reach Spark at %s: %s", s.hostPort, brief(cause))
 	case codes.Unauthenticated, codes.PermissionDenied:
-		return fmt.Errorf("the Spark server at %s refused the credentials: %s", s.hostPort, brief(message))
+		err := fmt.Errorf("the Spark server at %s refused the credentials: %s", s.hostPort, brief(message))
+		if st.Code() == codes.PermissionDenied {
+			return refusal{err}
+		}
+		return err
 	case codes.Unimplemented:
 		return fmt.Errorf("the server at %s does not speak Spark Connect 4: %s", s.hostPort, brief(message))
 	}
-	return fmt.Errorf("on Spark: %s", brief(message))
+	return refusal{fmt.Errorf("on Spark: %s", brief(message))}
 }
 
 // advice matches where Spark goes on to name settings and functions that a plan cannot use, or to quote the query.
