@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/function"
 )
 
@@ -133,10 +131,7 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 				suffix = "_part"
 			}
 			_, t, _ := resolveMeasure(f, slices.Clone(m.Args)) // m was checked, and f takes the same arguments
-			if _, scale := digits(t); f == Sum && t.ID() != arrow.FLOAT64 {
-				t = decimalType(maxPrecision, scale)
-			}
-			c := NewColumn("", m.Column.name+suffix, t)
+			c := NewColumn("", m.Column.name+suffix, partialType(f, t))
 			partials, final.Args = append(partials, Measure{Column: c, Func: f, Args: m.Args}), append(final.Args, c)
 		}
 		finals = append(finals, final)
