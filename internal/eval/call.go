@@ -168,6 +168,7 @@ const (
 	overflow
 	divisionByZero
 	malformed
+	undefined
 )
 
 func overflowIf(b bool) fault { return fault(bit(b)) }
@@ -224,8 +225,13 @@ func explain(err error, n *node, args []arrow.Array) error {
 		if len(n.op) == 1 {
 			spelled = strings.Join(values, " "+string(n.op)+" ")
 		}
-		if err = fmt.Errorf("overflow: %s does not fit %s", spelled, plan.TypeName(n.typ)); at.fault == divisionByZero {
+		switch at.fault {
+		case divisionByZero:
 			err = fmt.Errorf("division by zero: %s", spelled)
+		case undefined:
+			err = fmt.Errorf("%s is undefined", spelled)
+		default:
+			err = fmt.Errorf("overflow: %s does not fit %s", spelled, plan.TypeName(n.typ))
 		}
 	}
 	if len(plan.ColumnsOf(n.expr)) == 0 {

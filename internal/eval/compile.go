@@ -181,12 +181,6 @@ func (c *compiler) bind(n *node) (err error) {
 		n.steer = choose
 	case plan.OpCoalesce:
 		n.steer = coalesce
-	case plan.OpNot:
-		n.test = isFalse
-	case plan.OpLike:
-		n.test = like
-	case plan.OpStartsWith, plan.OpEndsWith, plan.OpContains:
-		n.test = textTest(n.op)
 	case plan.OpYear, plan.OpQuarter, plan.OpMonth, plan.OpDay, plan.OpHour, plan.OpMinute, plan.OpSecond:
 		n.kernel = timePart(n.op)
 	case plan.OpPartitionID:
@@ -194,28 +188,10 @@ func (c *compiler) bind(n *node) (err error) {
 	case plan.OpFunction:
 		n.steer = callFunction
 	default:
-		n.kernel = kernels[n.op]
+		n.kernel, n.test = kernels[n.op], tests[n.op]
 	}
 	if n.kernel == nil && n.test == nil && n.steer == nil {
 		return fmt.Errorf("cannot evaluate %v", n.expr)
 	}
 	return nil
-}
-
-var kernels = map[plan.Op]kernel{
-	plan.OpIsNull:    isNull,
-	plan.OpSubstring: substring,
-	plan.OpLength:    length,
-	plan.OpLower:     lower,
-	plan.OpUpper:     upper,
-	plan.OpConcat:    concat,
-	plan.OpDateTrunc: dateTrunc,
-	plan.OpDateBin:   dateBin,
-	plan.OpList:      makeList,
-	plan.OpStruct:    makeStruct,
-	plan.OpMap:       makeMap,
-	plan.OpField:     field,
-	plan.OpCast:      cast,
-	plan.OpHash:      murmur3,
-	plan.OpXXHash64:  xxhash64,
 }

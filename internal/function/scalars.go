@@ -13,7 +13,8 @@ type Scalar struct {
 	// Monotone says that, with the other arguments constant, the result never decreases as the last grows,
 	// and is null only where that is.
 	Monotone bool
-	// Spark names the function that means just the same there. Without it, package dialect spells the call out.
+	// Spark is the function that means just the same there, or SQL with $1, $2, … for the arguments. Without it,
+	// package dialect spells the call out.
 	Spark     string
 	Substrait Substrait
 }

@@ -99,8 +99,8 @@ func (w *Writer) call(c *plan.Call) string {
 	case plan.OpFunction:
 		return w.Refuse("function %s, which is written in Go,", c.Function().Name)
 	}
-	if name := function.ScalarNamed(op).Spark; name != "" {
-		return call(name, each(args, w.Expr)...)
+	if spelling := function.ScalarNamed(op).Spark; spelling != "" {
+		return w.spelled(spelling, each(args, w.Expr)...)
 	}
 	return w.Refuse("function %s", op)
 }
