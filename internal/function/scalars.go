@@ -47,6 +47,7 @@ var Scalars = []Scalar{
 	{Name: "floor", Signature: typed(1, 1, Unary), Strict: true, Fails: Never, Substrait: standard("rounding", "floor")},
 	{Name: "ceil", Signature: typed(1, 1, Unary), Strict: true, Fails: Never, Substrait: standard("rounding", "ceil")},
 	{Name: "round", Signature: typed(1, 2, Round), Strict: true, Substrait: standard("rounding", "round").with("rounding", "TIE_AWAY_FROM_ZERO")},
+	{Name: "sqrt", Signature: gives(f64, 1, 1, f64), Strict: true, Spark: "if($1 < 0D, raise_error('sqrt is undefined below 0'), sqrt($1))", Substrait: standard("arithmetic", "sqrt")},
 
 	comparison("=", "equal"), comparison("<>", "not_equal"), comparison("<", "lt"), comparison("<=", "lte"), comparison(">", "gt"), comparison(">=", "gte"),
 	{Name: "is not distinct from", Operator: true, Signature: typed(2, 2, Comparison), Fails: Never, Substrait: standard("comparison", "is_not_distinct_from").over("any_any")},
