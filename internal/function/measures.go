@@ -44,7 +44,8 @@ var Measures = []Measure{
 	{Name: "sum", Signature: typed(1, 1, Total), Partials: []string{"sum"}, Rollup: "sum", Varies: InRounding, Substrait: standard("arithmetic", "sum", "sum0")},
 	{Name: "avg", Signature: typed(1, 1, Total), Partials: []string{"sum", "count"}, Varies: InRounding, Substrait: standard("arithmetic", "avg", "mean")},
 	idempotent(Measure{Name: "min", Signature: typed(1, 1, Unify), Substrait: standard("arithmetic", "min", "any_value", "bool_and")}),
-	idempotent(Measure{Name: "max", Signature: typed(1, 1, Unify), Substrait: standard("arithmetic", "max", "bool_or")}),
+	idempotent(Measure{Name: "max", Signature: typed(1, 1, Unify), Substrait: standard("arithmetic", "max")}),
+	idempotent(Measure{Name: "bool_or", Signature: gives(boolean, 1, 1, boolean), ComputedAs: "max", Spark: "bool_or", Substrait: standard("boolean", "bool_or").over("bool")}),
 
 	window("row_number", gives(i64, 0, 0), WithOrder, ""),
 	window("rank", gives(i64, 0, 0), Exact, ""),
