@@ -57,6 +57,8 @@ func (s *stage) wire() error {
 		return wireOperator(s, n, operator.Sort)
 	case *plan.Window:
 		return wireOperator(s, n, operator.Window)
+	case *plan.Unnest:
+		return wireOperator(s, n, operator.Unnest)
 	case *plan.PartitionLimit:
 		return s.wireLimit(n.Count(), 0)
 	case *plan.Limit:

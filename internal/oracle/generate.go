@@ -62,15 +62,14 @@ func pick[T any](g *generator, choices ...T) T {
 func (g *generator) pipeline(n int) *relation {
 	r := g.scan()
 	for tries := 0; n > 0 && tries < 40; tries++ {
-		stage := pick(g, g.filter, g.filter, g.filter, g.division, g.division, g.project, g.project, g.aggregate, g.aggregate, g.window, g.sort, g.topRows, g.repartition, g.partitionID)
-		cost := 1
+		shape, cost := pick(g, stages...), 1
 		if g.chance(0.36) {
 			side := g.IntN(min(n, 3))
-			combine := pick(g, g.join, g.join, g.join, g.join, g.join, g.join, g.joinChain, g.crossJoins, g.union, g.union)
-			stage, cost = func(r *relation) *relation { return combine(r, g.pipeline(side)) }, 1+side
+			combine := pick(g, combinations...)
+			shape, cost = func(g *generator, r *relation) *relation { return combine(g, r, g.pipeline(side)) }, 1+side
 		}
 		_ = attempt(func() { // what is rejected is drawn again
-			next := g.over(r, stage)
+			next := g.over(r, func(r *relation) *relation { return shape(g, r) })
 			rejectIf(next.kept != nil, errAmbiguous)
 			rejectIf(len(next.rows) == 0 && len(r.rows) > 0 && g.chance(0.8), errUnfit)
 			r, n = next, n-cost
@@ -206,34 +205,6 @@ func (g *generator) withTieBreaks(r *relation, keys []plan.SortKey) []plan.SortK
 	return keys
 }
 
-func (g *generator) window(r *relation) *relation {
-	var partitionBy []plan.Expr
-	var orderBy []plan.SortKey
-	if g.chance(0.8) {
-		partitionBy = g.keys(r)
-	}
-	switch g.IntN(4) {
-	case 0:
-		orderBy = g.sortKeys(r)
-	case 1:
-		orderBy = []plan.SortKey{{Expr: g.columnNamed(r, pick(g, "id", "k2")), Order: g.usualOrder[1]}}
-		rejectIf(!isScalar(orderBy[0].Expr), errUnfit)
-	case 2:
-		orderBy = g.withTieBreaks(r, g.sortKeys(r))
-	}
-	measures := mapped(make([]int, 1+g.IntN(2)), func(int) plan.Measure {
-		switch g.IntN(4) {
-		case 0:
-			return must(plan.NewMeasure("n", pick(g, plan.RowNumber, plan.Rank, plan.DenseRank)))
-		case 1:
-			c := g.column(r)
-			return must(plan.NewMeasure(nameOf(c), pick(g, plan.Lag, plan.Lead), c, intLiteral(g.IntN(3))))
-		}
-		return g.measure(r)
-	})
-	return g.add(must(plan.NewWindow(r.node, partitionBy, orderBy, measures...)), r)
-}
-
 func (g *generator) sort(r *relation) *relation {
 	keys := g.sortKeys(r)
 	if g.chance(0.3) {
@@ -332,7 +303,13 @@ func (g *generator) join(left, right *relation) *relation {
 		conditions = slices.Insert(conditions, pick(g, 0, len(conditions), len(conditions)), g.condition(pairs, g.IntN(2)))
 	}
 	kind := g.joinKind()
-	r := g.add(must(plan.NewJoin(kind, left.node, right.node, must(plan.And(conditions...)))), left, right)
+	r := g.joined(kind, left, right, conditions)
+	if kind == plan.Mark && g.chance(0.6) {
+		mark := plan.Expr(r.node.(*plan.Join).Mark())
+		test := pick(g, mark, call(plan.OpNot, mark))
+		test = pick(g, test, test, call(pick(g, plan.OpAnd, plan.OpOr), g.condition(left, 0), test))
+		return g.add(must(plan.NewFilter(r.node, test)), r)
+	}
 	if kind != plan.Full || g.chance(0.5) {
 		return r
 	}
@@ -344,14 +321,22 @@ func (g *generator) join(left, right *relation) *relation {
 }
 
 func (g *generator) joinKind() plan.JoinKind {
-	return pick(g, plan.Inner, plan.Inner, plan.Inner, plan.Left, plan.Left, plan.Right, plan.Full, plan.Full, plan.Semi, plan.Semi, plan.Anti)
+	return pick(g, plan.Inner, plan.Inner, plan.Inner, plan.Left, plan.Left, plan.Right, plan.Full, plan.Full, plan.Semi, plan.Semi, plan.Anti, plan.Mark, plan.Mark, plan.Single, plan.Single)
+}
+
+func (g *generator) joined(kind plan.JoinKind, left, right *relation, conditions []plan.Expr) *relation {
+	condition := must(plan.And(conditions...))
+	if kind == plan.Mark {
+		return g.add(must(plan.NewMarkJoin(left.node, right.node, condition, plan.NewColumn("", "m", boolType))), left, right)
+	}
+	return g.add(must(plan.NewJoin(kind, left.node, right.node, condition)), left, right)
 }
 
 // joinChain joins several tables on their keys alone, which asks the most of what is derived through a join.
 func (g *generator) joinChain(r, second *relation) *relation {
 	for _, next := range []*relation{g.scan(), g.scan(), pick(g, second, g.over(second, g.filter))}[g.IntN(2):] {
 		kind := pick(g, g.joinKind(), g.joinKind(), plan.Inner, plan.Inner, plan.Semi)
-		r = g.add(must(plan.NewJoin(kind, r.node, next.node, must(plan.And(g.equalities(r, next)...)))), r, next)
+		r = g.joined(kind, r, next, g.equalities(r, next))
 	}
 	return r
 }

@@ -62,6 +62,8 @@ func interpret(node plan.Node, inputs ...*relation) *relation {
 		out.rows = mapped(aggregate(n, in), unplaced)
 	case *plan.Window:
 		out.rows = mapped(window(n, in), unplaced)
+	case *plan.Unnest:
+		out.rows = mapped(unnest(n, in), unplaced)
 	default:
 		check(errUnknown)
 	}
@@ -128,15 +130,18 @@ func join(j *plan.Join, left, right *relation) (rows []row) {
 		matched := false
 		for i, r := range right.rows {
 			if pair.row = append(append(pair.row[:0], l.row...), r.row...); pair.passes(j.Condition()) {
+				rejectIf(matched && kind == plan.Single, errFails)
 				matched, matchedRight[i] = true, true
-				if kind != plan.Semi && kind != plan.Anti {
+				if kind != plan.Semi && kind != plan.Anti && kind != plan.Mark {
 					rows = append(rows, slices.Clone(pair.row))
 				}
 			}
 		}
 		if kind == plan.Semi && matched || kind == plan.Anti && !matched {
 			rows = append(rows, l.row)
-		} else if (kind == plan.Left || kind == plan.Full) && !matched {
+		} else if kind == plan.Mark {
+			rows = append(rows, slices.Concat(l.row, row{boolean(matched)}))
+		} else if (kind == plan.Left || kind == plan.Full || kind == plan.Single) && !matched {
 			rows = append(rows, slices.Concat(l.row, make(row, len(right.node.Columns()))))
 		}
 	}
@@ -225,51 +230,4 @@ func total(values []value, average bool, t arrow.DataType) value {
 		sum += v.float
 	}
 	return float(sum / float64(divisor))
-}
-
-func window(w *plan.Window, in *relation) (rows []row) {
-	_, groups := in.groupBy(w.PartitionBy())
-	for _, group := range groups {
-		group.rows = group.sorted(w.OrderBy())
-		columns := mapped(w.Measures(), func(m plan.Measure) []value { return windowColumn(m, group) })
-		for i, at := range group.rows {
-			rows = append(rows, slices.Concat(at.row, mapped(columns, func(column []value) value { return column[i] })))
-		}
-	}
-	return rows
-}
-
-func windowColumn(m plan.Measure, peers *relation) []value {
-	rows, args := peers.rows, peers.evaluate(m.Args)
-	column, ranks := make([]value, len(rows)), 0
-	for i, at := range rows {
-		if at.rank == i {
-			ranks++
-		}
-		byPosition := m.Func == plan.RowNumber || m.Func == plan.Lag || m.Func == plan.Lead
-		rejectIf(byPosition && !identical(at.row, rows[at.rank].row), errAmbiguous)
-		switch m.Func {
-		case plan.RowNumber:
-			column[i] = integer(int64(i + 1))
-		case plan.Rank:
-			column[i] = integer(int64(at.rank + 1))
-		case plan.DenseRank:
-			column[i] = integer(int64(ranks))
-		case plan.Lag, plan.Lead:
-			shift := int(args[i][1].exact.Num().Int64())
-			if m.Func == plan.Lag {
-				shift = -shift
-			}
-			if column[i] = args[i][2]; i+shift >= 0 && i+shift < len(rows) {
-				column[i] = args[i+shift][0]
-			}
-		default:
-			end := i
-			for end < len(rows) && rows[end].rank == at.rank {
-				end++
-			}
-			column[i] = measure(m, args[:end])
-		}
-	}
-	return column
 }

@@ -38,7 +38,7 @@ func pushBelowJoin(kind plan.JoinKind) func(*plan.Filter) (plan.Node, error) {
 func replaceInJoin(from, to plan.Op) func(*plan.Join) (plan.Node, error) {
 	return func(j *plan.Join) (plan.Node, error) {
 		if c, ok := j.Condition().(*plan.Call); ok && c.Op() == from {
-			return plan.NewJoin(j.Kind(), j.Left(), j.Right(), call(to, c.Args()...))
+			return j.With(j.Left(), j.Right(), call(to, c.Args()...))
 		}
 		return j, nil
 	}

@@ -110,6 +110,12 @@ func (ts *terms) DeriveFacts(node plan.Node, in []*Facts) *Facts {
 		}
 	case *plan.Window:
 		return in[0].project(plan.Keep(n.Input().Columns()...), n.Measures())
+	case *plan.Unnest:
+		f := in[0].clone()
+		for _, c := range n.Columns()[len(n.Input().Columns()):] {
+			f.values[c] = ts.leaf(c.Type())
+		}
+		return f
 	case *plan.HashJoin:
 		return joinFacts(n, in[0], in[1])
 	case *plan.Limit, *plan.PartitionLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
@@ -152,7 +158,7 @@ func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 }
 
 func pads(kind plan.JoinKind) (left, right bool) {
-	return kind == plan.Right || kind == plan.Full, kind == plan.Left || kind == plan.Full
+	return kind == plan.Right || kind == plan.Full, kind == plan.Left || kind == plan.Full || kind == plan.Single
 }
 
 func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
@@ -164,8 +170,11 @@ func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
 	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
 		f.assume(spec.Keys, spec.Residual, spec.Kind == plan.Inner)
 	}
-	if spec.Kind == plan.Semi || spec.Kind == plan.Anti {
+	if spec.Kind == plan.Semi || spec.Kind == plan.Anti || spec.Kind == plan.Mark {
 		f.forgetRight(join, left)
+	}
+	if spec.Mark != nil {
+		f.values[spec.Mark] = f.leaf(spec.Mark.Type())
 	}
 	return f
 }

@@ -104,7 +104,7 @@ func (a *Analysis) DeriveProps(node plan.Node, out *Facts, in []State) *Props {
 		return a.narrowed(n, in[0].Props).under(out)
 	case *plan.Project:
 		return in[0].within(out)
-	case *plan.Limit, *plan.PartitionLimit, *plan.Window:
+	case *plan.Limit, *plan.PartitionLimit, *plan.Window, *plan.Unnest:
 		return in[0].Props
 	case *plan.PartitionSort:
 		p := *in[0].Props

@@ -14,7 +14,7 @@ func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props
 	p := &Props{Partitions: left.Partitions}
 	p.Empty = emptyWhere(p.Partitions, func(i int) bool {
 		l, r := left.isEmpty(i), right.isEmpty(i)
-		return (l || r && !padsRight && kind != plan.Anti) && (r || !padsLeft)
+		return (l || r && !padsRight && kind != plan.Anti && kind != plan.Mark) && (r || !padsLeft)
 	})
 	if kind == plan.Full {
 		for _, c := range a.coalescedClaims(join, out, in) {
@@ -22,7 +22,7 @@ func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props
 		}
 	}
 	for i, padded := range []bool{padsLeft, padsRight} {
-		if i == 1 && (kind == plan.Semi || kind == plan.Anti) {
+		if i == 1 && (kind == plan.Semi || kind == plan.Anti || kind == plan.Mark) {
 			break
 		}
 		for _, c := range in[i].Claims {

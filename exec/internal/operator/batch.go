@@ -68,6 +68,13 @@ func assemble(schema *arrow.Schema, rows int, build func(col int) (arrow.Array, 
 	return array.NewRecordBatch(schema, cols, int64(rows)), nil
 }
 
+func int64Array(mem memory.Allocator, values []int64) arrow.Array {
+	b := array.NewInt64Builder(mem)
+	defer b.Release()
+	b.AppendValues(values, nil)
+	return b.NewArray()
+}
+
 func retained(arr arrow.Array) arrow.Array {
 	arr.Retain()
 	return arr

@@ -34,6 +34,7 @@ var (
 
 // ladders have five ascending values each, and then another spelling of the third.
 var ladders = map[arrow.Type]string{
+	arrow.BOOL:       `[false, true]`,
 	arrow.INT16:      `[-300, -1, 0, 1, 300, 0]`,
 	arrow.FLOAT64:    `["-Inf", -1, 0, "+Inf", "NaN", "-0"]`,
 	arrow.DECIMAL128: `["-1e30", "-1", "0", "1", "1e30", "0"]`,

@@ -2,10 +2,12 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
@@ -52,9 +54,10 @@ type join struct {
 	pairLimit int
 	cursor    pairCursor
 	// Which rows have matched. Each is kept only if its side outputs lone rows, and probeMatched
-	// only under a residual, without which ids tell.
+	// only under a residual, without which ids tell, and for a single join.
 	probeMatched, buildMatched []bool
 	marks                      pin
+	hot                        *hotKeys // nil unless only matches under a residual are asked for
 
 	probed  bool
 	nextRow int // of the build side, once probed
@@ -70,18 +73,19 @@ type pairLayout struct {
 }
 
 type pairSource struct {
-	fromBuild bool
-	column    int
+	fromBuild, isMark bool
+	column            int
 }
 
 func (s joinShape) layout(columns []*plan.Column, unread map[*plan.Column]bool) pairLayout {
 	sources := make(map[*plan.Column]pairSource)
 	for i, c := range s.build.columns {
-		sources[c] = pairSource{true, i}
+		sources[c] = pairSource{fromBuild: true, column: i}
 	}
 	for i, c := range s.probe.columns {
-		sources[c] = pairSource{false, i}
+		sources[c] = pairSource{column: i}
 	}
+	sources[s.node.Mark()] = pairSource{isMark: true}
 	l := pairLayout{schema: schemaWithout(schemaOf(columns), columns, unread)}
 	for _, c := range columns {
 		l.sources = append(l.sources, sources[c])
@@ -96,7 +100,9 @@ func (j *join) start(ctx context.Context) (err error) {
 	}
 	if residual := j.shape.node.Spec().Residual; residual != nil {
 		read := plan.ColumnsOf(residual)
-		j.candidates = j.shape.layout(read, nil)
+		if j.candidates = j.shape.layout(read, nil); !j.shape.pairs {
+			j.hot = newHotKeys(j.shape.node)
+		}
 		if j.residual, err = eval.CompilePredicate(residual, read); err != nil {
 			return err
 		}
@@ -150,7 +156,7 @@ func (j *join) readProbe(ctx context.Context) error {
 		j.markKeys()
 		return nil
 	}
-	if j.residual != nil && j.shape.probe.keepsLoneRows() {
+	if j.shape.probe.keepsLoneRows() && (j.residual != nil || j.shape.node.Kind() == plan.Single) {
 		j.probeMatched = slices.Grow(j.probeMatched[:0], len(j.ids))[:len(j.ids)]
 		clear(j.probeMatched)
 	}
@@ -162,6 +168,9 @@ func (j *join) readProbe(ctx context.Context) error {
 	}
 	mostPairs := int64(len(j.ids)) * int64(j.table.rows-j.table.keyCount+1)
 	j.pairLimit = int(min(mostPairs, pairBytes/(widest+1)+1, int64(max(stream.BatchRows, len(j.ids)))))
+	if j.hot != nil && j.table.starts != nil {
+		return j.searchHotKeys(ctx)
+	}
 	return nil
 }
 
@@ -205,38 +214,46 @@ func (j *join) markKeys() {
 
 func (j *join) nextPairs() (arrow.RecordBatch, error) {
 	j.listPairs()
-	if len(j.probeRows) == 0 {
-		return nil, nil
-	}
-	if j.residual != nil {
-		if err := j.applyResidual(); err != nil {
-			return nil, err
-		}
-	}
-	if j.probeMatched != nil {
-		for _, row := range j.probeRows {
-			j.probeMatched[row] = true
-		}
-	}
-	if j.buildMatched != nil {
-		for _, at := range j.buildRows {
-			if at >= 0 {
-				j.buildMatched[at] = true
-			}
-		}
-	}
-	if !j.shape.pairs || len(j.probeRows) == 0 {
-		return nil, nil
+	if err := j.matchListed(); err != nil || !j.shape.pairs || len(j.probeRows) == 0 {
+		return nil, err
 	}
 	j.table.toRows(j.buildRows)
-	return j.gather(j.output, j.probeRows, j.buildRows)
+	return j.gather(j.output, j.probeRows, j.buildRows, nil)
+}
+
+// matchListed keeps the listed pairs that match, and marks their rows.
+func (j *join) matchListed() error {
+	if j.residual != nil && len(j.probeRows) > 0 {
+		if err := j.applyResidual(); err != nil {
+			return err
+		}
+	}
+	// A single join keeps marks only for its left side.
+	probeTwice, buildTwice := markRows(j.probeMatched, j.probeRows), markRows(j.buildMatched, j.buildRows)
+	if j.shape.node.Kind() == plan.Single && (probeTwice || buildTwice) {
+		return fmt.Errorf("a scalar subquery gives more than one row, in %s", describe(j.shape.node))
+	}
+	return nil
+}
+
+// markRows reports whether a row was marked already.
+func markRows(matched []bool, rows []int32) (twice bool) {
+	if matched == nil {
+		return false
+	}
+	for _, row := range rows {
+		if row >= 0 {
+			twice, matched[row] = twice || matched[row], true
+		}
+	}
+	return twice
 }
 
 // applyResidual keeps the listed pairs for which the residual is true.
 func (j *join) applyResidual() error {
 	j.selected = append(j.selected[:0], j.buildRows...)
 	j.table.toRows(j.selected)
-	candidates, err := j.gather(j.candidates, j.probeRows, j.selected)
+	candidates, err := j.gather(j.candidates, j.probeRows, j.selected, nil)
 	if err != nil {
 		return err
 	}
@@ -261,30 +278,33 @@ func (j *join) loneProbeRows() (arrow.RecordBatch, error) {
 	if !side.keepsLoneRows() || j.padsInPlace() {
 		return nil, nil
 	}
-	rows, n := resize(j.probeRows, len(j.ids)), 0
-	for i, id := range j.ids {
-		matched := id != keytable.Missing
-		if j.residual != nil {
-			matched = j.probeMatched[i]
+	if j.residual == nil {
+		j.probeMatched = slices.Grow(j.probeMatched[:0], len(j.ids))[:len(j.ids)]
+		for i, id := range j.ids {
+			j.probeMatched[i] = id != keytable.Missing
 		}
+	}
+	rows, n := resize(j.probeRows, len(j.ids)), 0
+	for i, matched := range j.probeMatched {
 		rows[n] = int32(i)
-		if matched == side.keepsMatched {
+		if side.keeps(matched) {
 			n++
 		}
 	}
 	if j.probeRows = rows; n == 0 {
 		return nil, nil
 	}
-	return j.gather(j.output, rows[:n], nil)
+	return j.gather(j.output, rows[:n], nil, j.probeMatched)
 }
 
 func (j *join) loneBuildRows() (arrow.RecordBatch, error) {
 	if j.nextRow == len(j.buildMatched) {
 		return nil, io.EOF
 	}
+	first := j.nextRow
 	j.buildRows = j.buildRows[:0]
 	for ; j.nextRow < len(j.buildMatched) && len(j.buildRows) < stream.BatchRows; j.nextRow++ {
-		if j.buildMatched[j.nextRow] == j.shape.build.keepsMatched {
+		if j.shape.build.keeps(j.buildMatched[j.nextRow]) {
 			j.buildRows = append(j.buildRows, int32(j.nextRow))
 		}
 	}
@@ -292,15 +312,20 @@ func (j *join) loneBuildRows() (arrow.RecordBatch, error) {
 		return nil, nil
 	}
 	j.table.toRows(j.buildRows)
-	return j.gather(j.output, nil, j.buildRows)
+	return j.gather(j.output, nil, j.buildRows, j.buildMatched[first:j.nextRow])
 }
 
-// gather makes a batch of rows of both sides. A side with nil rows is all null.
-func (j *join) gather(layout pairLayout, probeRows, buildRows []int32) (arrow.RecordBatch, error) {
+// gather makes a batch of rows of both sides. A side with nil rows is all null. Only a mark join reads marks.
+func (j *join) gather(layout pairLayout, probeRows, buildRows []int32, marks []bool) (arrow.RecordBatch, error) {
 	mem, n := j.env.Allocator, max(len(probeRows), len(buildRows))
 	wholeBatch := len(probeRows) == len(j.ids) && isIdentity(probeRows)
 	return assemble(layout.schema, n, func(col int) (arrow.Array, error) {
 		switch source := layout.sources[col]; {
+		case source.isMark:
+			b := array.NewBooleanBuilder(mem)
+			defer b.Release()
+			b.AppendValues(marks, nil)
+			return b.NewArray(), nil
 		case source.fromBuild && buildRows != nil && j.table.rows > 0:
 			return column.TryTake(mem, j.table.columns[source.column], buildRows)
 		case source.fromBuild || probeRows == nil:

@@ -20,7 +20,7 @@ import (
 type joinShape struct {
 	node         *plan.HashJoin
 	build, probe joinSide
-	// pairs says that matching rows are output side by side, as they are by all but semi and anti joins.
+	// pairs says that matching rows are output side by side, as they are by all but semi, anti and mark joins.
 	pairs bool
 }
 
@@ -33,23 +33,29 @@ type joinSide struct {
 
 func (s joinSide) keepsLoneRows() bool { return s.keepsMatched || s.keepsUnmatched }
 
+func (s joinSide) keeps(matched bool) bool {
+	return matched && s.keepsMatched || !matched && s.keepsUnmatched
+}
+
 func shapeOf(node *plan.HashJoin) joinShape {
 	kind := node.Kind()
 	left := joinSide{
 		columns:        node.Left().Columns(),
-		keepsMatched:   kind == plan.Semi,
-		keepsUnmatched: kind == plan.Left || kind == plan.Full || kind == plan.Anti,
+		keepsMatched:   kind == plan.Semi || kind == plan.Mark,
+		keepsUnmatched: kind != plan.Inner && kind != plan.Right && kind != plan.Semi,
 	}
 	right := joinSide{columns: node.Right().Columns(), keepsUnmatched: kind == plan.Right || kind == plan.Full}
 	for _, key := range node.Spec().Keys {
 		left.keys, right.keys = append(left.keys, key.Left), append(right.keys, key.Right)
 	}
-	shape := joinShape{node: node, build: right, probe: left, pairs: kind != plan.Semi && kind != plan.Anti}
+	shape := joinShape{node: node, build: right, probe: left, pairs: kind != plan.Semi && kind != plan.Anti && kind != plan.Mark}
 	if node.Spec().BuildLeft {
 		shape.build, shape.probe = left, right
 	}
 	return shape
 }
+
+func (s joinShape) buildsLeft() bool { return s.node.Spec().BuildLeft }
 
 // visitsPairs reports whether the join needs more than to know which keys occur.
 func (s joinShape) visitsPairs() bool { return s.pairs || s.node.Spec().Residual != nil }
@@ -213,6 +219,14 @@ func (t *joinTable) span(id int32) (from, to int32) {
 		return id, id + 1
 	}
 	return t.starts[id], t.starts[id+1]
+}
+
+// rowAt returns the row at a place in key order.
+func (t *joinTable) rowAt(place int32) int {
+	if t.byKey == nil {
+		return int(place)
+	}
+	return int(t.byKey[place])
 }
 
 // toRows turns places in key order into rows, keeping -1.

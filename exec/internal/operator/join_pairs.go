@@ -40,13 +40,10 @@ func (j *join) listSinglePairs() int {
 func (j *join) listManyPairs() int {
 	ids, starts, probeRows, buildRows := j.ids, j.table.starts, j.probeRows, j.buildRows
 	row, listed, pads, n := j.cursor.row, j.cursor.listed, j.padsInPlace(), 0
-	// A semi or anti join asks only whether a row has a match, so it skips rows known to have one.
+	// A join that asks only whether a row has a match skips rows known to have one.
 	var settled []bool
 	if !j.shape.pairs {
 		settled = j.buildMatched
-		if j.probeMatched != nil && j.probeMatched[row] {
-			row, listed = row+1, 0
-		}
 	}
 	for ; row < len(ids) && n < len(probeRows); row, listed = row+1, 0 {
 		id := ids[row]

@@ -32,14 +32,16 @@ func naiveJoin(spec plan.JoinSpec, left, right []row) (rows []row) {
 		for i, r := range right {
 			if matches(l, r) {
 				matched, rightMatched[i] = true, true
-				if kind != plan.Semi && kind != plan.Anti {
+				if kind != plan.Semi && kind != plan.Anti && kind != plan.Mark {
 					rows = append(rows, slices.Concat(l, r))
 				}
 			}
 		}
 		if kind == plan.Semi && matched || kind == plan.Anti && !matched {
 			rows = append(rows, slices.Clone(l))
-		} else if !matched && (kind == plan.Left || kind == plan.Full) {
+		} else if kind == plan.Mark {
+			rows = append(rows, append(slices.Clone(l), map[bool]int64{true: 1}[matched]))
+		} else if !matched && (kind == plan.Left || kind == plan.Full || kind == plan.Single) {
 			rows = append(rows, slices.Concat(l, padding))
 		}
 	}
@@ -51,14 +53,22 @@ func naiveJoin(spec plan.JoinSpec, left, right []row) (rows []row) {
 	return rows
 }
 
+func specOf(kind plan.JoinKind) plan.JoinSpec {
+	if kind == plan.Mark {
+		return plan.JoinSpec{Kind: kind, Mark: plan.NewColumn("", "mark", arrow.FixedWidthTypes.Boolean)}
+	}
+	return plan.JoinSpec{Kind: kind}
+}
+
 func (f fixture) joinSpec(left, right table) plan.JoinSpec {
-	spec := plan.JoinSpec{Kind: plan.JoinKind(f.IntN(6)), BuildLeft: f.IntN(2) == 0}
+	spec := specOf(plan.JoinKind(f.IntN(7)))
+	spec.BuildLeft = f.IntN(2) == 0
 	spec.Keys = []plan.JoinKey{
 		{Left: left.k, Right: right.k, NullsMatch: f.IntN(2) == 0},
 		{Left: call(plan.OpNegate, left.j), Right: call(plan.OpNegate, right.j), NullsMatch: f.IntN(2) == 0},
 	}[:[]int{0, 1, 1, 1, 2, 2}[f.IntN(6)]]
 	if f.IntN(2) == 0 {
-		spec.Residual = call(plan.OpLess, left.v, right.v)
+		spec.Residual = call(plan.OpLess, left.v, []plan.Expr{right.v, call(plan.OpAbs, right.v)}[f.IntN(2)])
 	}
 	return spec
 }
@@ -76,6 +86,9 @@ func TestJoinAgreesWithNestedLoops(t *testing.T) {
 			}
 		}
 		spec := f.joinSpec(left, right)
+		if spec.Kind == plan.Left && len(naiveJoin(spec, left.rows, right.rows)) == len(left.rows) {
+			spec.Kind = plan.Single
+		}
 		node, want := must(plan.NewHashJoin(left.node, right.node, spec)), naiveJoin(spec, left.rows, right.rows)
 		f.env.Unread = map[*plan.Column]bool{}
 		for i, c := range node.Columns() {
@@ -106,7 +119,9 @@ func TestPartitionsProbeOneSharedBuildAtOnce(t *testing.T) {
 		keyType := f.keyType()
 		left, right := f.table(keyType, 90, 9), f.table(keyType, 30, 9)
 		spec := f.joinSpec(left, right)
-		spec.Kind, spec.BuildLeft = []plan.JoinKind{plan.Inner, plan.Left, plan.Semi, plan.Anti}[f.IntN(4)], false
+		if spec.BuildLeft = false; spec.Kind == plan.Right || spec.Kind == plan.Full {
+			spec.Kind = plan.Inner
+		}
 		node := must(plan.NewHashJoin(left.node, right.node, spec))
 		build := operator.NewSharedBuild(node, f.stream(right), f.env)
 		defer build.Close()

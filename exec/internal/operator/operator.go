@@ -25,7 +25,7 @@ type Env struct {
 	// Spill takes a sort's rows past the memory limit. The caller closes it.
 	Spill     *stream.Spill
 	Partition int
-	// Unread holds output columns that the consumer never reads. A filter or a join does not copy
+	// Unread holds output columns that the consumer never reads. A filter, a join or an unnest does not copy
 	// them, and puts a column of the null type in the place of each.
 	Unread map[*plan.Column]bool
 }

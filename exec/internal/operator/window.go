@@ -139,7 +139,8 @@ func (w *window) finish(ctx context.Context) error {
 	values := columnsAt(rows, w.extender.positions)
 	partitionKeys, values := values[:len(w.node.PartitionBy())], values[len(w.node.PartitionBy()):]
 	orderKeys, values := values[:len(w.node.OrderBy())], values[len(w.node.OrderBy()):]
-	f, err := findFrames(int(rows.NumRows()), partitionKeys, orderKeys)
+	_, order := plan.SplitSortKeys(w.node.OrderBy())
+	found, err := findWindows(w.env, int(rows.NumRows()), partitionKeys, orderKeys, order)
 	if err != nil {
 		return err
 	}
@@ -156,7 +157,7 @@ func (w *window) finish(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		return f.measure(w.env.Allocator, w.node.Measures()[col-passed], args[col-passed])
+		return found.measure(ctx, w.node.Measures()[col-passed], args[col-passed])
 	})
 	return err
 }
