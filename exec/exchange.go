@@ -166,7 +166,16 @@ func (s ExchangeSpec) routing(q *query, schema *arrow.Schema, inputs int) (excha
 
 // keyType returns the type in which a key is routed. A key of the very type that a layout hashes is hashed as it is.
 func (s ExchangeSpec) keyType(key int, found arrow.DataType) (arrow.DataType, error) {
-	h, hashed := s.To.(layout.Hashed)
+	field := s.To
+	if product, ok := field.(*layout.Product); ok {
+		for _, field = range product.Fields() {
+			if key < field.Keys() {
+				break
+			}
+			key -= field.Keys()
+		}
+	}
+	h, hashed := field.(layout.Hashed)
 	if !hashed {
 		return plan.CanonicalType(found)
 	}

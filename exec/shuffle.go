@@ -87,6 +87,16 @@ func routingTo(target layout.Layout, types []arrow.DataType, keys exchange.KeyFu
 		return &exchange.Sampled{Keys: keys, Ordering: l.Ordering()}, nil
 	case layout.Hashed:
 		return exchange.Hash{Keys: keys, Layout: l}, nil
+	case *layout.Product:
+		product := exchange.Product{Keys: keys, Layout: l}
+		for _, field := range l.Fields() {
+			routing, err := routingTo(field, types[:field.Keys()], nil)
+			if err != nil {
+				return nil, err
+			}
+			product.Fields, types = append(product.Fields, routing.(exchange.Field)), types[field.Keys():]
+		}
+		return product, nil
 	}
 	return nil, fmt.Errorf("rows cannot be routed to %v", target)
 }

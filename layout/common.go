@@ -4,14 +4,20 @@ import "slices"
 
 // Coarsen returns a layout to which all of the given ones can be grouped, each partition going whole, and
 // which keeps as many partitions as it can. For ranges it keeps the split points that cut no partition of any
-// layout; for hash layouts it takes the greatest common divisor. Unrelated layouts give [Single].
+// layout; for hash layouts it takes the greatest common divisor; products go field by field.
+// Unrelated layouts give [Single].
 func Coarsen(layouts ...Layout) Layout {
-	if hashes, ok := alikeHashes(layouts); ok {
+	if products, ok := similar[*Product](layouts); ok {
+		if p, ok := byField(products, Coarsen); ok {
+			return p
+		}
+	}
+	if hashes, ok := similar[Hashed](layouts); ok {
 		n := 0
 		for _, h := range hashes {
-			n = gcd(n, h.n)
+			n = gcd(n, h.Partitions())
 		}
-		return &Hash{types: hashes[0].types, n: n}
+		return hashes[0].into(n)
 	}
 	ranges, ok := alikeRanges(layouts)
 	if !ok {
@@ -43,14 +49,20 @@ func Coarsen(layouts ...Layout) Layout {
 // Refine returns the coarsest layout into which all of the given ones can be split: for ranges every split
 // point, for hash layouts the least common multiple. It reports false for unrelated layouts, and past [MaxPartitions].
 func Refine(layouts ...Layout) (Layout, bool) {
-	if hashes, ok := alikeHashes(layouts); ok {
+	if products, ok := similar[*Product](layouts); ok {
+		return byField(products, func(fields ...Layout) Layout {
+			refined, _ := Refine(fields...)
+			return refined
+		})
+	}
+	if hashes, ok := similar[Hashed](layouts); ok {
 		n := int64(1)
 		for _, h := range hashes {
-			if n *= int64(h.n / gcd(int(n), h.n)); n > MaxPartitions {
+			if n *= int64(h.Partitions() / gcd(int(n), h.Partitions())); n > MaxPartitions {
 				return nil, false
 			}
 		}
-		return &Hash{types: hashes[0].types, n: int(n)}, true
+		return hashes[0].into(int(n)), true
 	}
 	if ranges, ok := alikeRanges(layouts); ok {
 		if all := mergePoints(ranges); all.Partitions() <= MaxPartitions {
@@ -60,8 +72,8 @@ func Refine(layouts ...Layout) (Layout, bool) {
 	return nil, false
 }
 
-func alikeHashes(layouts []Layout) ([]*Hash, bool) {
-	return alike(layouts, func(a, b *Hash) bool { return a.resembles(b) })
+func similar[L Layout](layouts []Layout) ([]L, bool) {
+	return alike(layouts, func(a, b L) bool { return a.resembles(b) })
 }
 
 func alikeRanges(layouts []Layout) ([]*Range, bool) {

@@ -19,6 +19,8 @@ type Hashed interface {
 	Alike(a, b arrow.DataType) bool
 	// Locate sets ids[i] to the partition of row i of the keys, whose maps must be sorted.
 	Locate(ids []int32, keys []arrow.Array) error
+
+	into(n int) Layout
 }
 
 // Hash places a row in partition pmod(Murmur3(keys), n), as Spark does.
@@ -78,6 +80,8 @@ func (h *Hash) Locate(ids []int32, keys []arrow.Array) error {
 	}
 	return hash.PartitionIDs(ids, hashes, h.n)
 }
+
+func (h *Hash) into(n int) Layout { return &Hash{types: h.types, n: n} }
 
 func (h *Hash) resembles(other Layout) bool {
 	o, ok := other.(*Hash)

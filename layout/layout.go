@@ -1,8 +1,9 @@
 // Package layout describes how rows are spread over partitions, and proves how two such descriptions relate.
 //
 // A layout knows no columns. It speaks of keys by position: a [Range] cuts an [Ordering] of keys at split
-// points, and a [Hash] takes Spark's Murmur3 of the keys modulo a partition count. [Relate] compares a source
-// layout with a target and gives a [Mapping]: the pairs of partitions between which a row may have to move.
+// points, and a [Hash] takes Spark's Murmur3 of the keys modulo a partition count. A [Bucket] does so with
+// another function, and a [Product] places a row by several layouts at once. [Relate] compares a source layout
+// with a target and gives a [Mapping]: the pairs of partitions between which a row may have to move.
 // A pair that the mapping leaves out is proven to carry no row.
 package layout
 
@@ -14,7 +15,7 @@ import (
 // MaxPartitions is the largest number of partitions that a layout may have.
 const MaxPartitions = 1_000_000
 
-// Layout is one of [*Range], [*Hash], [*Sampled], [RoundRobin] and [Single]. Layouts are immutable.
+// Layout is one of [*Range], [*Hash], [*Bucket], [*Product], [*Sampled], [RoundRobin] and [Single]. Layouts are immutable.
 type Layout interface {
 	// Partitions is the number of partitions, at least 1.
 	Partitions() int

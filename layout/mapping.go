@@ -3,6 +3,7 @@ package layout
 import (
 	"slices"
 	"sort"
+	"sync"
 )
 
 // Mapping holds the pairs of a source and a target partition between which rows may move.
@@ -15,6 +16,8 @@ type Mapping struct {
 	spans    []span
 	occupied []int32 // the sources that have a target
 	channels int
+	// inverse is set where spans follow neither pattern, as a product's do. It lists each target's sources when first asked.
+	inverse func() [][]int32
 }
 
 // A span lists the targets first, first+stride, and so on.
@@ -28,6 +31,22 @@ func newMapping(spans []span, targets, stride int) Mapping {
 			m.channels += int(sp.count)
 		}
 	}
+	return m
+}
+
+// scatteredMapping is newMapping for spans in any order.
+func scatteredMapping(spans []span, targets, stride int) Mapping {
+	m := newMapping(spans, targets, stride)
+	m.inverse = sync.OnceValue(func() [][]int32 {
+		sources := make([][]int32, targets)
+		for s, sp := range spans {
+			for i := range int(sp.count) {
+				t := int(sp.first) + i*stride
+				sources[t] = append(sources[t], int32(s))
+			}
+		}
+		return sources
+	})
 	return m
 }
 
@@ -71,6 +90,12 @@ func (m Mapping) TargetsOf(source int) []int {
 // SourcesOf lists, in order, the sources that a target may receive rows from.
 func (m Mapping) SourcesOf(target int) []int {
 	sources := []int{}
+	if m.inverse != nil {
+		for _, s := range m.inverse()[target] {
+			sources = append(sources, int(s))
+		}
+		return sources
+	}
 	if m.stride > 1 {
 		for s := target % m.stride; s < len(m.spans); s += m.stride {
 			if m.spans[s].count > 0 {
@@ -111,6 +136,9 @@ func (m Mapping) Without(empty []bool) Mapping {
 			spans[s] = span{}
 		}
 	}
+	if m.inverse != nil {
+		return scatteredMapping(spans, m.targets, m.stride)
+	}
 	return newMapping(spans, m.targets, m.stride)
 }
 
@@ -118,9 +146,9 @@ func (m Mapping) Without(empty []bool) Mapping {
 func (m Mapping) Reached() []bool {
 	reached := make([]bool, m.targets)
 	for _, s := range m.occupied {
-		// Spans never step back, so the first target met that is already marked ends the walk.
+		// Unless spans may step back, the first target met that is already marked ends the walk.
 		sp := m.spans[s]
-		for t := int(sp.first) + int(sp.count-1)*m.stride; t >= int(sp.first) && !reached[t]; t -= m.stride {
+		for t := int(sp.first) + int(sp.count-1)*m.stride; t >= int(sp.first) && (m.inverse != nil || !reached[t]); t -= m.stride {
 			reached[t] = true
 		}
 	}

@@ -97,6 +97,9 @@ func WithoutBounds(l Layout) Layout {
 	if r, ok := l.(*Range); ok && r.bounds != nil {
 		return r.unbounded
 	}
+	if p, ok := l.(*Product); ok && p.unbounded != nil {
+		return p.unbounded
+	}
 	return l
 }
 

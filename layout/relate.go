@@ -26,6 +26,9 @@ func (k Kind) String() string {
 	return "Unproven"
 }
 
+func (k Kind) sourceRefines() bool { return k == Equal || k == SourceFiner }
+func (k Kind) targetRefines() bool { return k == Equal || k == TargetFiner }
+
 // Relationship is what can be proven of two layouts. The kind compares their split points or moduli.
 // The mapping also uses the source's [Bounds], so it may be tighter than the kind alone implies.
 type Relationship struct {

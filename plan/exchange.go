@@ -109,7 +109,7 @@ func newExchange(input Node, spec ExchangeSpec) (*Exchange, error) {
 }
 
 func (s ExchangeSpec) checkKind() error {
-	_, hashed := s.Target.Layout.(layout.Hashed)
+	hashed := slices.ContainsFunc(s.Target.Fields(), func(field Partitioning) bool { return field.SortKeys() == nil && len(field.Keys) > 0 })
 	keyed, single := len(s.Target.Keys) > 0, s.Target.Layout.Partitions() == 1
 	fits := false
 	switch s.Kind {

@@ -85,6 +85,9 @@ func (p Partitioning) checked() (Partitioning, error) {
 		return p, err
 	}
 	p.Keys = slices.Clone(p.Keys)
+	if product, ok := p.Layout.(*layout.Product); ok {
+		return p.checkedFields(product)
+	}
 	h, hashed := p.Layout.(layout.Hashed)
 	for i, key := range p.Keys {
 		switch {
@@ -101,6 +104,33 @@ func (p Partitioning) checked() (Partitioning, error) {
 		p.Layout, err = typedRange(r, p.Keys)
 	}
 	return p, err
+}
+
+func (p Partitioning) checkedFields(product *layout.Product) (_ Partitioning, err error) {
+	var fields []layout.Layout
+	for _, field := range p.Fields() {
+		if field, err = field.checked(); err != nil {
+			return p, err
+		}
+		fields = append(fields, field.Layout)
+	}
+	if !slices.Equal(fields, product.Fields()) {
+		p.Layout, err = layout.NewProduct(fields...)
+	}
+	return p, err
+}
+
+// Fields returns each field of a [layout.Product] with its own keys. Any other partitioning is its one field.
+func (p Partitioning) Fields() []Partitioning {
+	product, ok := p.Layout.(*layout.Product)
+	if !ok {
+		return []Partitioning{p}
+	}
+	fields, keys := make([]Partitioning, len(product.Fields())), p.Keys
+	for i, l := range product.Fields() {
+		fields[i], keys = Partitioning{Layout: l, Keys: slices.Clip(keys[:l.Keys()]), StrayNulls: p.StrayNulls}, keys[l.Keys():]
+	}
+	return fields
 }
 
 func typedRange(r *layout.Range, keys []Expr) (*layout.Range, error) {

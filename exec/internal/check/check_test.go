@@ -29,7 +29,9 @@ func TestClaims(t *testing.T) {
 	at := func(n int64) layout.Point { return layout.Point{layout.Int(n)} }
 	ranged := must(layout.NewRange(layout.Ordering{{}}, at(10)))
 	bounded := must(ranged.WithBounds([]layout.Bounds{{First: at(3), Last: at(5)}, {Empty: true}}))
-	hashed := must(layout.NewHash(4, k.Type())) // Spark's hash(1) is -559580957, which is 3 modulo 4
+	hashed := must(layout.NewHash(4, k.Type()))                             // Spark's hash(1) is -559580957, which is 3 modulo 4
+	bucketed := must(layout.NewBucket(layout.IcebergBucket(), 4, k.Type())) // 34 hashes to 2017239379
+	grid := must(base.WithPartitioning(plan.Partitioning{Layout: must(layout.NewProduct(ranged, bucketed)), Keys: []plan.Expr{k, k}}))
 	sorted := must(base.WithOrder(plan.SortKey{Expr: k}))
 	required := must(plan.NewTable("t", arrow.NewSchema([]arrow.Field{{Name: "k", Type: k.Type()}}, nil)))
 
@@ -49,6 +51,10 @@ func TestClaims(t *testing.T) {
 		"an empty partition":           {placed(bounded, false), 1, "10", "partition 1 is declared empty"},
 		"the right bucket":             {placed(hashed, false), 3, "1", ""},
 		"the wrong bucket":             {placed(hashed, false), 0, "1", "puts it in partition 3"},
+		"a null is in bucket 0":        {placed(bucketed, false), 0, "null", ""},
+		"the right cell":               {grid, 7, "34", ""},
+		"the wrong row of cells":       {grid, 3, "34", "field 1 of the layout"},
+		"the wrong column of cells":    {grid, 6, "34", "iceberg_bucket(k) into 4 puts it in partition 3"},
 		"ties are in order":            {sorted, 0, "1, 1 | 1, null", ""},
 		"out of order in a batch":      {sorted, 0, "2, 1", "1 comes after 2"},
 		"out of order across batches":  {sorted, 0, "1, 3 | | 2", "2 comes after 3"},

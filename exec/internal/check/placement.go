@@ -20,7 +20,10 @@ type placement struct {
 	program *eval.Program
 	types   []arrow.DataType
 	points  []arrow.Array
+	fields  []*placement // of a product
 	sampled func(plan.Partitioning) []arrow.Array
+	// excusing is set for a field of a product, and holds all of the product's keys.
+	excusing *[]arrow.Array
 }
 
 func newPlacement(p plan.Partitioning, columns []*plan.Column, sampled func(plan.Partitioning) []arrow.Array) (*placement, error) {
@@ -31,6 +34,15 @@ func newPlacement(p plan.Partitioning, columns []*plan.Column, sampled func(plan
 	placed := &placement{Partitioning: p, program: program, types: TypesOf(p.Keys), sampled: sampled}
 	if r, ok := p.Layout.(*layout.Range); ok {
 		placed.points, err = PointArrays(placed.types, r.Points())
+	}
+	if _, ok := p.Layout.(*layout.Product); ok {
+		for _, field := range p.Fields() {
+			along, err := newPlacement(field, columns, nil)
+			if err != nil {
+				return nil, err
+			}
+			placed.fields = append(placed.fields, along)
+		}
 	}
 	return placed, err
 }
@@ -83,8 +95,34 @@ func (p *placement) tester(partition int) (func([]arrow.Array) error, error) {
 		}, nil
 	case layout.Hashed:
 		return p.hashTester(l, partition), nil
+	case *layout.Product:
+		return p.productTester(l, partition)
 	}
 	return nil, fmt.Errorf("rows cannot be checked against %v", p.Partitioning)
+}
+
+// productTester tests each field alone. A stray row is excused from all of them by a null in any.
+func (p *placement) productTester(l *layout.Product, partition int) (func([]arrow.Array) error, error) {
+	var all []arrow.Array
+	tests := make([]func([]arrow.Array) error, len(p.fields))
+	for i, shared := range p.fields {
+		field := *shared
+		field.excusing = &all
+		var err error
+		if tests[i], err = field.tester(l.Coordinate(partition, i)); err != nil {
+			return nil, err
+		}
+	}
+	return func(cols []arrow.Array) error {
+		all = cols
+		for i, field := range p.fields {
+			if err := tests[i](cols[:len(field.Keys)]); err != nil {
+				return fmt.Errorf("in field %d of the layout, %w", i+1, err)
+			}
+			cols = cols[len(field.Keys):]
+		}
+		return nil
+	}, nil
 }
 
 func (p *placement) hashTester(l layout.Hashed, partition int) func([]arrow.Array) error {
@@ -107,6 +145,9 @@ func (p *placement) hashTester(l layout.Hashed, partition int) func([]arrow.Arra
 // excused returns whether a row may be anywhere.
 func (p *placement) excused(cols []arrow.Array) func(row int) bool {
 	var nulls []keys.Validity
+	if p.excusing != nil {
+		cols = *p.excusing
+	}
 	if p.StrayNulls {
 		for _, col := range cols {
 			nulls = append(nulls, keys.ValidityOf(col))

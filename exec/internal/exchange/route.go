@@ -41,15 +41,58 @@ type Hash struct {
 }
 
 func (h Hash) router(_ int, targets span) router {
+	return routeByPartition(h.Keys, h.Layout.Partitions(), targets, h.locate)
+}
+
+func (h Hash) locate(ids []int32, cols []arrow.Array) error {
+	return keys.Locate(h.Layout, ids, cols...)
+}
+
+func (g *Range) locate(ids []int32, cols []arrow.Array) error {
+	return g.locatorFor(span{stride: 1, count: g.Points[0].Len() + 1}).locate(ids, cols)
+}
+
+// A Field is the routing to one field of a product: a [Hash] or a [*Range].
+type Field interface {
+	locate(ids []int32, cols []arrow.Array) error
+}
+
+// Product routes a row by its partition in each field.
+type Product struct {
+	Keys   KeyFunc
+	Layout *layout.Product
+	Fields []Field
+}
+
+func (p Product) router(_ int, targets span) router {
+	var along []int32
+	return routeByPartition(p.Keys, p.Layout.Partitions(), targets, func(ids []int32, cols []arrow.Array) error {
+		clear(ids)
+		for f, field := range p.Layout.Fields() {
+			if err := p.Fields[f].locate(sized(&along, len(ids)), cols[:field.Keys()]); err != nil {
+				return err
+			}
+			n := int32(field.Partitions())
+			for i, id := range along {
+				ids[i] = ids[i]*n + id
+			}
+			cols = cols[field.Keys():]
+		}
+		return nil
+	})
+}
+
+// routeByPartition returns a router that has locate find each row's partition among all that the layout has.
+func routeByPartition(keysOf KeyFunc, partitions int, targets span, locate func(ids []int32, cols []arrow.Array) error) router {
 	// Dividing by the stride is a multiplication: exact, since partitions and strides are below 2^21.
 	const fraction = 42
 	inverse := (1<<fraction + uint64(targets.stride) - 1) / uint64(targets.stride)
-	return routeByKeys(h.Keys, func(cols []arrow.Array, r *routes) error {
+	return routeByKeys(keysOf, func(cols []arrow.Array, r *routes) error {
 		ids := sized(&r.targets, cols[0].Len())
-		if err := keys.Locate(h.Layout, ids, cols...); err != nil {
+		if err := locate(ids, cols); err != nil {
 			return err
 		}
-		if targets.count < h.Layout.Partitions() {
+		if targets.count < partitions {
 			for i, id := range ids {
 				ids[i] = min(int32(uint64(max(int(id)-targets.first, 0))*inverse>>fraction), int32(targets.count-1))
 			}

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,7 +73,7 @@ func Among(value string, numbers []int) string {
 	return "(" + value + " IN (" + strings.Join(listed, ", ") + "))"
 }
 
-// Within tests whether a row belongs in one of some ascending partitions of a range or a hash.
+// Within tests whether a row belongs in one of some ascending partitions of a layout with fixed keys.
 // Partition first of a range also takes the rows before it, and partition last the rows after it.
 func (w *Writer) Within(p plan.Partitioning, parts []int, first, last int) string {
 	r, ranged := p.Layout.(*layout.Range)
@@ -120,13 +121,36 @@ func (w *Writer) Before(keys []plan.SortKey, point layout.Point) string {
 	return fmt.Sprintf("(%s OR %s <=> %s AND %s)", before, key, value, w.Before(keys[1:], point[1:]))
 }
 
-// PartitionOf returns a row's partition under a range or a hash. If parts is not empty, the row is known to be in one of those.
+// CanPlace reports whether Spark can compute a row's partition from the row.
+func CanPlace(l layout.Layout) bool {
+	switch l := l.(type) {
+	case *layout.Range, *layout.Hash:
+		return true
+	case *layout.Bucket:
+		return l.Function() == layout.IcebergBucket()
+	case *layout.Product:
+		return !slices.ContainsFunc(l.Fields(), func(field layout.Layout) bool { return !CanPlace(field) })
+	}
+	return false
+}
+
+// PartitionOf returns a row's partition, if [CanPlace] says so. If parts is not empty, the row is known to be in one of those.
 func (w *Writer) PartitionOf(p plan.Partitioning, parts []int) string {
 	switch l := p.Layout.(type) {
 	case *layout.Hash:
 		return call("pmod", w.hash("hash", p.Keys, w.Key), strconv.Itoa(l.Partitions()))
 	case *layout.Range:
 		return w.rangePartition(l, p.SortKeys(), parts)
+	case *layout.Bucket:
+		if l.Function() == layout.IcebergBucket() {
+			return w.icebergBucket(p.Keys[0], l.Partitions())
+		}
+	case *layout.Product:
+		id := "0"
+		for _, field := range p.Fields() {
+			id = fmt.Sprintf("(%s * %d + %s)", id, field.Layout.Partitions(), w.PartitionOf(field, nil))
+		}
+		return id
 	}
 	w.Refuse("placing rows by %v", p)
 	return "NULL"

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -82,10 +81,10 @@ func (t *translator) route(e *plan.Exchange, parts []int) query {
 }
 
 // withStrays picks the rows of one source that go to some of its targets, when a row with a null key may
-// belong to none of them. Such a row goes to the nearest target of a range, and to the first of a hash,
+// belong to none of them. Such a row goes to the nearest target of a range, and to the first of any other layout,
 // so that the conditions of all the targets cover every row exactly once.
 func (t *translator) withStrays(target plan.Partitioning, targets, wanted []int) string {
-	if _, hashed := target.Layout.(*layout.Hash); hashed && wanted[0] == targets[0] {
+	if target.SortKeys() == nil && wanted[0] == targets[0] {
 		others := slices.DeleteFunc(slices.Clone(targets), func(p int) bool {
 			_, found := slices.BinarySearch(wanted, p)
 			return found

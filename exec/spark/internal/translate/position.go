@@ -16,13 +16,7 @@ import (
 const mostNumbered = 1024
 
 // hasFixedKeys reports whether a row's partition can be computed from the row.
-func hasFixedKeys(p plan.Partitioning) bool {
-	switch p.Layout.(type) {
-	case *layout.Range, *layout.Hash:
-		return true
-	}
-	return false
-}
+func hasFixedKeys(p plan.Partitioning) bool { return dialect.CanPlace(p.Layout) }
 
 // layoutsOf includes a scan's layout when its keys are not among the scan's columns.
 func (t *translator) layoutsOf(n plan.Node) []plan.Partitioning {
