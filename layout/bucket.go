@@ -3,6 +3,7 @@ package layout
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 // HashFunction is an engine's own way to put rows in buckets. Two layouts relate only if they point to the same one.
 // It must not be changed once it is in a layout.
 type HashFunction struct {
-	// Name is how the plan language spells the layout: NAME(KEY, …) into N.
+	// Name is a word, by which the plan language spells the layout: bucket(KEY, …) into N using NAME.
 	Name string
 	// Hash sets hashes[i] from row i of the keys, and the row goes to bucket hashes[i] % n whatever n is.
 	// Equal keys must have equal hashes: null equals null, -0.0 equals 0.0, and NaN equals NaN.
@@ -25,7 +26,7 @@ type HashFunction struct {
 	Alike func(a, b arrow.DataType) bool
 }
 
-var icebergBucket = &HashFunction{Name: "iceberg_bucket", Alike: icebergAlike, Hash: func(hashes []uint32, keys []arrow.Array) error {
+var icebergBucket = &HashFunction{Name: "iceberg", Alike: icebergAlike, Hash: func(hashes []uint32, keys []arrow.Array) error {
 	err := hash.Iceberg(hashes, keys[0])
 	for i := range hashes {
 		hashes[i] &^= 1 << 31
@@ -56,22 +57,24 @@ type Bucket struct {
 	n        int
 }
 
+var word = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
 // NewBucket returns a layout of n buckets.
 func NewBucket(function *HashFunction, n int, keyTypes ...arrow.DataType) (*Bucket, error) {
-	if function == nil || function.Name == "" || function.Hash == nil {
-		return nil, errors.New("a hash function needs a Name and a Hash")
+	if function == nil || !word.MatchString(function.Name) || function.Hash == nil {
+		return nil, errors.New("a hash function needs a Hash, and a Name of letters, digits and underscores")
 	}
 	h, err := NewHash(n, keyTypes...)
 	if err != nil {
 		return nil, err
 	}
 	if function == icebergBucket && len(keyTypes) > 1 {
-		return nil, fmt.Errorf("%s takes one key, not %d; multiply a layout for each", function.Name, len(keyTypes))
+		return nil, fmt.Errorf("an Iceberg bucket takes one key, not %d; multiply a layout for each", len(keyTypes))
 	}
 	b := &Bucket{function: function, types: h.types, n: n}
 	for _, t := range keyTypes {
 		if !b.Alike(t, t) {
-			return nil, fmt.Errorf("%s cannot hash a key of type %v", function.Name, t)
+			return nil, fmt.Errorf("hash function %s cannot take a key of type %v", function.Name, t)
 		}
 	}
 	return b, nil
@@ -92,7 +95,11 @@ func (b *Bucket) String() string { return b.Spell([]string{join(b.types)}, false
 
 // Spell implements [Layout].
 func (b *Bucket) Spell(keys []string, _ bool) string {
-	return fmt.Sprintf("%s(%s) into %d", b.function.Name, strings.Join(keys, ", "), b.n)
+	text := fmt.Sprintf("bucket(%s) into %d", strings.Join(keys, ", "), b.n)
+	if b.function != icebergBucket {
+		text += " using " + b.function.Name
+	}
+	return text
 }
 
 // Alike implements [Hashed].
@@ -108,7 +115,7 @@ func (b *Bucket) Locate(ids []int32, keys []arrow.Array) error {
 	clear(ids)
 	hashes, n := arrow.GetData[uint32](arrow.GetBytes(ids)), uint32(b.n)
 	if err := b.function.Hash(hashes, keys); err != nil {
-		return fmt.Errorf("%s: %w", b.function.Name, err)
+		return fmt.Errorf("hash function %s: %w", b.function.Name, err)
 	}
 	for i := range hashes {
 		hashes[i] %= n

@@ -59,6 +59,33 @@ func ByRange(keys []SortKey, points ...layout.Point) (Partitioning, error) {
 
 // ByHash returns a partitioning into n by Spark's hash of the keys.
 func ByHash(n int, keys ...Expr) (Partitioning, error) {
+	return byHashed(keys, func(types []arrow.DataType) (layout.Layout, error) { return layout.NewHash(n, types...) })
+}
+
+// ByBucket returns a partitioning into n by another hash function than Spark's.
+func ByBucket(function *layout.HashFunction, n int, keys ...Expr) (Partitioning, error) {
+	return byHashed(keys, func(types []arrow.DataType) (layout.Layout, error) { return layout.NewBucket(function, n, types...) })
+}
+
+// ByProduct returns the partitioning that places a row by all of the fields at once. One field is returned as it is.
+func ByProduct(fields ...Partitioning) (p Partitioning, err error) {
+	if len(fields) == 1 {
+		return fields[0].checked()
+	}
+	var layouts []layout.Layout
+	for _, field := range fields {
+		if field, err = field.checked(); err != nil {
+			return Partitioning{}, err
+		}
+		layouts, p.Keys, p.StrayNulls = append(layouts, field.Layout), append(p.Keys, field.Keys...), p.StrayNulls || field.StrayNulls
+	}
+	if p.Layout, err = layout.NewProduct(layouts...); err != nil {
+		return Partitioning{}, err
+	}
+	return p, nil
+}
+
+func byHashed(keys []Expr, over func([]arrow.DataType) (layout.Layout, error)) (Partitioning, error) {
 	if err := present(keys); err != nil {
 		return Partitioning{}, err
 	}
@@ -66,7 +93,7 @@ func ByHash(n int, keys ...Expr) (Partitioning, error) {
 	for i, key := range keys {
 		types[i] = key.Type()
 	}
-	h, err := layout.NewHash(n, types...)
+	h, err := over(types)
 	if err != nil {
 		return Partitioning{}, err
 	}

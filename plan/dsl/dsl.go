@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/token"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -21,6 +22,8 @@ type Catalog struct {
 	Lets   []*Let
 	// Functions are a planner's own. Their names ignore case, and hide the built-in scalar functions.
 	Functions []*plan.Function
+	// HashFunctions are an engine's own, for bucket(KEY, …) into N using NAME. Their names ignore case.
+	HashFunctions []*layout.HashFunction
 	// Dir is joined to relative paths.
 	Dir string
 	// ImportSubstrait gives the plan for substrait 'FILE', with new columns each time. It may be nil.

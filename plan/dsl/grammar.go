@@ -77,7 +77,7 @@ type relateSyntax struct {
 }
 
 type sideSyntax struct {
-	Layout *layoutSyntax `parser:"  (?= ('range' | 'hash') '(' | 'round_robin' 'into' | 'single') @@"`
+	Layout *layoutSyntax `parser:"  (?= ('range' | 'hash' | 'bucket') '(' | 'round_robin' 'into' | 'single') @@"`
 	Table  *name         `parser:"| @@"`
 }
 
@@ -87,11 +87,18 @@ type exportSyntax struct {
 }
 
 type layoutSyntax struct {
+	fieldSyntax
+	Times []*fieldSyntax `parser:"('*' @@)*"`
+}
+
+type fieldSyntax struct {
 	Pos        lexer.Position
-	Range      *rangeSyntax `parser:"  'range' @@"`
+	Range      *rangeSyntax `parser:"( 'range' @@"`
 	Hash       *hashSyntax  `parser:"| 'hash' @@"`
+	Bucket     *hashSyntax  `parser:"| 'bucket' @@"`
+	Using      *name        `parser:"  ('using' @@)?"`
 	RoundRobin *count       `parser:"| 'round_robin' 'into' @@"`
-	Single     bool         `parser:"| @'single'"`
+	Single     bool         `parser:"| @'single' )"`
 }
 
 type rangeSyntax struct {

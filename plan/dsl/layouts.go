@@ -1,7 +1,10 @@
 package dsl
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -33,24 +36,41 @@ func (c *count) partitions() (int, error) {
 	return int(c.value), nil
 }
 
-func refuseSampled(l *layoutSyntax) error {
+func refuseSampled(l *fieldSyntax) error {
 	if l.Range != nil && l.Range.Into != nil {
 		return errorAt(l.Range.Into.at, `range(…) into N samples rows as they flow, so it is for repartition only; expected "splits"`)
 	}
 	return nil
 }
 
-func (s *scope) partitioning(l *layoutSyntax) (p plan.Partitioning, err error) {
+func (l *layoutSyntax) fields() []*fieldSyntax {
+	return append([]*fieldSyntax{&l.fieldSyntax}, l.Times...)
+}
+
+func (s *scope) partitioning(l *layoutSyntax) (plan.Partitioning, error) {
+	var fields []plan.Partitioning
+	for _, syntax := range l.fields() {
+		field, err := s.layoutField(syntax)
+		if err != nil || l.Times == nil {
+			return field, err
+		}
+		fields = append(fields, field)
+	}
+	p, err := plan.ByProduct(fields...)
+	return p, locate(l.Pos.Offset, err)
+}
+
+func (s *scope) layoutField(l *fieldSyntax) (p plan.Partitioning, err error) {
 	switch {
 	case l.Range != nil:
 		var keys []plan.SortKey
 		if keys, err = s.sortKeys(l.Range.Keys); err == nil {
 			p, err = s.byRange(l.Range, keys)
 		}
-	case l.Hash != nil:
+	case l.hashed() != nil:
 		var keys []plan.Expr
-		if keys, err = s.exprs(l.Hash.Keys.items); err == nil {
-			p, err = byHash(l.Hash, keys)
+		if keys, err = s.exprs(l.hashed().Keys.items); err == nil {
+			p, err = s.byHash(l, keys)
 		}
 	case l.RoundRobin != nil:
 		var n int
@@ -63,12 +83,25 @@ func (s *scope) partitioning(l *layoutSyntax) (p plan.Partitioning, err error) {
 	return p, locate(l.Pos.Offset, err)
 }
 
-func byHash(h *hashSyntax, keys []plan.Expr) (plan.Partitioning, error) {
-	n, err := h.Into.partitions()
-	if err != nil {
+func (l *fieldSyntax) hashed() *hashSyntax { return cmp.Or(l.Hash, l.Bucket) }
+
+func (b *binder) byHash(l *fieldSyntax, keys []plan.Expr) (plan.Partitioning, error) {
+	n, err := l.hashed().Into.partitions()
+	switch {
+	case err != nil:
 		return plan.Partitioning{}, err
+	case l.Hash != nil:
+		return plan.ByHash(n, keys...)
+	case l.Using == nil:
+		return plan.ByBucket(layout.IcebergBucket(), n, keys...)
 	}
-	return plan.ByHash(n, keys...)
+	var names []string
+	for _, f := range append(slices.Clip(b.catalog.HashFunctions), layout.IcebergBucket()) {
+		if names = append(names, f.Name); strings.EqualFold(f.Name, l.Using.text) {
+			return plan.ByBucket(f, n, keys...)
+		}
+	}
+	return plan.Partitioning{}, errorAt(l.Using.at, "unknown hash function %s%s", text.Quote(l.Using.text), text.Hint(l.Using.text, names))
 }
 
 func (b *binder) byRange(r *rangeSyntax, keys []plan.SortKey) (p plan.Partitioning, err error) {
@@ -158,6 +191,19 @@ func (b *binder) relate(here place, r *relateSyntax) (Statement, error) {
 // bareLayout binds a layout that belongs to no table. Its keys are only labels, which take
 // their types from a cast, or else from the other side's keys by position.
 func (b *binder) bareLayout(l *layoutSyntax, other []plan.Expr) (p plan.Partitioning, err error) {
+	var layouts []layout.Layout
+	for _, syntax := range l.fields() {
+		field, err := b.bareField(syntax, other[min(len(p.Keys), len(other)):])
+		if err != nil || l.Times == nil {
+			return field, err
+		}
+		layouts, p.Keys = append(layouts, field.Layout), append(p.Keys, field.Keys...)
+	}
+	p.Layout, err = layout.NewProduct(layouts...)
+	return p, err
+}
+
+func (b *binder) bareField(l *fieldSyntax, other []plan.Expr) (p plan.Partitioning, err error) {
 	label := func(i int, e *expr) plan.Expr {
 		t := arrow.PrimitiveTypes.Int64
 		if e.kind == castExpr {
@@ -171,13 +217,13 @@ func (b *binder) bareLayout(l *layoutSyntax, other []plan.Expr) (p plan.Partitio
 		return plan.NewColumn("", fmt.Sprint("key", i+1), t)
 	}
 	switch {
-	case l.Hash != nil:
-		for i, e := range l.Hash.Keys.items {
+	case l.hashed() != nil:
+		for i, e := range l.hashed().Keys.items {
 			p.Keys = append(p.Keys, label(i, e))
 		}
-		return byHash(l.Hash, p.Keys)
+		return b.byHash(l, p.Keys)
 	case l.Range == nil:
-		return b.scopeOf(nil).partitioning(l)
+		return b.scopeOf(nil).layoutField(l)
 	}
 	if err := refuseSampled(l); err != nil {
 		return p, err

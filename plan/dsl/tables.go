@@ -52,10 +52,10 @@ func (t *FileTable) Arrange(columns []*plan.Column) (Arrangement, error) {
 func (b *binder) arrange(s *scope, clauses clauseSyntax, hasFiles bool) (a Arrangement, err error) {
 	switch l := clauses.Layout; {
 	case l == nil:
-	case hasFiles && l.Range != nil && !l.Range.HasSplits && l.Range.Into == nil:
+	case hasFiles && l.Times == nil && l.Range != nil && !l.Range.HasSplits && l.Range.Into == nil:
 		a.DeriveRange, err = s.sortKeys(l.Range.Keys)
 	default:
-		if err = refuseSampled(l); err == nil {
+		if err = refuseSampled(&l.fieldSyntax); err == nil {
 			a.Partitioning, err = s.partitioning(l)
 		}
 	}

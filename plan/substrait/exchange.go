@@ -2,8 +2,10 @@ package substrait
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -15,6 +17,8 @@ const (
 	hashBucket    = "hash_bucket"    // (key, ...)
 	rangeBucket   = "range_bucket"   // (direction, key, ..., then the values of each split point in turn)
 	sampledBucket = "sampled_bucket" // (direction, key, ...)
+	namedBucket   = "named_bucket"   // (hash function's name, key, ...)
+	productBucket = "product_bucket" // (a field's partitions, the call for that field, ...)
 )
 
 // exchange changes no row, so it is imported only where its layout can be seen.
@@ -51,10 +55,7 @@ func (s *scope) exchangeTarget(rel *pb.ExchangeRel) (p plan.Partitioning, err er
 		return plan.ByHash(n, keys...)
 	}
 	if call := rel.GetSingleTarget().GetExpression().GetScalarFunction(); call != nil && s.im.functions[call.GetFunctionReference()].urn == ownURN {
-		bucket, err := s.invocation(call)
-		if err == nil {
-			p, err = bucketLayout(bucket, n)
-		}
+		p, err = s.bucketLayout(call, n)
 		return p, within("single_target", err)
 	}
 	if p.Layout = (layout.Single{}); n > 1 {
@@ -63,9 +64,42 @@ func (s *scope) exchangeTarget(rel *pb.ExchangeRel) (p plan.Partitioning, err er
 	return p, err
 }
 
-func bucketLayout(c invocation, n int) (p plan.Partitioning, err error) {
-	if c.name == hashBucket {
+func (s *scope) productLayout(args []*pb.FunctionArgument, n int) (p plan.Partitioning, err error) {
+	var fields []plan.Partitioning
+	for ; len(args) >= 2 && args[1].GetValue().GetScalarFunction() != nil; args = args[2:] {
+		if p, err = s.bucketLayout(args[1].GetValue().GetScalarFunction(), int(args[0].GetValue().GetLiteral().GetI32())); err != nil {
+			return p, err
+		}
+		fields = append(fields, p)
+	}
+	if p, err = plan.ByProduct(fields...); err == nil && (len(args) > 0 || p.Layout.Partitions() != n) {
+		err = errors.New(productBucket + " does not describe a layout")
+	}
+	return p, err
+}
+
+func (s *scope) namedLayout(c invocation, n int) (plan.Partitioning, error) {
+	name, ok := c.args[0].(*plan.Literal)
+	for _, f := range append(slices.Clip(s.im.catalog.HashFunctions), layout.IcebergBucket()) {
+		if ok && f.Name == name.Value().Text() {
+			return plan.ByBucket(f, n, c.args[1:]...)
+		}
+	}
+	return plan.Partitioning{}, fmt.Errorf("the catalog has no hash function %.60q", c.args[0])
+}
+
+func (s *scope) bucketLayout(call *pb.Expression_ScalarFunction, n int) (p plan.Partitioning, err error) {
+	if s.im.functions[call.GetFunctionReference()].name == productBucket {
+		return s.productLayout(call.GetArguments(), n)
+	}
+	c, err := s.invocation(call)
+	switch {
+	case err != nil:
+		return p, err
+	case c.name == hashBucket:
 		return plan.ByHash(n, c.args...)
+	case c.name == namedBucket && len(c.args) > 0:
+		return s.namedLayout(c, n)
 	}
 	malformed := errors.New(c.quotedName() + " does not describe a layout")
 	width := len(c.enums)
@@ -100,38 +134,54 @@ func bucketLayout(c invocation, n int) (p plan.Partitioning, err error) {
 
 func (ex *exporter) exchange(input *pb.Rel, s positions, target plan.Partitioning, broadcast bool) *pb.Rel {
 	rel := &pb.ExchangeRel{Input: input, PartitionCount: int32(target.Layout.Partitions())}
-	bucket := func(name string, args []*pb.FunctionArgument) {
-		call := ex.scalarFunction(ownURN, name+":any", int32Type, args)
-		rel.ExchangeKind = &pb.ExchangeRel_SingleTarget{SingleTarget: &pb.ExchangeRel_SingleBucketExpression{Expression: call}}
+	var fields []*pb.Expression_FieldReference
+	for _, key := range target.Keys {
+		fields = append(fields, ex.expression(key, s).GetSelection())
 	}
-	var ordered []*pb.FunctionArgument
+	switch _, hashed := target.Layout.(*layout.Hash); {
+	case broadcast:
+		rel.ExchangeKind = &pb.ExchangeRel_Broadcast_{Broadcast: &pb.ExchangeRel_Broadcast{}}
+	case len(fields) == 0:
+		rel.ExchangeKind = &pb.ExchangeRel_RoundRobin_{RoundRobin: &pb.ExchangeRel_RoundRobin{}}
+	case hashed && !slices.Contains(fields, nil):
+		rel.ExchangeKind = &pb.ExchangeRel_ScatterByFields{ScatterByFields: &pb.ExchangeRel_ScatterFields{Fields: fields}}
+	default:
+		rel.ExchangeKind = &pb.ExchangeRel_SingleTarget{SingleTarget: &pb.ExchangeRel_SingleBucketExpression{Expression: ex.bucketCall(target, s)}}
+	}
+	return &pb.Rel{RelType: &pb.Rel_Exchange{Exchange: rel}}
+}
+
+// bucketCall returns the call that gives a row's partition under a layout that has keys.
+func (ex *exporter) bucketCall(target plan.Partitioning, s positions) *pb.Expression {
+	var name string
+	var args []*pb.FunctionArgument
+	constant := func(v layout.Value, t arrow.DataType) {
+		args = append(args, valueArgument(literalExpression(ex.literal(v, t))))
+	}
 	for _, key := range target.SortKeys() {
-		ordered = append(ordered, enumArgument(directionOf(key.Order).String()), valueArgument(ex.expression(key.Expr, s)))
+		args = append(args, enumArgument(directionOf(key.Order).String()), valueArgument(ex.expression(key.Expr, s)))
 	}
 	switch l := target.Layout.(type) {
 	case *layout.Hash:
-		var fields []*pb.Expression_FieldReference
-		for _, key := range target.Keys {
-			fields = append(fields, ex.expression(key, s).GetSelection())
-		}
-		rel.ExchangeKind = &pb.ExchangeRel_ScatterByFields{ScatterByFields: &pb.ExchangeRel_ScatterFields{Fields: fields}}
-		if slices.Contains(fields, nil) {
-			bucket(hashBucket, ex.arguments(target.Keys, s))
-		}
+		name, args = hashBucket, ex.arguments(target.Keys, s)
+	case *layout.Bucket:
+		constant(layout.String(l.Function().Name), arrow.BinaryTypes.String)
+		name, args = namedBucket, append(args, ex.arguments(target.Keys, s)...)
 	case *layout.Sampled:
-		bucket(sampledBucket, ordered)
+		name = sampledBucket
 	case *layout.Range:
+		name = rangeBucket
 		for _, point := range l.Points() {
 			for k, v := range point {
-				ordered = append(ordered, valueArgument(literalExpression(ex.literal(v, target.Keys[k].Type()))))
+				constant(v, target.Keys[k].Type())
 			}
 		}
-		bucket(rangeBucket, ordered)
-	case layout.RoundRobin, layout.Single:
-		rel.ExchangeKind = &pb.ExchangeRel_RoundRobin_{RoundRobin: &pb.ExchangeRel_RoundRobin{}}
-		if broadcast {
-			rel.ExchangeKind = &pb.ExchangeRel_Broadcast_{Broadcast: &pb.ExchangeRel_Broadcast{}}
+	case *layout.Product:
+		name = productBucket
+		for _, field := range target.Fields() {
+			constant(layout.Int(int64(field.Layout.Partitions())), arrow.PrimitiveTypes.Int32)
+			args = append(args, valueArgument(ex.bucketCall(field, s)))
 		}
 	}
-	return &pb.Rel{RelType: &pb.Rel_Exchange{Exchange: rel}}
+	return ex.scalarFunction(ownURN, name+":any", int32Type, args)
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -24,6 +25,8 @@ type Catalog struct {
 	Tables []*plan.Table
 	// Functions are a planner's own, for the calls that are not to built-in functions.
 	Functions []*plan.Function
+	// HashFunctions are an engine's own, for the exchanges that name one.
+	HashFunctions []*layout.HashFunction
 }
 
 // Import decodes a binary or JSON Substrait plan, and returns it as a logical plan with new columns.

@@ -54,7 +54,7 @@ func TestClaims(t *testing.T) {
 		"a null is in bucket 0":        {placed(bucketed, false), 0, "null", ""},
 		"the right cell":               {grid, 7, "34", ""},
 		"the wrong row of cells":       {grid, 3, "34", "field 1 of the layout"},
-		"the wrong column of cells":    {grid, 6, "34", "iceberg_bucket(k) into 4 puts it in partition 3"},
+		"the wrong column of cells":    {grid, 6, "34", "bucket(k) into 4 puts it in partition 3"},
 		"ties are in order":            {sorted, 0, "1, 1 | 1, null", ""},
 		"out of order in a batch":      {sorted, 0, "2, 1", "1 comes after 2"},
 		"out of order across batches":  {sorted, 0, "1, 3 | | 2", "2 comes after 3"},
