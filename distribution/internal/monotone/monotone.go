@@ -7,29 +7,13 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
-
-// KeepsValues adds date to timestamp to the widening casts: it can overflow, but never changes a value.
-func KeepsValues(from, to arrow.DataType) bool {
-	ts, ok := to.(*arrow.TimestampType)
-	return plan.Widens(from, to) || ok && ts.TimeZone == "" && from.ID() == arrow.DATE32
-}
-
-// Uncast strips the casts that keep every value as it is.
-func Uncast(e plan.Expr) plan.Expr {
-	for {
-		c, ok := e.(*plan.Call)
-		if !ok || c.Op() != plan.OpCast || !KeepsValues(c.Args()[0].Type(), c.Type()) {
-			return e
-		}
-		e = c.Args()[0]
-	}
-}
 
 // IsBin reports whether a call puts its last argument, which has the given type, in bins of time. A bin never decreases
 // as the argument grows, and is null only where that is. In a zone whose clocks go back it may, so only fixed offsets count.
@@ -47,7 +31,7 @@ type Bins []*plan.Call
 
 // BinsBetween returns the bins by which e is computed from x, or none if it is not.
 func BinsBetween(e, x plan.Expr) (b Bins) {
-	for e = Uncast(e); !plan.Equal(e, Uncast(x)); e = Uncast(e) {
+	for e = scalar.Uncast(e); !plan.Equal(e, scalar.Uncast(x)); e = scalar.Uncast(e) {
 		call, ok := e.(*plan.Call)
 		if !ok || len(call.Args()) == 0 {
 			return nil
@@ -106,7 +90,7 @@ func (b Bins) OfRange(r *layout.Range, position int, keyType arrow.DataType) Bin
 		if !exact || !computed {
 			return BinnedRange{}
 		}
-		before, stepped := Step(v, back)
+		before, stepped := domain.Step(v, back)
 		if bounds := r.Bounds(); bounds != nil && r.Keys() == 1 {
 			if !bounds[i].Empty {
 				filled = bounds[i].Last
@@ -137,23 +121,4 @@ func (b Bins) OfRange(r *layout.Range, position int, keyType arrow.DataType) Bin
 
 func IsFixedOffset(zone string) bool {
 	return zone == "" || zone[0] == '+' || zone[0] == '-' || strings.EqualFold(zone, "UTC") || zone == "Etc/UTC"
-}
-
-// Step returns the next value up (by 1) or down (by -1) of a type whose values can be counted.
-func Step(v layout.Value, by int64) (layout.Value, bool) {
-	var next layout.Value
-	switch v.Kind() {
-	case layout.KindExact:
-		unscaled, scale := v.Decimal()
-		next = layout.Decimal(unscaled.Add(decimal128.FromI64(by)), scale)
-	case layout.KindDate:
-		next = layout.Date(int32(v.Int() + by))
-	case layout.KindTimestamp:
-		next = layout.Timestamp(v.Int() + by)
-	case layout.KindInstant:
-		next = layout.Instant(v.Int() + by)
-	default:
-		return v, false
-	}
-	return next, next.Compare(v) == int(by)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -132,11 +132,11 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 		if layout.HashAlike((*key).Type(), t) {
 			return true
 		}
-		if *key = monotone.Uncast(*key); layout.HashAlike((*key).Type(), t) {
+		if *key = scalar.Uncast(*key); layout.HashAlike((*key).Type(), t) {
 			return true
 		}
 		widened, err := plan.NewCast(*key, t)
-		if err != nil || !monotone.KeepsValues((*key).Type(), t) {
+		if err != nil || !scalar.KeepsValues((*key).Type(), t) {
 			return false
 		}
 		*key = widened

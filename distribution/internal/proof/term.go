@@ -6,7 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -94,7 +94,7 @@ func (t *term) is(op plan.Op) bool { return t.isOpen() && t.call.Op() == op }
 
 // core strips the casts that keep every value as it is.
 func (t *term) core() *term {
-	for t.call != nil && t.call.Op() == plan.OpCast && monotone.KeepsValues(t.args[0].typ, t.typ) {
+	for t.call != nil && t.call.Op() == plan.OpCast && scalar.KeepsValues(t.args[0].typ, t.typ) {
 		t = t.args[0]
 	}
 	return t

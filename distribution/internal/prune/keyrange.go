@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -19,9 +20,9 @@ type bound struct {
 
 // keyRangesOf returns key ranges that hold the key of every row for which the condition is true.
 func keyRangesOf(r *layout.Range, keys []plan.Expr, condition plan.Expr) []keyRange {
-	prefixes, fixed, next := leadingValues(keys, func(key plan.Expr) domain { return keyDomain(condition, key) })
-	if len(prefixes)*len(next.intervals) > max(mostKeyCombinations, len(next.intervals)) {
-		next = anyValue
+	prefixes, fixed, next := leadingValues(keys, func(key plan.Expr) domain.Set { return keyDomain(condition, key) })
+	if len(prefixes)*len(next.Intervals) > max(mostKeyCombinations, len(next.Intervals)) {
+		next = domain.Any
 	}
 	var ranges []keyRange
 	for _, prefix := range prefixes {
@@ -34,21 +35,21 @@ func keyRangesOf(r *layout.Range, keys []plan.Expr, condition plan.Expr) []keyRa
 	return ranges
 }
 
-func appendKeyRanges(ranges []keyRange, r *layout.Range, prefix layout.Point, d domain) []keyRange {
+func appendKeyRanges(ranges []keyRange, r *layout.Range, prefix layout.Point, d domain.Set) []keyRange {
 	order := r.Ordering()[len(prefix)]
-	at := func(e edge, nullsBeyond bool) bound {
-		if e.value.IsNull() && !nullsBeyond {
+	at := func(e domain.Edge, nullsBeyond bool) bound {
+		if e.Value.IsNull() && !nullsBeyond {
 			return bound{point: prefix}
 		}
-		return bound{append(slices.Clip(prefix), e.value), e.open || e.value.IsNull()}
+		return bound{append(slices.Clip(prefix), e.Value), e.Open || e.Value.IsNull()}
 	}
-	for _, i := range d.intervals {
+	for _, i := range d.Intervals {
 		if order.Descending {
-			i.low, i.high = i.high, i.low
+			i.Low, i.High = i.High, i.Low
 		}
-		ranges = append(ranges, keyRange{at(i.low, order.NullsFirst), at(i.high, !order.NullsFirst)})
+		ranges = append(ranges, keyRange{at(i.Low, order.NullsFirst), at(i.High, !order.NullsFirst)})
 	}
-	if d.null {
+	if d.Null {
 		null := bound{point: append(slices.Clip(prefix), layout.Null())}
 		ranges = append(ranges, keyRange{null, null})
 	}

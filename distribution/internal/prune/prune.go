@@ -10,6 +10,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -77,7 +79,7 @@ func reachableByBins(t *plan.Table, condition plan.Expr) []bool {
 	}
 	for part := range plan.WalkExpr(condition) {
 		if calls := monotone.BinsBetween(part, p.Keys[0]); calls != nil {
-			binned := calls.OfRange(r, 0, monotone.Uncast(p.Keys[0]).Type()).Layout
+			binned := calls.OfRange(r, 0, scalar.Uncast(p.Keys[0]).Type()).Layout
 			if binned == nil {
 				return nil
 			}
@@ -95,7 +97,7 @@ func reachable(p plan.Partitioning, condition plan.Expr) ([]bool, error) {
 	if r, isRange := p.Layout.(*layout.Range); isRange {
 		return reachedBy(r, keyRangesOf(r, p.Keys, condition)), nil
 	}
-	points, fixed, _ := leadingValues(p.Keys, func(key plan.Expr) domain { return keyDomain(condition, key).counted(key.Type()) })
+	points, fixed, _ := leadingValues(p.Keys, func(key plan.Expr) domain.Set { return keyDomain(condition, key).Counted(key.Type()) })
 	if fixed < len(p.Keys) && len(points) > 0 {
 		return nil, nil
 	}
@@ -104,11 +106,11 @@ func reachable(p plan.Partitioning, condition plan.Expr) ([]bool, error) {
 }
 
 // leadingValues lists the values that so many leading keys can have together, and gives the domain of the key after them.
-func leadingValues(keys []plan.Expr, domainOf func(plan.Expr) domain) (prefixes []layout.Point, fixed int, next domain) {
+func leadingValues(keys []plan.Expr, domainOf func(plan.Expr) domain.Set) (prefixes []layout.Point, fixed int, next domain.Set) {
 	prefixes = []layout.Point{{}}
 	for ; fixed < len(keys); fixed++ {
 		next = domainOf(keys[fixed])
-		values, listed := next.values()
+		values, listed := next.Values()
 		if !listed || fixed > 0 && len(values)*len(prefixes) > mostKeyCombinations {
 			break
 		}
@@ -162,4 +164,33 @@ next:
 		reached[id] = true
 	}
 	return nil
+}
+
+func domainOf(condition, key plan.Expr) domain.Set {
+	return domain.Parse(condition).Of(key).Closed(key.Type())
+}
+
+// keyDomain is domainOf, with what the condition says of x if the key is a bin of x.
+func keyDomain(condition, key plan.Expr) domain.Set {
+	d, columns := domainOf(condition, key), plan.ColumnsOf(key)
+	if _, computed := key.(*plan.Call); !computed || len(columns) != 1 {
+		return d
+	}
+	calls := monotone.BinsBetween(key, columns[0])
+	if calls == nil {
+		return d
+	}
+	// Bins never decrease, so those of an interval lie between those of its ends.
+	binned := func(e domain.Edge) domain.Edge {
+		if v, ok := calls.Of(e.Value); ok {
+			return domain.Edge{Value: v}
+		}
+		return domain.Edge{}
+	}
+	values := domainOf(condition, columns[0])
+	bins := domain.Set{Null: values.Null}
+	for _, i := range values.Intervals {
+		bins.Intervals = append(bins.Intervals, domain.Interval{Low: binned(i.Low), High: binned(i.High)})
+	}
+	return d.Intersect(domain.Union(bins))
 }

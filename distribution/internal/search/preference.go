@@ -3,8 +3,8 @@ package search
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -40,7 +40,7 @@ func (h *columnFamilies) find(c *plan.Column) *plan.Column {
 
 // familyOf is nil for an expression that is not just a column, cast or coalesced.
 func (h *columnFamilies) familyOf(e plan.Expr) *plan.Column {
-	switch e := monotone.Uncast(e).(type) {
+	switch e := scalar.Uncast(e).(type) {
 	case *plan.Column:
 		return h.find(e)
 	case *plan.Call:
