@@ -39,7 +39,9 @@ type Table struct {
 	columns      []*Column
 	partitioning Partitioning
 	order        []SortKey
+	unique       [][]*Column
 	rows         int64
+	statistics   Statistics
 	source       Source
 }
 
@@ -84,6 +86,9 @@ func (t *Table) Partitioning() Partitioning { return t.partitioning }
 // Order returns the order of the rows within each partition, if they have one.
 func (t *Table) Order() []SortKey { return t.order }
 
+// UniqueKeys returns the keys that [Table.WithUnique] declared.
+func (t *Table) UniqueKeys() [][]*Column { return t.unique }
+
 // Rows returns the estimated number of rows, if there is an estimate. No result depends on it.
 func (t *Table) Rows() (int64, bool) { return max(t.rows, 0), t.rows >= 0 }
 
@@ -113,6 +118,21 @@ func (t Table) WithPartitioning(p Partitioning) (*Table, error) {
 func (t Table) WithOrder(keys ...SortKey) (*Table, error) {
 	t.order = slices.Clone(keys)
 	return &t, scopeOf(t.columns).check("sorted by", sortExprs(keys)...)
+}
+
+// WithUnique declares one more key: no two rows are equal in all of these columns. As in SQL, a row with a null
+// in the key equals no other. Rewrites rely on a key, as they do on the layout.
+func (t Table) WithUnique(key ...*Column) (*Table, error) {
+	if len(key) == 0 || scopeOf(key).repeated() != nil {
+		return nil, errors.New("a unique key needs at least one column, and none twice")
+	}
+	for _, c := range key {
+		if err := scopeOf(t.columns).check("a unique key", c); err != nil {
+			return nil, err
+		}
+	}
+	t.unique = append(slices.Clip(t.unique), slices.Clone(key))
+	return &t, nil
 }
 
 // WithRows sets the row estimate. A negative one means unknown.

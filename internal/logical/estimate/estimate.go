@@ -1,8 +1,13 @@
-// Package estimate guesses how many rows a node gives. The guesses choose between plans; no result depends on them.
+// Package estimate guesses how many rows a node gives, and what is in its columns. The guesses choose between
+// sound plans; no result depends on them. What is proven is in package facts.
+//
+// A column's values are taken to be drawn from a universe: the values that its table has within its bounds. A filter
+// on the column narrows the universe. A filter on another column, or a join, leaves a random part of it, which is
+// recorded as a cut. Two sides of a join that went through the same cut, as they do after a runtime filter or when
+// they repeat a subquery, kept the same values, so the cut counts once.
 package estimate
 
 import (
-	"math"
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
@@ -10,182 +15,116 @@ import (
 )
 
 const (
-	// unknownRows is large, so that a table of unknown size is never broadcast on a guess.
-	unknownRows = 1e9
+	// UnknownRows is taken for a table of unknown size. It is large, so that none is broadcast on a guess.
+	UnknownRows = 1e9
 	// mostRows keeps a chain of cross joins finite.
-	mostRows        = 1e30
-	rowsPerGroup    = 10
+	mostRows = 1e30
+	// elementsPerList is taken for an unnest.
 	elementsPerList = 4
 )
 
-// Rows estimates a node's rows, over all its partitions, from the estimates for its inputs.
-// It gives at least 1 unless the node is expected to be empty. A broadcast counts each row once.
-func Rows(node plan.Node, inputRows []float64) float64 {
-	rows := unbounded(node, inputRows)
-	if rows == 0 {
-		return 0
-	}
-	return min(max(rows, 1), mostRows)
+// Estimator remembers the estimates of the nodes of one plan, and of its rewrites.
+type Estimator struct {
+	relations map[plan.Node]*Relation
+	tables    map[*plan.Table]*table
 }
 
-func unbounded(node plan.Node, in []float64) float64 {
+// New returns an estimator.
+func New() *Estimator {
+	return &Estimator{relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}}
+}
+
+// Of estimates the output of a logical or physical node.
+func (e *Estimator) Of(node plan.Node) *Relation {
+	r := e.relations[node]
+	if r == nil {
+		inputs := make([]*Relation, len(node.Inputs()))
+		for i, input := range node.Inputs() {
+			inputs[i] = e.Of(input)
+		}
+		r = e.Derive(node, inputs)
+		e.relations[node] = r
+	}
+	return r
+}
+
+// Derive estimates a node's output from the estimates of its inputs, and does not remember it.
+// A broadcast counts each row once. A scan counts its pruned partitions, since the filter that pruned them is still above it.
+func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
 	switch n := node.(type) {
 	case *plan.Scan:
-		// Pruning is not counted here: the filter that caused it is still above the scan.
-		return tableRows(n.Table())
+		return e.scan(n)
 	case *plan.Empty, *plan.Write:
-		return 0
+		return opaque(0, node.Columns())
 	case *plan.Filter:
-		return in[0] * selectivity(n.Condition())
+		return in[0].Filter(n.Condition())
+	case *plan.Project:
+		return in[0].Project(n.Projections())
 	case *plan.Limit:
-		return min(float64(n.Count()), in[0])
+		return in[0].Limit(min(float64(n.Count()), max(in[0].Rows-float64(n.Offset()), 1)))
 	case *plan.PartitionLimit:
-		return min(float64(n.Count())*float64(plan.Partitions(n)), in[0])
+		return in[0].Limit(float64(n.Count()) * float64(plan.Partitions(n)))
 	case *plan.Sort:
 		if top, ok := n.Top(); ok {
-			return min(float64(top), in[0])
+			return in[0].Limit(float64(top))
 		}
 	case *plan.PartitionSort:
 		if top, ok := n.Top(); ok {
-			return min(float64(top)*float64(plan.Partitions(n)), in[0])
+			return in[0].Limit(float64(top) * float64(plan.Partitions(n)))
 		}
 	case *plan.Aggregate:
-		return groups(n.Keys(), in[0])
+		return in[0].Aggregate(n.Keys(), n.Measures())
 	case *plan.HashAggregate:
-		switch {
-		case n.Phase() == plan.Partial && len(n.Keys()) == 0:
-			return float64(plan.Partitions(n))
-		case n.Phase() == plan.Final && len(n.Keys()) > 0:
-			return in[0] // the partial phase was credited with the reduction
-		}
-		return groups(n.Keys(), in[0])
+		return in[0].hashAggregate(n)
+	case *plan.Window:
+		return in[0].window(n)
 	case *plan.Unnest:
-		return in[0] * elementsPerList
+		return in[0].appended(in[0].Rows*elementsPerList, n.Columns()[len(n.Input().Columns()):])
+	case *plan.Union:
+		return union(n, in)
 	case *plan.Join:
-		return join(n.Inputs(), scalar.SpecOf(n), in)
+		spec := scalar.SpecOf(n)
+		spec.Mark = n.Mark()
+		return Join(in[0], in[1], spec)
 	case *plan.HashJoin:
-		return join(n.Inputs(), n.Spec(), in)
+		return Join(in[0], in[1], n.Spec())
 	}
-	if len(in) == 0 {
-		return unknownRows
+	return unknownNode(node, in)
+}
+
+// unknownNode takes a node to pass on all the rows of its inputs.
+func unknownNode(node plan.Node, in []*Relation) *Relation {
+	switch len(in) {
+	case 0:
+		return opaque(UnknownRows, node.Columns())
+	case 1:
+		if slices.Equal(node.Columns(), node.Inputs()[0].Columns()) {
+			return in[0]
+		}
+		return in[0].appended(in[0].Rows, node.Columns())
 	}
 	total := 0.0
-	for _, rows := range in {
-		total += rows
+	for _, input := range in {
+		total += input.Rows
 	}
-	return total
+	return opaque(total, node.Columns())
 }
 
-func tableRows(t *plan.Table) float64 {
-	if rows, ok := t.Rows(); ok {
-		return float64(rows)
+// PartitionShares returns the share of a table's rows that is in each of a scan's partitions, and 0 for a pruned one.
+func PartitionShares(scan *plan.Scan) []float64 {
+	shares, counted := make([]float64, plan.Partitions(scan)), scan.Table().Statistics().PartitionRows
+	total := 0.0
+	for _, rows := range counted {
+		total += float64(rows)
 	}
-	return unknownRows
-}
-
-func groups(keys []plan.Projection, rows float64) float64 {
-	if len(keys) == 0 {
-		return 1
-	}
-	return rows / rowsPerGroup
-}
-
-// selectivity guesses the share of rows for which a condition is true. It is never 0.
-func selectivity(condition plan.Expr) float64 {
-	const equality, inequality, unknown, least = 0.1, 0.4, 0.5, 0.001
-	call, ok := condition.(*plan.Call)
-	if !ok {
-		if len(plan.Conjuncts(condition)) == 0 {
-			return 1
-		}
-		return unknown
-	}
-	switch args := call.Args(); call.Op() {
-	case plan.OpEqual, plan.OpNotDistinct, plan.OpIsNull, plan.OpLike, plan.OpStartsWith, plan.OpEndsWith, plan.OpContains:
-		return equality
-	case plan.OpNotEqual:
-		return 1 - equality
-	case plan.OpLess, plan.OpLessEqual, plan.OpGreater, plan.OpGreaterEqual:
-		return inequality
-	case plan.OpIn:
-		return min(equality*float64(len(args)-1), unknown)
-	case plan.OpNot:
-		return max(1-selectivity(args[0]), equality)
-	case plan.OpAnd:
-		share := 1.0
-		for _, arg := range args {
-			share *= selectivity(arg)
-		}
-		return max(share, least)
-	case plan.OpOr:
-		missed := 1.0
-		for _, arg := range args {
-			missed *= 1 - selectivity(arg)
-		}
-		return 1 - missed
-	}
-	return unknown
-}
-
-// join takes a key to be a foreign key into the smaller of the two tables that it comes from.
-func join(inputs []plan.Node, spec plan.JoinSpec, in []float64) float64 {
-	left, right := in[0], in[1]
-	pairs := left * right
-	if len(spec.Keys) > 0 {
-		distinct := max(min(left, right), 1)
-		for _, key := range spec.Keys {
-			if values := min(originRows(inputs[0], key.Left), originRows(inputs[1], key.Right)); !math.IsInf(values, 1) {
-				distinct = max(distinct, values)
-			}
-		}
-		pairs /= distinct
-	}
-	pairs *= selectivity(spec.Residual)
-	switch spec.Kind {
-	case plan.Left:
-		return max(pairs, left)
-	case plan.Right:
-		return max(pairs, right)
-	case plan.Full:
-		return max(pairs, left, right)
-	case plan.Mark, plan.Single:
-		return left
-	case plan.Semi:
-		return min(pairs, left)
-	case plan.Anti:
-		return max(left-pairs, left/2)
-	}
-	return pairs
-}
-
-// originRows returns the size of the table that a key is read from, or +Inf if none is found close by.
-func originRows(n plan.Node, key plan.Expr) float64 {
-	const reach = 24 // keeps the cost of a node independent of the plan's depth
-	for range reach {
-		read := plan.ColumnsOf(key)
-		if len(read) != 1 {
-			break
-		}
-		column := read[0]
-		key = column
-		switch node := n.(type) {
-		case *plan.Scan:
-			return tableRows(node.Table())
-		case *plan.Project:
-			key, n = node.Exprs()[slices.Index(node.Columns(), column)], node.Input()
-			continue
-		}
-		// The last input is tried first: it is the narrow one in a chain of joins.
-		var from plan.Node
-		for _, input := range slices.Backward(n.Inputs()) {
-			if slices.Contains(input.Columns(), column) {
-				from = input
-				break
-			}
-		}
-		if n = from; n == nil {
-			break
+	for p := range shares {
+		switch {
+		case !scan.Reads(p):
+		case len(counted) == len(shares) && total > 0:
+			shares[p] = float64(counted[p]) / total
+		default:
+			shares[p] = 1 / float64(len(shares))
 		}
 	}
-	return math.Inf(1)
+	return shares
 }

@@ -29,7 +29,7 @@ func TestRows(t *testing.T) {
 	}
 	const tenth = "(scan orders | filter k = 1 | project k as id)"
 	for text, want := range map[string]float64{
-		"scan unknown":                                          unknownRows,
+		"scan unknown":                                          UnknownRows,
 		"scan none | filter k > 1":                              0,
 		"scan none | aggregate count(*) as n":                   1,
 		"scan orders | limit 2 | filter k = 1":                  1,

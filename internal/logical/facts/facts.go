@@ -14,6 +14,7 @@ import (
 type Prover struct {
 	domains    map[exprAt]domain.Set
 	predicates map[plan.Expr]domain.Predicate
+	keys       map[plan.Node][]Key
 }
 
 type exprAt struct {
@@ -23,7 +24,7 @@ type exprAt struct {
 
 // New returns a prover that knows nothing yet.
 func New() *Prover {
-	return &Prover{domains: map[exprAt]domain.Set{}, predicates: map[plan.Expr]domain.Predicate{}}
+	return &Prover{domains: map[exprAt]domain.Set{}, predicates: map[plan.Expr]domain.Predicate{}, keys: map[plan.Node][]Key{}}
 }
 
 // Domain returns a set that holds the value of e in every row of a node.
@@ -32,6 +33,7 @@ func (p *Prover) Domain(node plan.Node, e plan.Expr) domain.Set {
 	values, ok := p.domains[at]
 	if !ok {
 		values = p.findDomain(node, at.expr)
+		values.Null = values.Null && !p.derivesNoNull(node, at.expr)
 		p.domains[at] = values
 	}
 	return values
@@ -48,25 +50,67 @@ func (p *Prover) Allowed(condition, e plan.Expr) domain.Set {
 	return p.predicates[condition].Of(e)
 }
 
+// NeverNull reports whether e has a value in every row of a node.
+func (p *Prover) NeverNull(node plan.Node, e plan.Expr) bool { return !p.Domain(node, e).Null }
+
+// Constant reports whether e is equal in all rows of a node, or null in all. Equal floats may still be 0.0 and -0.0.
+func (p *Prover) Constant(node plan.Node, e plan.Expr) bool {
+	set := p.Domain(node, e)
+	if len(set.Intervals) > 1 {
+		return false
+	}
+	values, listed := set.Values()
+	return listed && len(values) <= 1
+}
+
+// derivesNoNull looks into a call. Only operations that are known to give a value for values count.
+func (p *Prover) derivesNoNull(node plan.Node, e plan.Expr) bool {
+	c, ok := e.(*plan.Call)
+	if !ok {
+		return false
+	}
+	hasValue := func(arg plan.Expr) bool { return p.NeverNull(node, arg) }
+	switch c.Op() {
+	case plan.OpIsNull, plan.OpNotDistinct:
+		return true
+	case plan.OpCoalesce:
+		return slices.ContainsFunc(c.Args(), hasValue)
+	case plan.OpAdd, plan.OpSubtract, plan.OpMultiply, plan.OpNegate, plan.OpYear, plan.OpMonth, plan.OpDateTrunc:
+		return !slices.ContainsFunc(c.Args(), func(arg plan.Expr) bool { return !hasValue(arg) })
+	}
+	return false
+}
+
 func (p *Prover) findDomain(node plan.Node, e plan.Expr) domain.Set {
+	if l, ok := e.(*plan.Literal); ok {
+		if l.Value().IsNull() {
+			return domain.Set{Null: true}
+		}
+		return domain.Between(l.Value(), l.Value())
+	}
 	if plan.IsVolatile(e) || !scalar.ReadsOnly(e, node.Columns()) {
 		return domain.Any
 	}
 	column, bare := e.(*plan.Column)
 	position := slices.Index(node.Columns(), column)
 	switch n := node.(type) {
+	case *plan.Scan:
+		if bare && !n.Table().Schema().Field(n.Ordinals()[position]).Nullable {
+			return domain.NotNull
+		}
 	case *plan.Filter:
 		return p.Allowed(n.Condition(), e).Intersect(p.Domain(n.Input(), e))
 	case *plan.Project:
 		if bare {
 			return p.Domain(n.Input(), n.Exprs()[position])
 		}
-	case *plan.Aggregate:
+	case grouping:
 		if bare && position < len(n.Keys()) {
 			return p.Domain(n.Input(), n.Keys()[position].Expr)
 		}
-	case *plan.Sort, *plan.Limit, *plan.Repartition, *plan.Window:
-		return p.Domain(n.Inputs()[0], e)
+		if bare && n.Measures()[position-len(n.Keys())].Func == plan.Count {
+			return domain.NotNull
+		}
 	case *plan.Union:
 		if bare {
 			var sets []domain.Set
@@ -76,18 +120,50 @@ func (p *Prover) findDomain(node plan.Node, e plan.Expr) domain.Set {
 			return domain.Union(sets...)
 		}
 	case *plan.Join:
-		return p.joinDomain(n.Kind(), n.Inputs(), e)
+		return p.joinDomain(scalar.SpecOf(n), n.Inputs(), e)
+	case *plan.HashJoin:
+		return p.joinDomain(n.Spec(), n.Inputs(), e)
+	}
+	if _, repeats := node.(*plan.Unnest); repeats || passesRows(node) {
+		return p.Domain(node.Inputs()[0], e)
 	}
 	return domain.Any
 }
 
-func (p *Prover) joinDomain(kind plan.JoinKind, inputs []plan.Node, e plan.Expr) domain.Set {
+// grouping is a logical or a physical aggregate.
+type grouping interface {
+	Input() plan.Node
+	Keys() []plan.Projection
+	Measures() []plan.Measure
+}
+
+// passesRows reports whether a node gives some of its input's rows, each at most once, perhaps with more columns.
+// A broadcast does, as seen from any one partition.
+func passesRows(node plan.Node) bool {
+	switch node.(type) {
+	case *plan.Sort, *plan.PartitionSort, *plan.Limit, *plan.PartitionLimit, *plan.Repartition, *plan.Exchange, *plan.Window:
+		return true
+	}
+	return false
+}
+
+// pads reports whether a join fills one side's columns with nulls for the other side's unmatched rows.
+func pads(kind plan.JoinKind, side int) bool {
+	return kind == plan.Full || side == 0 && kind == plan.Right || side == 1 && (kind == plan.Left || kind == plan.Single)
+}
+
+func (p *Prover) joinDomain(spec plan.JoinSpec, inputs []plan.Node, e plan.Expr) domain.Set {
 	side := 0
 	if scalar.ReadsOnly(e, inputs[1].Columns()) {
 		side = 1
 	}
 	values := p.Domain(inputs[side], e)
-	if kind == plan.Inner || side == 0 && kind != plan.Right && kind != plan.Full || side == 1 && kind == plan.Right {
+	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
+		values.Null = values.Null && !slices.ContainsFunc(spec.Keys, func(k plan.JoinKey) bool {
+			return !k.NullsMatch && (plan.Equal(scalar.Uncast(k.Left), e) || plan.Equal(scalar.Uncast(k.Right), e))
+		})
+	}
+	if !pads(spec.Kind, side) {
 		return values
 	}
 	// Padding adds only nulls to a column's values, but coalesce makes values of those.

@@ -1,0 +1,75 @@
+package estimate
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// table holds what is worked out from one table's statistics, for all its scans.
+type table struct {
+	*plan.Table
+	id      fingerprint
+	rows    float64
+	columns []*Column
+	// hashes holds, for some lists of columns, the sample's rows counted by their hash.
+	hashes map[string]map[uint64]int32
+}
+
+func (e *Estimator) scan(s *plan.Scan) *Relation {
+	t := e.tables[s.Table()]
+	if t == nil {
+		t = &table{Table: s.Table(), id: fingerprintOf(s.Table()), rows: UnknownRows, columns: make([]*Column, len(s.TableColumns()))}
+		if rows, known := t.Rows(); known {
+			t.rows = float64(rows)
+		}
+		e.tables[s.Table()] = t
+	}
+	from := &source{id: t.id, rows: t.rows, table: t}
+	r := newRelation(t.rows, t.id, func(c *plan.Column) *Column {
+		position := slices.Index(s.TableColumns(), c)
+		if position < 0 {
+			return nil
+		}
+		out := *t.column(position)
+		out.origins = []origin{{from, position, max(t.rows, 1)}}
+		return &out
+	})
+	if batch := t.Statistics().Sample; batch != nil && batch.NumRows() > 0 {
+		r.sample = &sample{batch: batch, columns: s.TableColumns(), whole: t.isWhollySampled()}
+	}
+	return r
+}
+
+func (t *table) isWhollySampled() bool {
+	batch := t.Statistics().Sample
+	return batch != nil && float64(batch.NumRows()) >= t.rows
+}
+
+func (t *table) column(position int) *Column {
+	if t.columns[position] != nil {
+		return t.columns[position]
+	}
+	c := t.Columns()[position]
+	stated := t.Statistics().Columns[c.Name()]
+	distinct, k := t.rows*(1-stated.NullShare), unknown
+	if stated.Distinct > 0 {
+		distinct, k = min(distinct, float64(stated.Distinct)), measured
+	} else if slices.ContainsFunc(t.UniqueKeys(), func(key []*plan.Column) bool { return len(key) == 1 && key[0] == c }) {
+		k = measured
+	}
+	low, high := stated.Min, stated.Max
+	if n := len(stated.Histogram); n >= 2 {
+		low, high = stated.Histogram[0], stated.Histogram[n-1]
+	}
+	s := evenShape(c.Type(), low, high, distinct, k)
+	if s.frequent = stated.Frequent; len(stated.Histogram) >= 2 {
+		s.histogram = stated.Histogram
+	}
+	width, fixed := widthOf(c.Type())
+	if !fixed && stated.Width > 0 {
+		width = offsetBytes + stated.Width
+	}
+	t.columns[position] = newColumn(t.id.with(fingerprint(position)), s, stated.NullShare, width)
+	return t.columns[position]
+}
