@@ -46,7 +46,7 @@ type run struct {
 	known     map[*plan.Call]traits
 	stable    map[string]map[*plan.Call]bool // by rule
 	facts     *facts.Prover
-	estimates map[plan.Node]float64
+	estimates *estimate.Estimator
 }
 
 // ancestor is a node above the one being rewritten, with its inputs as they stand.
@@ -61,7 +61,7 @@ func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) 
 		ctx: ctx, trace: options.Trace, broadcastRows: float64(options.Distribution.BroadcastRows),
 		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
 		known: map[*plan.Call]traits{}, stable: map[string]map[*plan.Call]bool{},
-		facts: facts.New(), estimates: map[plan.Node]float64{},
+		facts: facts.New(), estimates: estimate.New(),
 	}
 	seen := map[plan.Node]bool{}
 	for pending := []plan.Node{root}; len(pending) > 0; {
@@ -83,18 +83,7 @@ func readsPartitionID(n plan.Node) bool {
 }
 
 // rows estimates the rows of a node.
-func (r *run) rows(n plan.Node) float64 {
-	rows, ok := r.estimates[n]
-	if !ok {
-		inputs := make([]float64, len(n.Inputs()))
-		for i, input := range n.Inputs() {
-			inputs[i] = r.rows(input)
-		}
-		rows = estimate.Rows(n, inputs)
-		r.estimates[n] = rows
-	}
-	return rows
-}
+func (r *run) rows(n plan.Node) float64 { return r.estimates.Of(n).Rows }
 
 func (r *run) runBatch(b batch, root plan.Node) (_ plan.Node, err error) {
 	if r.earlier[b.name] == nil {
