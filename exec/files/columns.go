@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/jsonfile"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
@@ -51,14 +53,23 @@ func canonicalSchema(declared *arrow.Schema) (*arrow.Schema, error) {
 	return table.Schema(), nil
 }
 
-func settleCSV(files []*file, declared *arrow.Schema) error {
+func surveysOf[F datafile.File](files []*file) []F {
+	surveys := make([]F, len(files))
+	for i, f := range files {
+		surveys[i] = f.data.(F)
+	}
+	return surveys
+}
+
+// settleText gives text files their types, which come from the rows of all of them.
+func settleText(files []*file, declared *arrow.Schema) error {
+	if files[0].format == JSON {
+		return jsonfile.Settle(surveysOf[*jsonfile.File](files))
+	}
 	if files[0].format != CSV {
 		return nil
 	}
-	surveys := make([]*csvfile.File, len(files))
-	for i, f := range files {
-		surveys[i] = f.data.(*csvfile.File)
-	}
+	surveys := surveysOf[*csvfile.File](files)
 	if declared == nil {
 		return csvfile.Settle(surveys, nil)
 	}
@@ -126,6 +137,9 @@ func (f *file) bind(table *plan.Table) error {
 		stored, err := plan.CanonicalType(schema.Field(found[0]).Type)
 		if err != nil {
 			return fmt.Errorf("column %q: %w", c.Name(), err)
+		}
+		if schema.Field(found[0]).Type.ID() == arrow.DURATION && arrow.IsInteger(c.Type().ID()) {
+			stored = arrow.PrimitiveTypes.Int64 // the count of its own unit
 		}
 		if _, err := plan.NewCast(plan.NewColumn("", c.Name(), stored), c.Type()); err != nil || !sameFieldNames(stored, c.Type()) {
 			return fmt.Errorf("column %q is %s, which cannot be read as %s", c.Name(), plan.TypeName(stored), plan.TypeName(c.Type()))

@@ -9,13 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/ipcfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/jsonfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
 )
 
@@ -27,12 +27,14 @@ const (
 	Parquet Format = "parquet"
 	Arrow   Format = "arrow" // Arrow IPC, as a file or as a stream
 	CSV     Format = "csv"
+	JSON    Format = "json" // JSON lines
 )
 
 var extensions = map[string]Format{
 	".parquet": Parquet, ".parq": Parquet, ".pq": Parquet,
 	".arrow": Arrow, ".arrows": Arrow, ".ipc": Arrow, ".feather": Arrow,
 	".csv": CSV, ".tsv": CSV, ".psv": CSV, ".tab": CSV, ".txt": CSV, ".tbl": CSV, ".dat": CSV, "": CSV,
+	".json": JSON, ".jsonl": JSON, ".ndjson": JSON,
 }
 
 // file is one file as it was when it was opened.
@@ -58,7 +60,8 @@ func identify(path string) (*file, error) {
 		return nil, pathError(path, err)
 	}
 	defer closeRead(handle)
-	f := &file{path: path, absolute: absolute, format: extensions[strings.ToLower(filepath.Ext(path))]}
+	extension, _ := datafile.Extension(filepath.Base(path))
+	f := &file{path: path, absolute: absolute, format: extensions[extension]}
 	if f.info, err = handle.Stat(); err != nil {
 		return nil, f.blame(err)
 	}
@@ -67,12 +70,12 @@ func identify(path string) (*file, error) {
 		return nil, f.blame(err)
 	}
 	switch {
-	case bytes.HasPrefix(head, []byte("PAR1")) && head[4] < ' ' && head[4] != '\t' && head[4] != '\n' && head[4] != '\r': // and not a column named PAR1
+	case (bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PARE"))) && head[4] < ' ' && head[4] != '\t' && head[4] != '\n' && head[4] != '\r': // and not a column named PAR1
 		f.format = Parquet
 	case bytes.HasPrefix(head, []byte("ARROW1\x00")), bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
 		f.format = Arrow
 	case f.format == "":
-		return nil, fmt.Errorf("%s: it is not Parquet or Arrow IPC, and is not named as CSV is", path)
+		return nil, fmt.Errorf("%s: it is not Parquet or Arrow IPC, and is not named as CSV or JSON lines are", path)
 	}
 	return f, nil
 }
@@ -129,6 +132,8 @@ func (f *file) open(ctx context.Context, csv CSVOptions, declared *arrow.Schema)
 		f.data, err = ipcfile.Open(handle, f.info.Size())
 	case CSV:
 		f.data, err = csvfile.Open(ctx, f.path, handle, csvfile.Options(csv), declared)
+	case JSON:
+		f.data, err = jsonfile.Open(ctx, f.path, handle, declared)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package files makes tables of Parquet, Arrow IPC and CSV files, and writes results as folders of Parquet.
+// Package files makes tables of Parquet, Arrow IPC, CSV and JSON lines files, and writes results as folders of Parquet.
 //
 // [Open] finds the files and learns their columns. [Dataset.Table] then places them in partitions, under a
 // layout that is declared, derived from Parquet statistics, or recorded in the folder by an earlier [Sink].
@@ -46,6 +46,10 @@ type CSVOptions struct {
 	Decimal rune
 	// DateOrder is "dmy" or "mdy", for dates that end with their year.
 	DateOrder string
+	// Escape is the character before a quote inside a quoted cell, such as the backslash that Spark writes. Otherwise a quote is written twice.
+	Escape rune
+	// EmptyRows is "keep" or "drop": whether a row whose cells are all empty is a row of nulls.
+	EmptyRows string
 }
 
 // Dataset is a set of opened files with the same columns. It holds no file handle.
@@ -57,7 +61,7 @@ type Dataset struct {
 }
 
 // Open opens a file, the files that match a glob, or those in a folder and its subfolders.
-// It reads the metadata of Parquet and IPC files, and the whole of CSV files.
+// It reads the metadata of Parquet and IPC files, and the whole of text files.
 func Open(ctx context.Context, path string, options Options) (*Dataset, error) {
 	paths, isFolder, err := expand(path)
 	if err != nil {
@@ -113,7 +117,7 @@ func openFiles(ctx context.Context, paths []string, options Options) (*Dataset, 
 	if err := inParallel(ctx, len(paths), func(i int) error { return d.files[i].open(ctx, options.CSV, schema) }); err != nil {
 		return nil, err
 	}
-	if err := settleCSV(d.files, schema); err != nil {
+	if err := settleText(d.files, schema); err != nil {
 		return nil, err
 	}
 	if schema == nil {

@@ -97,6 +97,8 @@ func TestPartialStatistics(t *testing.T) {
 		s.MaxValue, s.IsMaxValueExact = []byte("m"), new(false)
 	}))
 	d := open(t, folder)
+	want(t, spell(tableOf(t, d, files.Layout{DeriveRange: firstKey(d)})), "[] 'a'..'mz'") // the files seem to overlap, so they are read
+	d = open(t, filepath.Join(folder, "0.parquet"))
 	want(t, spell(tableOf(t, d, files.Layout{DeriveRange: firstKey(d)})), "[] 'a'..'n'")
 
 	put(t, folder, "0.parquet", withFooter(t, asParquet(t, batch(t, stringType, `"a", null`)), func(m *metadata.FileMetaData) {

@@ -1,10 +1,11 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -110,16 +111,20 @@ func (k keyed) derive(ctx context.Context, groups [][]*file, exact bool) (placem
 	return placement{r, partitions}, err
 }
 
-// recoverPoints finds split points for partitions that were cut at sampled ones. Empty partitions disappear.
-func (k keyed) recoverPoints(ctx context.Context, partitions [][]*file) (placement, error) {
-	filled := 0
-	for _, files := range partitions {
+func countFilled(groups [][]*file) (n int) {
+	for _, files := range groups {
 		if slices.ContainsFunc(files, func(f *file) bool { return f.rows() > 0 }) {
-			filled++
+			n++
 		}
 	}
+	return n
+}
+
+// recoverPoints finds the split points at which groups of files were cut. Empty groups disappear.
+func (k keyed) recoverPoints(ctx context.Context, partitions [][]*file) (placement, error) {
 	placed, err := k.derive(ctx, partitions, false)
-	if err == nil && len(placed.partitions) < filled { // the boxes of compound keys overlap where the keys do not
+	if err == nil && len(placed.partitions) < countFilled(partitions) && (len(k.exprs) > 1 || arrow.IsBaseBinary(k.exprs[0].Type().ID())) {
+		// The boxes of compound keys, and shortened strings, overlap where the keys do not.
 		return k.derive(ctx, partitions, true)
 	}
 	return placed, err
@@ -143,35 +148,4 @@ func (k keyed) requireStatistics(files []*file) error {
 		}
 	}
 	return nil
-}
-
-// sortFiles puts a partition's files in the one order that could satisfy its sort keys, if statistics show it.
-func (k keyed) sortFiles(files []*file) []*file {
-	extents := make(map[*file]layout.Bounds, len(files))
-	var empty, filled []*file
-	for _, f := range files {
-		extent, _ := k.statedExtent(f.whole())
-		switch extents[f] = extent; {
-		case extent.Empty:
-			empty = append(empty, f)
-		case len(extent.First) == 0 || len(extent.Last) == 0:
-			return files
-		default:
-			filled = append(filled, f)
-		}
-	}
-	// A later key's minimum is that of the first row only while the keys before it do not vary.
-	slices.SortStableFunc(filled, func(a, b *file) int {
-		for i, order := range k.ordering {
-			x, y := extents[a], extents[b]
-			if i >= min(len(x.First), len(x.Last), len(y.First), len(y.Last)) {
-				break
-			}
-			if c := cmp.Or(order.Compare(x.First[i], y.First[i]), order.Compare(x.Last[i], y.Last[i])); c != 0 {
-				return c
-			}
-		}
-		return 0
-	})
-	return append(empty, filled...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -18,11 +19,25 @@ import (
 type Source struct {
 	dataset    *Dataset
 	partitions [][]span
+	notes      []string
 	checked    atomic.Pointer[plan.Table] // the last table whose claims were found true
 }
 
 // Format returns the format of the files.
 func (s *Source) Format() Format { return s.dataset.files[0].format }
+
+// Notes says, a line for each, where the files were read or placed in a way that may not be what was meant, and how to say otherwise.
+func (s *Source) Notes() []string {
+	notes := slices.Clone(s.notes)
+	for _, f := range s.dataset.files {
+		if survey, ok := f.data.(*csvfile.File); ok {
+			for _, note := range survey.Notes() {
+				notes = append(notes, f.path+": "+note)
+			}
+		}
+	}
+	return notes
+}
 
 // StoredSchema returns the columns of the first file as it stores them, before they are matched to the table's and converted.
 func (s *Source) StoredSchema() *arrow.Schema { return s.dataset.files[0].data.Schema() }

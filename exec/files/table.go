@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -53,6 +54,9 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 		}
 		recorded = groups != nil
 	}
+	if len(l.DeriveRange) > 0 && groups == nil {
+		groups = slices.Collect(slices.Chunk(d.files, 1))
+	}
 	if _, sampled := l.Partitioning.Layout.(*layout.Sampled); l.Partitioning.Layout != nil && (!sampled || !recorded) {
 		if table, err = table.WithPartitioning(l.Partitioning); err != nil {
 			return nil, err
@@ -62,6 +66,9 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 	source := &Source{dataset: d}
 	if l.Partitioning.Layout, source.partitions, err = d.place(ctx, l, groups, recorded); err != nil {
 		return nil, err
+	}
+	if filled := countFilled(groups); len(l.DeriveRange) > 0 && len(source.partitions) < filled {
+		source.notes = []string{fmt.Sprintf("%d files or paths give only %s, since their keys touch or overlap", filled, text.Count(len(source.partitions), "partition"))}
 	}
 	if table, err = table.WithPartitioning(l.Partitioning); err != nil {
 		return nil, err
@@ -79,7 +86,7 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 // place returns the layout and its partitions. groups is the files of each partition, where that is given.
 func (d *Dataset) place(ctx context.Context, l Layout, groups [][]*file, recorded bool) (layout.Layout, [][]span, error) {
 	if _, declared := l.Partitioning.Layout.(layout.RoundRobin); groups == nil && (declared || l.Partitioning.Layout == nil) {
-		return d.deal(l)
+		return d.deal(ctx, l)
 	}
 	placed, err := d.placeFiles(ctx, l, groups)
 	if err != nil {
@@ -88,7 +95,9 @@ func (d *Dataset) place(ctx context.Context, l Layout, groups [][]*file, recorde
 	partitions := make([][]span, len(placed.partitions))
 	for p, files := range placed.partitions {
 		if len(l.Order) > 0 && len(files) > 1 && !recorded {
-			files = keyedBy(d.base, l.Order).sortFiles(files)
+			if files, err = keyedBy(d.base, l.Order).chainFiles(ctx, files); err != nil {
+				return nil, nil, err
+			}
 		}
 		partitions[p] = wholeFiles(files)
 	}
@@ -101,10 +110,7 @@ func (d *Dataset) placeFiles(ctx context.Context, l Layout, groups [][]*file) (p
 		if err := k.requireStatistics(d.files); err != nil {
 			return placement{}, err
 		}
-		if groups == nil {
-			groups = slices.Collect(slices.Chunk(d.files, 1))
-		}
-		return k.derive(ctx, groups, false)
+		return k.recoverPoints(ctx, groups)
 	}
 	if groups != nil && declared != nil && declared.Partitions() != len(groups) {
 		return placement{}, fmt.Errorf("the layout has %d partitions, but %d paths are given", declared.Partitions(), len(groups))
@@ -134,10 +140,16 @@ func (d *Dataset) placeFiles(ctx context.Context, l Layout, groups [][]*file) (p
 // bucketName matches the digits between a name's last underscore and the dot after them, as Spark reads its own.
 var bucketName = regexp.MustCompile(`^.*_(\d+)(?:\..*)?$`)
 
+// hiveBucketName matches 000001_0 and 000001_0_copy_1, where the bucket comes first and the attempt after it.
+var hiveBucketName = regexp.MustCompile(`^(\d{6})_\d{1,4}(?:\D.*)?$`)
+
 func byBucket(files []*file, n int) ([][]*file, error) {
 	buckets := make([][]*file, n)
 	for _, f := range files {
-		match := bucketName.FindStringSubmatch(filepath.Base(f.path))
+		match := hiveBucketName.FindStringSubmatch(filepath.Base(f.path))
+		if match == nil {
+			match = bucketName.FindStringSubmatch(filepath.Base(f.path))
+		}
 		switch {
 		case match == nil && f.rows() == 0:
 			match = []string{"", "0"}
@@ -155,7 +167,7 @@ func byBucket(files []*file, n int) ([][]*file, error) {
 }
 
 // deal spreads the blocks of the files over a round robin.
-func (d *Dataset) deal(l Layout) (layout.Layout, [][]span, error) {
+func (d *Dataset) deal(ctx context.Context, l Layout) (layout.Layout, [][]span, error) {
 	files := d.files
 	if len(l.Order) > 0 {
 		files = keyedBy(d.base, l.Order).sortFiles(files)
@@ -165,7 +177,11 @@ func (d *Dataset) deal(l Layout) (layout.Layout, [][]span, error) {
 		if len(l.Order) > 0 && len(files) <= n {
 			return declared, pad(dealSorted(files, n/len(files)), n), nil
 		}
-		return declared, pad(dealBlocks(files, n), n), nil
+		var err error
+		if len(l.Order) > 0 {
+			files, err = keyedBy(d.base, l.Order).chainFiles(ctx, files)
+		}
+		return declared, pad(dealBlocks(files, n), n), err
 	}
 	most := l.MaxPartitions
 	if most <= 0 {

@@ -12,8 +12,8 @@ type Style uint8
 const (
 	// Cast reads Spark's forms: yyyy[-m[-d[ h[:m[:s[.f]]][zone]]]], with T or a space before the time.
 	Cast Style = iota
-	// DayFirst reads a cell: a whole date, parted by - / or ., whose year of four digits comes first or last;
-	// then perhaps h:mm[:ss[.f]], and Z or an offset. Where the year is last, the day is first.
+	// DayFirst reads a cell: a whole date, with the month's name or as numbers parted by - / or .; then perhaps
+	// h:mm[:ss[.f]], AM or PM, and a zone. Of three numbers that end with the year, the day is first.
 	DayFirst
 	// MonthFirst is DayFirst with the month before the day.
 	MonthFirst
@@ -21,10 +21,12 @@ const (
 
 // A Moment is a date and time as written.
 type Moment struct {
-	Wall                       time.Time // as if in UTC
-	Offset                     time.Duration
-	Location                   *time.Location // nil unless the text names one
-	HasTime, HasZone, YearLast bool
+	Wall             time.Time // as if in UTC
+	Offset           time.Duration
+	Location         *time.Location // nil unless the text names one
+	HasTime, HasZone bool
+	// YearLast marks three numbers whose order the style decided, and ShortYear those of them that end in two digits.
+	YearLast, ShortYear bool
 }
 
 // scanner reads text from the front, and remembers whether anything was wrong.
@@ -38,10 +40,7 @@ func Scan(text string, style Style) (m Moment, ok bool) {
 	s := scanner{rest: text, cell: style != Cast}
 	year, month, day, whole := 0, 1, 1, s.cell
 	if s.cell {
-		m.YearLast = s.digits() != 4
-		if year, month, day = s.cellDate(m.YearLast); m.YearLast && style == MonthFirst {
-			day, month = month, day
-		}
+		year, month, day = s.cellDate(&m, style)
 	} else if year = s.sign() * s.number(4, 7, 9_999_999); s.skip("-") {
 		month = s.number(1, 2, 12)
 		if whole = s.skip("-"); whole {
@@ -52,8 +51,12 @@ func Scan(text string, style Style) (m Moment, ok bool) {
 	if s.bad || month < 1 || month > 12 || day < 1 || day > 28 && m.Wall.Day() != day {
 		return m, false
 	}
-	if m.HasTime = whole && (s.skip("T") || s.skip(" ")); m.HasTime {
-		m.Wall = m.Wall.Add(s.clock(23))
+	if m.HasTime = whole && (s.skip("T") || s.skip(" ") || s.cell && s.skip(", ")); m.HasTime {
+		clock := s.clock(23)
+		if s.cell {
+			clock = s.halfOfDay(clock)
+		}
+		m.Wall = m.Wall.Add(clock)
 		s.zone(&m)
 	}
 	return m, !s.bad && s.rest == ""
@@ -95,21 +98,6 @@ func (s *scanner) number(least, most, limit int) (value int) {
 	return value
 }
 
-func (s *scanner) cellDate(yearLast bool) (year, month, day int) {
-	if yearLast {
-		day = s.number(1, 2, 31)
-	} else {
-		year = s.number(4, 4, 9999)
-	}
-	separator := s.rest[:min(1, len(s.rest))]
-	known := s.skip("-") || s.skip("/") || yearLast && s.skip(".")
-	month = s.number(1, 2, 31)
-	if s.bad = s.bad || !known || !s.skip(separator); yearLast {
-		return s.number(4, 4, 9999), month, day
-	}
-	return year, month, s.number(1, 2, 31)
-}
-
 // clock reads h[:m[:s[.f]]]. A cell must spell more of it, so that other text is not taken for a time.
 func (s *scanner) clock(maxHours int) time.Duration {
 	least, most := 1, 9
@@ -137,8 +125,8 @@ func (s *scanner) clock(maxHours int) time.Duration {
 
 func (s *scanner) zone(m *Moment) {
 	least := 2
-	if !s.cell {
-		least, s.rest = 1, strings.TrimLeft(s.rest, " ")
+	if s.rest = strings.TrimLeft(s.rest, " "); !s.cell {
+		least = 1
 	}
 	if m.HasZone = s.rest != ""; !m.HasZone || s.skip("Z") {
 		return
@@ -148,7 +136,7 @@ func (s *scanner) zone(m *Moment) {
 		m.Location, s.rest, s.bad = location, "", s.bad || err != nil
 		return
 	}
-	if _ = !s.cell && (s.skip("UTC") || s.skip("GMT")); s.rest == "" || s.rest[0] != '+' && s.rest[0] != '-' {
+	if _ = s.skip("UTC") || s.skip("GMT"); s.rest == "" || s.rest[0] != '+' && s.rest[0] != '-' {
 		return
 	}
 	sign := time.Duration(s.sign())

@@ -78,18 +78,26 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (e
 	if err != nil {
 		return err
 	}
+	const mostNotes = 10
+	notes := table.Source().(*files.Source).Notes()
+	if len(notes) > mostNotes {
+		notes = append(notes[:mostNotes], fmt.Sprintf("and %d more", len(notes)-mostNotes))
+	}
+	for _, note := range notes {
+		s.notice("warning: table %s: %s", text.Quote(statement.Name), note)
+	}
 	s.add(table, statement.Rows)
 	return nil
 }
 
-var csvOptions = []string{"delimiter", "header", "skip", "footer", "null", "decimal", "date_order"}
+var csvOptions = []string{"delimiter", "header", "skip", "footer", "null", "decimal", "date_order", "escape", "empty_rows"}
 
 func setCSVOption(options *files.CSVOptions, name, value string) error {
 	refuse := func(expected string) error {
 		return fmt.Errorf("%s is %s; expected %s", name, text.Quote(value), expected)
 	}
 	switch name {
-	case "delimiter", "decimal":
+	case "delimiter", "decimal", "escape":
 		if value == `\t` || strings.EqualFold(value, "tab") {
 			value = "\t"
 		}
@@ -97,11 +105,7 @@ func setCSVOption(options *files.CSVOptions, name, value string) error {
 		if size == 0 || size != len(value) {
 			return refuse("one character")
 		}
-		if name == "delimiter" {
-			options.Delimiter = character
-		} else {
-			options.Decimal = character
-		}
+		*map[string]*rune{"delimiter": &options.Delimiter, "decimal": &options.Decimal, "escape": &options.Escape}[name] = character
 	case "header":
 		header, ok := map[string]bool{"true": true, "on": true, "false": false, "off": false}[strings.ToLower(value)]
 		if !ok {
@@ -120,6 +124,8 @@ func setCSVOption(options *files.CSVOptions, name, value string) error {
 		}
 	case "null":
 		options.Null = &value
+	case "empty_rows":
+		options.EmptyRows = strings.ToLower(value)
 	case "date_order":
 		options.DateOrder = strings.ToLower(value)
 	default:

@@ -30,12 +30,14 @@ func unsigned(s string) string {
 	return s
 }
 
+var pointSeparators, commaSeparators = []string{",", "'", "\u2019", "\u00a0", "\u202f"}, []string{".", "\u00a0", "\u202f", " "}
+
 // groupSeparators may stand between thousands, under each decimal mark.
 func groupSeparators(mark byte) []string {
 	if mark == '.' {
-		return []string{","}
+		return pointSeparators
 	}
-	return []string{".", "\u00a0", "\u202f"}
+	return commaSeparators
 }
 
 // scanNumber reads a number whose decimal mark is '.' or ','.

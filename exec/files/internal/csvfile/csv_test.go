@@ -114,6 +114,11 @@ func TestWaysOfSavingOneTable(t *testing.T) {
 		"sep line":         "sep=;\nid;name;price\n1;Zoë;1234.5\n2;\"b, \"\"c\"\"\";2.25\n",
 		"decimal comma":    "id;name;price\n1;Zoë;1.234,5\n2;\"b, \"\"c\"\"\";2,25\n",
 		"thousands":        strings.Replace(clean, "1234.5", `"1,234.5"`, 1),
+		"currency":         strings.NewReplacer("1234.5", `"$1,234.50"`, "2.25", "$ 2.25").Replace(clean),
+		"euros":            "id;name;price\n1;Zoë;1 234,50 €\n2;\"b, \"\"c\"\"\";2,25\u00a0€\n",
+		"apostrophes":      strings.Replace(clean, "1234.5", "1'234.5", 1),
+		"percent":          strings.NewReplacer("1234.5", "123450%", "2.25", "225 %").Replace(clean),
+		"wide digits":      strings.Replace(clean, "2.25", "２．２５", 1),
 		"exponent":         strings.Replace(clean, "1234.5", `1.2345E+03`, 1),
 	} {
 		if got := table(t, Options{}, nil, text); got != want {
@@ -148,6 +153,17 @@ func TestTypesAndDoubts(t *testing.T) {
 		{text: "a,b\n1,x;y\n2,z;w\n", want: "a int64|b string / 1|x;y / 2|z;w"},
 		{text: "d,t\n2024-01-31,2024-01-31\n1969-12-31,2024-01-31T10:00:00.25\n", want: "d date|t timestamp / 2024-01-31|2024-01-31 00:00:00 / 1969-12-31|2024-01-31 10:00:00.25"},
 		{text: "t\n2024-01-31 10:00+01:00\n", want: "t timestamp('UTC') / 2024-01-31 09:00:00Z"},
+		{text: "a,b,c,d\n(20.25),7-,−3,($4)\n1,2,3,-$5\n", want: "a float64|b int64|c int64|d int64 / -20.25|-7|-3|-4 / 1.0|2|3|-5"},
+		{text: "a,b,c\n(1),$1,1-2\n(2),€2,--3\n", want: "a string|b string|c string / (1)|$1|1-2 / (2)|€2|--3"},
+		{text: "d,e\n5 Apr 2024,\"May 30, 2024 1:00 PM\"\n", want: "d date|e timestamp / 2024-04-05|2024-05-30 13:00:00"},
+		{text: "d\n24/01/15\n", want: "d string / 24/01/15"},
+		{text: "d\n24/01/15\n", options: Options{DateOrder: "dmy"}, want: "d date / 2015-01-24"},
+		{text: "a,b\n1,x\n,\n2,y\n\"\",\"\"\n", want: "a int64|b string / 1|x / null|null / 2|y / null|null"},
+		{text: "a,b\n1,x\n,\n", options: Options{EmptyRows: "drop"}, want: "a int64|b string / 1|x"},
+		{text: "a,b\n1,x\n,\n,\n", want: "a int64|b string / 1|x"},
+		{text: "a,b\n1,x\n,\n,\n", options: Options{EmptyRows: "keep"}, want: "a int64|b string / 1|x / null|null / null|null"},
+		{text: "a\n\n1\n\n\n2\n\"\"\n\n", want: "a int64 / null / 1 / null / null / 2 / null"},
+		{text: `a,b` + "\n" + `"{\"p\":\\}\n",c:\` + "\n", options: Options{Escape: '\\'}, want: `a string|b string / {"p":\}\n|c:\`},
 		{text: "d\n2024-02-30\n", want: "d string / 2024-02-30"},
 		{text: "d\n01/02/2024\n1/31/2024\n", want: "d date / 2024-01-02 / 2024-01-31"},
 		{text: "d,e\n01.02.2024,31.01.2024\n", want: "d date|e date / 2024-02-01|2024-01-31"},
@@ -189,6 +205,28 @@ func TestTypesAndDoubts(t *testing.T) {
 	}
 }
 
+func TestDoubtfulReadingsAreNoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"a,b\n1,x\n\n2,y\n":    "",
+		"zip\n45306\n":         "",
+		"a,b\n1,x\n,\n":        "(1, from line 3) are read as rows of nulls",
+		"Title\na,b\n1,x\n,\n": "(1, from line 4) are dropped",
+		"ship_date\n45306\n":   "serial dates",
+		"d\n1/2/24\n":          "two digits",
+		"a\n$1\n€2\n":          "several currencies",
+		"a\n(1)\n":             "negative numbers",
+		"a\nabout 1\n2\n3\n":   `"about 1" in line 2 is unlike`,
+	} {
+		files, err := open(t, Options{}, nil, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(files[0].Notes(), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestFilesOfOneTableAgreeOnTypes(t *testing.T) {
 	got := table(t, Options{}, nil, "k,v\n", "k,v\n1,7\n", "k;v\n2.5;007\n")
 	if want := "k float64|v string / 1.0|7 / 2.5|007"; got != want {
@@ -207,7 +245,9 @@ func TestDeclaredTypes(t *testing.T) {
 		{p.Uint64, "18446744073709551615", "18446744073709551615"}, {p.Float32, "1e99", ""},
 		{money, "-.5", "-0.50"}, {money, "1.230", "1.23"}, {money, "1.234", ""}, {money, "1000", ""},
 		{arrow.BinaryTypes.String, "1.50", "1.50"}, {arrow.FixedWidthTypes.Boolean, "1", "true"},
-		{arrow.FixedWidthTypes.Date32, "2024-01-31 10:00", ""},
+		{arrow.FixedWidthTypes.Date32, "2024-01-31 10:00", ""}, {arrow.FixedWidthTypes.Date32, "20240131", "2024-01-31"},
+		{arrow.FixedWidthTypes.Date32, "45306", "2024-01-15"}, {arrow.FixedWidthTypes.Date32, "19737", ""},
+		{&arrow.TimestampType{Unit: arrow.Microsecond}, "45306.5451388889", "2024-01-15 13:05:00"}, {money, "12%", "0.12"}, {p.Int8, "(1)", "-1"},
 	} {
 		got := table(t, Options{}, arrow.NewSchema([]arrow.Field{{Name: "v", Type: c.t}}, nil), "Title\nv\n"+c.cell)
 		want := "v " + plan.TypeName(c.t) + " / " + c.want

@@ -5,17 +5,18 @@ package csvfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 )
 
 // Options is files.CSVOptions, which documents the fields.
@@ -27,6 +28,8 @@ type Options struct {
 	Null      *string
 	Decimal   rune
 	DateOrder string
+	Escape    rune
+	EmptyRows string
 }
 
 // Validate checks the options alone.
@@ -40,6 +43,10 @@ func (o Options) Validate() error {
 		return fmt.Errorf("decimal must be '.' or ',', not %q", o.Decimal)
 	case o.DateOrder != "" && o.DateOrder != "dmy" && o.DateOrder != "mdy":
 		return fmt.Errorf("date_order must be 'dmy' or 'mdy', not %q", o.DateOrder)
+	case o.Escape < 0 || o.Escape >= utf8.RuneSelf || o.Escape == '\r' || o.Escape == '\n' || o.Escape != 0 && o.Escape == o.Delimiter:
+		return fmt.Errorf("%q cannot be the escape character", o.Escape)
+	case o.EmptyRows != "" && o.EmptyRows != "keep" && o.EmptyRows != "drop":
+		return fmt.Errorf("empty_rows must be 'keep' or 'drop', not %q", o.EmptyRows)
 	}
 	return nil
 }
@@ -51,7 +58,9 @@ const (
 
 // dialect is how a file's text is cut into cells.
 type dialect struct {
+	name      string // of the file, which says how it is compressed
 	delimiter rune
+	escape    byte // 0 if a quote is written twice
 	padded    bool // a space follows every delimiter
 	returns   bool // lines end with a carriage return alone
 }
@@ -64,12 +73,18 @@ type place struct {
 
 // text returns the file's text from an offset on.
 func (d dialect) text(r io.ReaderAt, offset int64) (*bufio.Reader, error) {
-	var text io.Reader = transform.NewReader(io.NewSectionReader(r, 0, math.MaxInt64), unicode.BOMOverride(transform.Nop))
+	text, err := datafile.Text(d.name, r)
+	if err != nil {
+		return nil, fmt.Errorf("it cannot be decompressed: %v", err) //nolint:errorlint // an io.EOF here is not the end of the rows
+	}
+	if d.escape != 0 && d.escape != '"' {
+		text = transform.NewReader(text, &unescaper{escape: d.escape})
+	}
 	if d.returns {
 		text = returnsAsNewlines{text}
 	}
 	buffered := bufio.NewReaderSize(text, 64<<10)
-	_, err := io.CopyN(io.Discard, buffered, offset)
+	_, err = io.CopyN(io.Discard, buffered, offset)
 	return buffered, err
 }
 
@@ -85,40 +100,68 @@ func (r returnsAsNewlines) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// records reads the rows that are not empty.
+// records reads rows, and passes over blank lines.
 type records struct {
 	csv   *csv.Reader
 	start place
+	// emptyWidth, unless it is 0, is the table's: a row with that many empty cells is then a row of nulls.
+	// In a table of one column, so is a blank line between rows.
+	emptyWidth int
+
+	end     place    // after the last row
+	held    []string // a row that waits for the blank lines before it
+	blanks  int
+	dropped struct{ blanks, empties, line int }
 }
 
 func (d dialect) records(text io.Reader, start place) *records {
 	r := csv.NewReader(text)
 	r.Comma, r.TrimLeadingSpace, r.FieldsPerRecord, r.ReuseRecord = d.delimiter, d.padded, -1, true
-	return &records{r, start}
+	return &records{csv: r, start: start, end: start}
 }
 
 // next returns cells that are valid until it is called again.
 func (r *records) next() ([]string, error) {
-	for {
+	for above := r.end.lines; r.held == nil; {
 		cells, err := r.csv.Read()
 		if err != nil {
 			return nil, r.explain(err)
 		}
-		if filledWidth(cells) > 0 {
-			return cells, nil
+		blanks := r.line() - above - 1
+		if r.emptyWidth == 1 {
+			r.blanks += blanks
+		} else {
+			r.dropped.blanks += blanks
+		}
+		if above = r.after(cells).lines; filledWidth(cells) > 0 || r.emptyWidth > 0 && len(cells) >= r.emptyWidth {
+			r.held = cells
+		} else if len(cells) > 1 {
+			r.dropped.empties, r.dropped.line = r.dropped.empties+1, cmp.Or(r.dropped.line, r.line())
+		} else {
+			r.dropped.blanks++
 		}
 	}
+	if r.blanks > 0 {
+		r.blanks--
+		return []string{""}, nil
+	}
+	cells := r.held
+	r.held, r.end = nil, r.after(cells)
+	return cells, nil
 }
 
 func (r *records) explain(err error) error {
 	parse, ok := errors.AsType[*csv.ParseError](err)
 	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("it is truncated")
 	case !ok:
 		return err
 	case errors.Is(err, csv.ErrBareQuote):
 		return fmt.Errorf(`line %d: a cell that is not in quotes holds a quote; put the cell in quotes and write its own as ""`, r.start.lines+parse.Line)
 	}
-	return fmt.Errorf("line %d: a quoted cell is never closed, or text follows its closing quote", r.start.lines+parse.StartLine)
+	return fmt.Errorf(`line %d: a quoted cell is never closed, or text follows its closing quote; if a quote inside is written \", add: with (escape = '\')`,
+		r.start.lines+parse.StartLine)
 }
 
 // line is where the last row began.
@@ -152,14 +195,17 @@ type sampleRow struct {
 }
 
 // sniff settles the dialect from the start of the file, and returns the rows that follow any skipped lines.
-func sniff(r io.ReaderAt, options Options) (dialect, place, []sampleRow, error) {
-	text, _ := dialect{}.text(r, 0)
-	head, err := io.ReadAll(io.LimitReader(text, sampleBytes))
+func sniff(name string, r io.ReaderAt, options Options) (dialect, place, []sampleRow, error) {
+	d := dialect{name: name, delimiter: options.Delimiter, escape: byte(options.Escape)}
+	text, err := d.text(r, 0)
 	if err != nil {
 		return dialect{}, place{}, nil, err
 	}
-	d := dialect{delimiter: options.Delimiter, returns: !bytes.Contains(head, []byte("\n"))}
-	if d.returns = d.returns && bytes.Contains(bytes.TrimSuffix(head, []byte("\r")), []byte("\r")); d.returns {
+	head, err := io.ReadAll(io.LimitReader(text, sampleBytes))
+	if err != nil {
+		return dialect{}, place{}, nil, fmt.Errorf("it is truncated or cannot be read: %w", err)
+	}
+	if d.returns = !bytes.Contains(head, []byte("\n")) && bytes.Contains(bytes.TrimSuffix(head, []byte("\r")), []byte("\r")); d.returns {
 		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
 	if end := bytes.LastIndexByte(head, '\n'); len(head) == sampleBytes && end > 0 {
@@ -200,7 +246,7 @@ func (d dialect) sample(head []byte, start place) []sampleRow {
 		if err != nil {
 			break
 		}
-		rows = append(rows, sampleRow{slices.Clone(cells), reader.line(), reader.after(cells)})
+		rows = append(rows, sampleRow{slices.Clone(cells), reader.line(), reader.end})
 	}
 	return rows
 }

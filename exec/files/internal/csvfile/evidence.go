@@ -1,6 +1,8 @@
 package csvfile
 
 import (
+	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -27,7 +29,15 @@ type evidence struct {
 	point, comma numbers
 	hasComma     bool
 
-	hasTime, hasZone, lacksZone bool
+	hasTime, hasZone, lacksZone, shortYear bool
+
+	currency        rune
+	mixedCurrencies bool
+	certainNumber   bool // some cell is a number beyond doubt
+	notSerial       bool // some number is outside the serial dates of 1954 to 2064
+
+	fitted int    // cells that had a form in common
+	misfit string // the cell after those, if they were several
 
 	// doubt is the first cell that two forms read differently.
 	doubt     string
@@ -48,7 +58,9 @@ func (e *evidence) isTyped() bool { return e.values && e.forms != 0 }
 
 // add takes a trimmed cell that is not null.
 func (e *evidence) add(cell string, line int) {
-	e.filled, e.values = true, true
+	if e.filled, e.values = true, true; e.forms == 0 {
+		return
+	}
 	if e.forms&boolean != 0 {
 		if _, ok := parseBool(cell); !ok {
 			e.forms &^= boolean
@@ -61,12 +73,21 @@ func (e *evidence) add(cell string, line int) {
 	if e.forms&anyDate != 0 {
 		doubtful = e.addMoment(cell) && e.forms&anyDate != 0 || doubtful
 	}
+	if e.forms != 0 {
+		e.fitted++
+	} else if e.fitted > 1 {
+		e.misfit = fmt.Sprintf("%.60q in line %d", cell, line)
+	}
 	if doubtful && (e.doubtLine == 0 || line < e.doubtLine) {
 		e.doubt, e.doubtLine = strings.Clone(cell), line
 	}
 }
 
 func (e *evidence) addNumber(cell string) (doubtful bool) {
+	cell, d := undress(cell)
+	e.addCurrency(d.currency)
+	e.certainNumber = e.certainNumber || !d.signAlone
+	e.notSerial = e.notSerial || digits(cell) != 5 || cell[0] < '2' || cell[0] > '5'
 	n, ok := scanNumber(cell, '.')
 	if !ok {
 		e.forms &^= pointNumber
@@ -82,6 +103,11 @@ func (e *evidence) addNumber(cell string) (doubtful bool) {
 		e.comma.add(cell, n, ',')
 	}
 	return doubtful
+}
+
+func (e *evidence) addCurrency(c rune) {
+	e.currency = cmp.Or(e.currency, c)
+	e.mixedCurrencies = e.mixedCurrencies || c != 0 && c != e.currency
 }
 
 func (s *numbers) add(cell string, n number, mark byte) {
@@ -107,7 +133,7 @@ func (e *evidence) addMoment(cell string) (doubtful bool) {
 	if !ok {
 		e.forms &^= dayFirst
 	}
-	if m.YearLast {
+	if e.shortYear = e.shortYear || m.ShortYear; m.YearLast {
 		other, otherOK := parseMoment(cell, true)
 		doubtful = !other.Wall.Equal(m.Wall)
 		if ok = otherOK; ok {
@@ -125,6 +151,9 @@ func (e *evidence) merge(o evidence, path string) {
 	e.forms &= o.forms
 	e.filled, e.values, e.hasComma = e.filled || o.filled, e.values || o.values, e.hasComma || o.hasComma
 	e.hasTime, e.hasZone, e.lacksZone = e.hasTime || o.hasTime, e.hasZone || o.hasZone, e.lacksZone || o.lacksZone
+	e.shortYear, e.certainNumber, e.notSerial = e.shortYear || o.shortYear, e.certainNumber || o.certainNumber, e.notSerial || o.notSerial
+	e.mixedCurrencies, e.misfit = e.mixedCurrencies || o.mixedCurrencies, cmp.Or(e.misfit, o.misfit)
+	e.addCurrency(o.currency)
 	e.point.merge(o.point)
 	e.comma.merge(o.comma)
 	if e.doubtLine == 0 {

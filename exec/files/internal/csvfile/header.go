@@ -56,7 +56,7 @@ func namesAll(cells []string, declared *arrow.Schema) bool {
 func isValue(cell string) bool {
 	c := newEvidence()
 	c.add(trim(cell), 0)
-	return c.isTyped()
+	return c.isTyped() && (c.certainNumber || c.forms&anyNumber == 0) // a column may be named (1)
 }
 
 // locate finds the header and the place at which the rows start.
@@ -96,17 +96,18 @@ func (f *File) checkGuesses(declared *arrow.Schema) error {
 	if f.options.Header == nil && f.headerLooksLikeRow() && (declared == nil || !namesAll(f.header, declared)) {
 		return fmt.Errorf("line %d looks like a row and not a header; add: with (header = false), or: with (header = true)", f.headerLine)
 	}
-	if f.options.Footer == nil && f.total > 1 {
-		switch label := strings.ToLower(strings.TrimSuffix(f.lastLabel, ":")); label {
-		case "total", "totals", "grand total":
-			return fmt.Errorf("line %d (%q) looks like a row of totals; to drop it add: with (footer = 1), and to keep it: with (footer = 0)", f.lastLine, f.lastLabel)
-		}
+	if f.options.Footer == nil && f.hasTotals() {
+		return fmt.Errorf("line %d (%q) looks like a row of totals; to drop it add: with (footer = 1), and to keep it: with (footer = 0)", f.lastLine, f.lastLabel)
 	}
 	if declared == nil && f.secondHeader != 0 {
 		return fmt.Errorf("line %d has words where the rows below have values, like a second header or a row of units; "+
 			"remove it, make it the header by adding: with (skip = %d), or declare the columns as strings", f.secondHeader, f.secondHeader-1)
 	}
 	return nil
+}
+
+func (f *File) hasTotals() bool {
+	return f.total > 1 && slices.Contains([]string{"total", "totals", "grand total"}, strings.ToLower(strings.TrimSuffix(f.lastLabel, ":")))
 }
 
 func (f *File) headerLooksLikeRow() bool {

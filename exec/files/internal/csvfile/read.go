@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -40,6 +42,7 @@ func (f *File) Read(r io.ReaderAt, from, to int, columns []int, mem memory.Alloc
 	if err != nil {
 		return nil, err
 	}
+	records.emptyWidth = f.emptyWidth()
 	out := &reader{file: f, records: records}
 	for _, rows := range f.rows[from:to] {
 		out.left += rows
@@ -160,13 +163,13 @@ func (r reading) parser(builder array.Builder) (func(string) bool, error) {
 	case *array.Date32Builder:
 		return appending(b.Append, func(cell string) (arrow.Date32, bool) {
 			const day = 24 * 60 * 60
-			m, ok := parseMoment(cell, r.monthFirst)
+			m, ok := r.moment(cell)
 			return arrow.Date32(m.Wall.Unix() / day), ok && m.Offset == 0 && m.Wall.Unix()%day == 0 && m.Wall.Nanosecond() == 0
 		}), nil
 	case *array.TimestampBuilder:
 		zone, err := b.Type().(*arrow.TimestampType).GetZone()
 		return appending(b.Append, func(cell string) (arrow.Timestamp, bool) {
-			m, ok := parseMoment(cell, r.monthFirst)
+			m, ok := r.moment(cell)
 			t := m.Wall.Add(-m.Offset)
 			if !m.HasZone && zone != time.UTC {
 				t = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
@@ -175,6 +178,19 @@ func (r reading) parser(builder array.Builder) (func(string) bool, error) {
 		}), err
 	}
 	return nil, fmt.Errorf("CSV cannot hold the type %s", plan.TypeName(builder.Type()))
+}
+
+// moment also reads the numbers that only a declaration shows to be dates: 20240115, and a spreadsheet's days since 1899-12-30.
+func (r reading) moment(cell string) (datetime.Moment, bool) {
+	switch n := digits(cell); {
+	case n == 8 && len(cell) == 8:
+		cell = cell[:4] + "-" + cell[4:6] + "-" + cell[6:]
+	case n == 5 && r.serial:
+		days, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+		const unixEpoch, millisPerDay = 25_569, 86_400_000 // a spreadsheet keeps milliseconds
+		return datetime.Moment{Wall: time.UnixMilli(int64(math.Round((days - unixEpoch) * millisPerDay))).UTC()}, err == nil && days < 1e5
+	}
+	return parseMoment(cell, r.monthFirst)
 }
 
 func appending[T any](add func(T), parse func(string) (T, bool)) func(string) bool {
@@ -198,6 +214,7 @@ func integers[T arrow.IntType | arrow.UintType](r reading, add func(T)) func(str
 
 func floats[T float32 | float64](r reading, add func(T), bits int) func(string) bool {
 	return appending(add, func(cell string) (T, bool) {
+		cell, _ = undress(cell)
 		n, ok := scanNumber(cell, r.mark)
 		value, err := strconv.ParseFloat(plainNumber(cell, n, r.mark), bits)
 		return T(value), ok && err == nil
@@ -206,6 +223,7 @@ func floats[T float32 | float64](r reading, add func(T), bits int) func(string) 
 
 // exact returns a number times 10^scale, if that is a whole number.
 func (r reading) exact(cell string, scale int32) (decimal128.Num, bool) {
+	cell, _ = undress(cell)
 	n, ok := scanNumber(cell, r.mark)
 	if !ok || n.whole+n.fraction > 1000 {
 		return decimal128.Num{}, false

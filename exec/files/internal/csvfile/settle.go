@@ -14,6 +14,7 @@ type reading struct {
 	cell       int // its place in a row
 	mark       byte
 	monthFirst bool
+	serial     bool // every number is a plausible serial date
 }
 
 // Settle gives the files of one table their column types, from the evidence of all of them.
@@ -47,6 +48,9 @@ func Settle(files []*File, declared func(name string) arrow.DataType) error {
 			if e := all[name]; err != nil {
 				return fmt.Errorf("%s: line %d: %q in column %q %w, or declare the column as string", e.doubtPath, e.doubtLine, e.doubt, name, err)
 			}
+			if declared == nil && i == 0 {
+				f.noteType(name, all[name], t)
+			}
 			r.cell = c
 			fields, f.readings = append(fields, arrow.Field{Name: name, Type: t, Nullable: true}), append(f.readings, r)
 		}
@@ -73,7 +77,7 @@ func (f *File) columnNames() ([]string, error) {
 // habitsOf returns the forms that some column can be read in alone. They settle the columns that could be either.
 func habitsOf(columns map[string]*evidence) (habits forms) {
 	for _, e := range columns {
-		if e.values && (e.forms == pointNumber || e.forms == commaNumber && e.hasComma || e.forms == dayFirst || e.forms == monthFirst) {
+		if e.values && (e.forms == pointNumber || e.forms == commaNumber && e.hasComma || !e.shortYear && (e.forms == dayFirst || e.forms == monthFirst)) {
 			habits |= e.forms
 		}
 	}
@@ -82,12 +86,14 @@ func habitsOf(columns map[string]*evidence) (habits forms) {
 
 // settle returns a column's type, which is t unless that is nil, and how to read it.
 func (f *File) settle(e *evidence, t arrow.DataType, habits forms) (arrow.DataType, reading, error) {
-	r := reading{mark: '.'}
+	r := reading{mark: '.', serial: !e.notSerial}
 	var err error
 	switch {
 	case t == nil && !e.filled:
 		t = arrow.Null
 	case t == nil && !e.values:
+	case t == nil && e.forms&anyNumber != 0 && (e.mixedCurrencies || !e.certainNumber):
+	case t == nil && e.forms&anyDate != 0 && e.shortYear && f.options.DateOrder == "": // 24/01/15 could start with its year
 	case t == nil && e.forms&boolean != 0:
 		t = arrow.FixedWidthTypes.Boolean
 	case t == nil && e.forms&anyNumber != 0, t != nil && isNumeric(t):
@@ -136,6 +142,7 @@ func (f *File) dateOrder(e *evidence, habits forms) (bool, error) {
 	switch order := e.forms & anyDate; {
 	case f.options.DateOrder != "":
 		return f.options.DateOrder == "mdy", nil
+	case e.shortYear && e.doubtLine != 0:
 	case order != anyDate || e.doubtLine == 0:
 		return order == monthFirst, nil
 	case habits&anyDate == dayFirst || habits&anyDate == monthFirst:

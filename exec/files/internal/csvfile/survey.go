@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
-)
 
-// blockBytes is about how much text makes one block.
-const blockBytes = 4 << 20
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+)
 
 // File is what one pass over a CSV file has learned. [Settle] completes it.
 type File struct {
@@ -29,6 +29,11 @@ type File struct {
 	rows       []int64
 	total      int64
 
+	// keepEmpty says that a row of empty cells is a row of nulls, as programs write them, and not a gap in a spreadsheet.
+	keepEmpty bool
+	empty     struct{ rows, line, atEnd, blanks int }
+	notes     []string
+
 	repeats      []int // for each row that repeats the header, its block
 	secondHeader int   // the line of a first row that looks like one
 	lastLine     int
@@ -41,7 +46,7 @@ type File struct {
 
 // Open reads a whole file to learn its dialect, its columns and what their cells could be.
 func Open(ctx context.Context, path string, r io.ReaderAt, options Options, declared *arrow.Schema) (*File, error) {
-	d, start, sample, err := sniff(r, options)
+	d, start, sample, err := sniff(path, r, options)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +61,24 @@ func Open(ctx context.Context, path string, r io.ReaderAt, options Options, decl
 		}
 		limit = max(limit-int64(*options.Footer), 0)
 	}
+	unread := *f
+	f.keepEmpty = options.EmptyRows == "keep" || options.EmptyRows == "" && limit < 0 && f.headerLine <= 1
 	if err := f.survey(ctx, r, limit); err != nil {
 		return nil, err
+	}
+	// A title, a footer, blank lines and empty rows left over at the end are all marks of a spreadsheet.
+	if options.EmptyRows == "" && f.keepEmpty && f.empty.rows > 0 && (f.empty.blanks > 0 || f.empty.atEnd > 1 || f.hasTotals()) {
+		*f = unread
+		if err := f.survey(ctx, r, limit); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case options.EmptyRows != "" || f.empty.rows == 0:
+	case f.keepEmpty:
+		f.note("rows with only empty cells (%d, from line %d) are read as rows of nulls; to drop them add: with (empty_rows = 'drop')", f.empty.rows, f.empty.line)
+	default:
+		f.note("rows with only empty cells (%d, from line %d) are dropped; to read them as rows of nulls add: with (empty_rows = 'keep')", f.empty.rows, f.empty.line)
 	}
 	return f, f.checkGuesses(declared)
 }
@@ -90,7 +111,8 @@ func (f *File) body(r io.ReaderAt) (*records, place, error) {
 	for _, cell := range cells {
 		f.header = append(f.header, trim(cell))
 	}
-	return reader, reader.after(cells), checkText(cells, f.headerLine)
+	reader.dropped = records{}.dropped
+	return reader, reader.end, checkText(cells, f.headerLine)
 }
 
 func (f *File) countRows(ctx context.Context, r io.ReaderAt) (n int64, err error) {
@@ -113,6 +135,8 @@ func (f *File) survey(ctx context.Context, r io.ReaderAt, limit int64) error {
 		return err
 	}
 	f.columns = slices.Repeat([]evidence{newEvidence()}, len(f.header))
+	reader.emptyWidth = f.emptyWidth()
+	blockBytes := datafile.TextBlockBytes(f.path)
 	var first []string // judged last, against all the others
 	firstLine, width := 0, filledWidth(f.header)
 	for ; f.total != limit; f.total++ {
@@ -123,9 +147,14 @@ func (f *File) survey(ctx context.Context, r io.ReaderAt, limit int64) error {
 		if err != nil {
 			return err
 		}
-		f.lastLine = reader.line()
-		if err := f.checkRow(cells, width); err != nil {
-			return err
+		label := slices.IndexFunc(cells, func(cell string) bool { return trim(cell) != "" })
+		if label >= 0 {
+			f.lastLine, f.lastLabel, f.empty.atEnd = reader.line(), trim(cells[label]), 0
+			if err := f.checkRow(cells, width); err != nil {
+				return err
+			}
+		} else {
+			f.empty.rows, f.empty.line, f.empty.atEnd = f.empty.rows+1, cmp.Or(f.empty.line, next.lines+1), f.empty.atEnd+1
 		}
 		if len(f.blocks) == 0 || next.offset-f.blocks[len(f.blocks)-1].offset >= blockBytes {
 			if err := ctx.Err(); err != nil {
@@ -134,9 +163,8 @@ func (f *File) survey(ctx context.Context, r io.ReaderAt, limit int64) error {
 			f.blocks, f.rows = append(f.blocks, next), append(f.rows, 0)
 		}
 		f.rows[len(f.rows)-1]++
-		next = reader.after(cells)
-		f.lastLabel = trim(cells[slices.IndexFunc(cells, func(cell string) bool { return trim(cell) != "" })])
-		switch {
+		switch next = reader.end; {
+		case label < 0:
 		case f.repeatsHeader(cells):
 			f.repeats = append(f.repeats, len(f.rows)-1)
 		case first == nil:
@@ -145,9 +173,19 @@ func (f *File) survey(ctx context.Context, r io.ReaderAt, limit int64) error {
 			f.addRow(cells, f.lastLine)
 		}
 	}
+	if f.empty.blanks = reader.dropped.blanks; !f.keepEmpty {
+		f.empty.rows, f.empty.line = reader.dropped.empties, reader.dropped.line
+	}
 	f.addFirstRow(first, firstLine)
 	f.settleRepeats()
 	return nil
+}
+
+func (f *File) emptyWidth() int {
+	if !f.keepEmpty {
+		return 0
+	}
+	return len(f.header)
 }
 
 // checkRow allows blank cells beyond the header, and nothing else: a short row may be all that is left of a truncated file.
