@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -21,7 +22,7 @@ var simplifyBooleans = exprRule("SimplifyBooleans", "flattens and, or and not, a
 			return plan.NewCall(plan.OpEqual, c.Args()...)
 		}
 	case plan.OpEqual, plan.OpNotEqual:
-		op, subject, others := oriented(c)
+		op, subject, others := scalar.Oriented(c)
 		if isBool(others[0], op == plan.OpEqual) {
 			return subject, nil
 		}
@@ -94,7 +95,7 @@ func simplifyNot(not *plan.Call) (_ plan.Expr, err error) {
 // factorOrs rests on the distributive law, which holds with nulls. A factor is evaluated sooner than it was,
 // so one that can fail stays in its branches.
 var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an or shares out of it", func(r *run, c *plan.Call) (plan.Expr, error) {
-	if c.Op() != plan.OpOr || r.traits(c).impure {
+	if c.Op() != plan.OpOr || r.traits.Of(c).Impure {
 		return c, nil
 	}
 	common := slices.DeleteFunc(operands(c.Args()[0], plan.OpAnd), func(e plan.Expr) bool { return isLiteral(e) || !r.harmless(e) })
@@ -142,7 +143,7 @@ var orToIn = exprRule("OrToIn", "writes equalities of one expression with consta
 		if !ok || test.Op() != plan.OpEqual && test.Op() != plan.OpIn {
 			return c, nil
 		}
-		_, subject, options := oriented(test)
+		_, subject, options := scalar.Oriented(test)
 		if list == nil {
 			list = []plan.Expr{subject}
 		}

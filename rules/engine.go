@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -42,8 +42,7 @@ type run struct {
 	longPushes       int
 
 	// Nodes and expressions are immutable, so what is learnt of one holds for the whole run.
-	seed      maphash.Seed
-	known     map[*plan.Call]traits
+	traits    *trait.Cache
 	stable    map[string]map[*plan.Call]bool // by rule
 	facts     *facts.Prover
 	estimates *estimate.Estimator
@@ -59,8 +58,8 @@ type ancestor struct {
 func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) {
 	r := &run{
 		ctx: ctx, trace: options.Trace, broadcastRows: float64(options.Distribution.BroadcastRows),
-		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{}, seed: maphash.MakeSeed(),
-		known: map[*plan.Call]traits{}, stable: map[string]map[*plan.Call]bool{},
+		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{},
+		traits: trait.NewCache(), stable: map[string]map[*plan.Call]bool{},
 		facts: facts.New(), estimates: estimate.New(),
 	}
 	seen := map[plan.Node]bool{}

@@ -1,60 +1,22 @@
 package rules
 
 import (
-	"hash/maphash"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// traits is what the rules ask of an expression again and again.
-type traits struct {
-	hash uint64
-	// weight counts calls and columns. Literals are free, so that a long "in" list is light.
-	weight int
-	// varies is false for an expression that reads no column and is not volatile.
-	varies  bool
-	canFail bool
-	// impure marks a planner's volatile function. Unlike partition_id(), it may notice which rows it is called on.
-	impure bool
-}
-
-func (r *run) traits(e plan.Expr) traits {
-	switch e := e.(type) {
-	case *plan.Column:
-		return traits{hash: maphash.Comparable(r.seed, e), weight: 1, varies: true}
-	case *plan.Literal:
-		return traits{hash: maphash.Comparable(r.seed, e.Value())}
-	case *plan.Call:
-		t, ok := r.known[e]
-		if ok {
-			return t
-		}
-		t = traits{hash: maphash.String(r.seed, string(e.Op())), weight: 1, varies: plan.IsVolatile(e), canFail: trait.CanFail(e)}
-		t.impure = e.Function() != nil && e.Function().Volatile
-		for _, arg := range e.Args() {
-			a := r.traits(arg)
-			t = traits{t.hash*31 + a.hash, t.weight + a.weight, t.varies || a.varies, t.canFail || a.canFail, t.impure || a.impure}
-		}
-		t.hash = maphash.Comparable(r.seed, t.hash)
-		r.known[e] = t
-		return t
-	}
-	return traits{}
-}
-
 // harmless reports whether e may be evaluated on any rows, any number of times.
-func (r *run) harmless(e plan.Expr) bool { return !plan.IsVolatile(e) && !r.traits(e).canFail }
+func (r *run) harmless(e plan.Expr) bool { return r.traits.Harmless(e) }
 
 // exprSet holds expressions by their form.
 type exprSet map[uint64][]plan.Expr
 
 func (r *run) contains(set exprSet, e plan.Expr) bool {
-	return slices.ContainsFunc(set[r.traits(e).hash], func(other plan.Expr) bool { return plan.Equal(e, other) })
+	return slices.ContainsFunc(set[r.traits.Of(e).Hash], func(other plan.Expr) bool { return plan.Equal(e, other) })
 }
 
 // insert reports whether e was new.
@@ -62,7 +24,7 @@ func (r *run) insert(set exprSet, e plan.Expr) bool {
 	if r.contains(set, e) {
 		return false
 	}
-	hash := r.traits(e).hash
+	hash := r.traits.Of(e).Hash
 	set[hash] = append(set[hash], e)
 	return true
 }
@@ -80,16 +42,6 @@ func calls(e plan.Expr, op plan.Op) bool {
 	}
 	return false
 }
-
-// mirrored gives, for each comparison, the one that holds with its operands swapped.
-var mirrored = map[plan.Op]plan.Op{
-	plan.OpEqual: plan.OpEqual, plan.OpNotEqual: plan.OpNotEqual, plan.OpNotDistinct: plan.OpNotDistinct,
-	plan.OpLess: plan.OpGreater, plan.OpLessEqual: plan.OpGreaterEqual,
-	plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
-}
-
-// compares reports whether op looks only at where its operands stand in the order of their type.
-func compares(op plan.Op) bool { return mirrored[op] != "" || op == plan.OpIn }
 
 func isLiteral(e plan.Expr) bool {
 	_, ok := e.(*plan.Literal)
@@ -112,28 +64,6 @@ func nullOf(t arrow.DataType) (plan.Expr, error) { return plan.NewLiteral(layout
 
 func every[T any](items []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
-}
-
-// readsOnly reports whether every column that e reads is one of these.
-func readsOnly(e plan.Expr, columns []*plan.Column) bool {
-	switch e := e.(type) {
-	case *plan.Column:
-		return slices.Contains(columns, e)
-	case *plan.Call:
-		return every(e.Args(), func(arg plan.Expr) bool { return readsOnly(arg, columns) })
-	}
-	return true
-}
-
-// unwidened strips the casts that change no value.
-func unwidened(e plan.Expr) plan.Expr {
-	for {
-		c, ok := asCall(e, plan.OpCast)
-		if !ok || !plan.Widens(c.Args()[0].Type(), c.Type()) {
-			return e
-		}
-		e = c.Args()[0]
-	}
 }
 
 // strictArgs returns the arguments that make a call null by being null.
@@ -195,13 +125,13 @@ func (r *run) inline(e plan.Expr, defined map[*plan.Column]plan.Expr) (_ plan.Ex
 			if plan.IsVolatile(defined[c]) {
 				return nil, false, nil
 			}
-			growth, touched = growth+r.traits(defined[c]).weight-1, true
+			growth, touched = growth+r.traits.Of(defined[c]).Weight-1, true
 		}
 	}
 	if !touched {
 		return e, true, nil
 	}
-	if growth > 0 && r.traits(e).weight+growth > heaviest {
+	if growth > 0 && r.traits.Of(e).Weight+growth > heaviest {
 		return nil, false, nil
 	}
 	e, err = plan.Substitute(e, defined)

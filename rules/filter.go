@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -123,7 +124,7 @@ func (r *run) inlining(defined map[*plan.Column]plan.Expr) descent {
 	return func(condition plan.Expr) ([]plan.Expr, error) {
 		inlined, ok, err := r.inline(condition, defined)
 		// One that can fail will prune no partition and pass few joins, so it is not worth computing more twice.
-		if t := r.traits(condition); !ok || t.canFail && r.traits(inlined).weight > t.weight {
+		if t := r.traits.Of(condition); !ok || t.CanFail && r.traits.Of(inlined).Weight > t.Weight {
 			return nil, err
 		}
 		return unchanged(inlined)
@@ -187,7 +188,7 @@ var pushFilterThroughAggregate = filterOver("PushFilterThroughAggregate", "filte
 	}
 	keys, inline := a.Columns()[:len(a.Keys())], r.inlining(definitions(a.Keys()))
 	return r.pushFilter(f, true, func(condition plan.Expr) ([]plan.Expr, error) {
-		if !readsOnly(condition, keys) || !respectsEquality(condition) {
+		if !scalar.ReadsOnly(condition, keys) || !respectsEquality(condition) {
 			return nil, nil
 		}
 		return inline(condition)
@@ -203,7 +204,7 @@ var pushFilterThroughWindow = filterOver("PushFilterThroughWindow", "filters on 
 		}
 	}
 	return r.pushFilter(f, true, func(condition plan.Expr) ([]plan.Expr, error) {
-		if !readsOnly(condition, keys) || !respectsEquality(condition) {
+		if !scalar.ReadsOnly(condition, keys) || !respectsEquality(condition) {
 			return nil, nil
 		}
 		return unchanged(condition)
@@ -218,8 +219,8 @@ func respectsEquality(e plan.Expr) bool {
 		return !hasEqualVariants(e.Type())
 	case *plan.Call:
 		return every(e.Args(), func(arg plan.Expr) bool {
-			_, bare := unwidened(arg).(*plan.Column)
-			return bare && (compares(e.Op()) || e.Op() == plan.OpIsNull) || respectsEquality(arg)
+			_, bare := scalar.Unwidened(arg).(*plan.Column)
+			return bare && (scalar.Compares(e.Op()) || e.Op() == plan.OpIsNull) || respectsEquality(arg)
 		})
 	}
 	return true

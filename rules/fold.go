@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -90,7 +91,7 @@ var foldConstants = exprRule("FoldConstants", "computes what does not depend on 
 	}
 	// A scalar argument that is still a call is folded first, or has failed.
 	folded := func(arg plan.Expr) bool { return isLiteral(arg) || arrow.IsNested(arg.Type().ID()) }
-	if every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits(c).varies {
+	if every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits.Of(c).Varies {
 		if v, err := eval.Constant(c); err == nil && len(v.Text()) <= longestText {
 			return plan.NewLiteral(v, c.Type())
 		}
@@ -147,11 +148,11 @@ func foldCoalesce(c *plan.Call) (plan.Expr, error) {
 // unwrapCasts leaves a column bare, so that it can prune partitions. A widening cast keeps every value, and so its
 // order against any constant that the narrower type holds exactly. Other casts round, and stay.
 var unwrapCasts = exprRule("UnwrapCasts", "compares a widened column with a constant in the column's own type", func(_ *run, c *plan.Call) (plan.Expr, error) {
-	if !compares(c.Op()) {
+	if !scalar.Compares(c.Op()) {
 		return c, nil
 	}
-	op, subject, constants := oriented(c)
-	narrow := unwidened(subject)
+	op, subject, constants := scalar.Oriented(c)
+	narrow := scalar.Unwidened(subject)
 	if narrow == subject {
 		return c, nil
 	}
@@ -161,12 +162,3 @@ var unwrapCasts = exprRule("UnwrapCasts", "compares a widened column with a cons
 	}
 	return plan.NewCall(op, append([]plan.Expr{narrow}, constants...)...)
 })
-
-// oriented splits a call into its first argument and the rest, after turning a comparison that opens with a literal.
-func oriented(c *plan.Call) (op plan.Op, subject plan.Expr, others []plan.Expr) {
-	args := c.Args()
-	if isLiteral(args[0]) && mirrored[c.Op()] != "" {
-		return mirrored[c.Op()], args[1], args[:1]
-	}
-	return c.Op(), args[0], args[1:]
-}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -25,7 +26,7 @@ func (r *run) lowerJoin(j *plan.Join) (_ plan.Node, err error) {
 	conditions := plan.Conjuncts(j.Condition())
 	for i, condition := range conditions {
 		key, ok := keyOf(j, condition)
-		if ok && r.traits(condition).canFail {
+		if ok && r.traits.Of(condition).CanFail {
 			if key, ok, err = r.guardedKey(j, key, conditions[:i]); err != nil {
 				return nil, err
 			}
@@ -56,7 +57,7 @@ func (r *run) guardedKey(j *plan.Join, key plan.JoinKey, earlier []plan.Expr) (_
 	}
 	for side, expr := range sides {
 		for _, guard := range slices.Backward(earlier) {
-			if r.traits(*expr).canFail && readsSide(j, side, guard) {
+			if r.traits.Of(*expr).CanFail && readsSide(j, side, guard) {
 				if *expr, err = plan.NewCall(plan.OpCase, guard, *expr); err != nil {
 					return key, false, err
 				}
@@ -80,7 +81,7 @@ func inDecimals(op plan.Op, args ...plan.Expr) (_ plan.Expr, err error) {
 	const integerDigits = 20
 	args = slices.Clone(args)
 	for i, arg := range args {
-		c, ok := unwidened(arg).(*plan.Call)
+		c, ok := scalar.Unwidened(arg).(*plan.Call)
 		switch {
 		case !arrow.IsInteger(arg.Type().ID()) || isLiteral(arg):
 		case ok && slices.Contains([]plan.Op{plan.OpAdd, plan.OpSubtract, plan.OpMultiply}, c.Op()) && arrow.IsInteger(c.Args()[0].Type().ID()):

@@ -97,7 +97,7 @@ func mapped[T, U any](items []T, f func(T) U) []U {
 
 // impure reports whether a node calls a planner's volatile function, so that its rows must stay as they are.
 func (r *run) impure(n plan.Node) bool {
-	return slices.ContainsFunc(exprsOf(n), func(e plan.Expr) bool { return plan.IsVolatile(e) && r.traits(e).impure })
+	return slices.ContainsFunc(exprsOf(n), func(e plan.Expr) bool { return plan.IsVolatile(e) && r.traits.Of(e).Impure })
 }
 
 // filtered puts conditions, if there are any, over a node.

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -64,7 +65,7 @@ func neverTrue(condition plan.Expr, nulls []*plan.Column) bool {
 				return alwaysNull(test.Args()[0], nulls)
 			}
 		case plan.OpNotDistinct:
-			_, subject, others := oriented(c)
+			_, subject, others := scalar.Oriented(c)
 			return isLiteral(others[0]) && !isNull(others[0]) && alwaysNull(subject, nulls)
 		}
 	}

@@ -27,7 +27,7 @@ var mergeProjects = define("MergeProjects", "joins projections that follow each 
 	}
 	merged := slices.Clone(outer.Projections())
 	for i, p := range merged {
-		if c, bare := p.Expr.(*plan.Column); bare && defined[c] != nil && !r.traits(defined[c]).impure {
+		if c, bare := p.Expr.(*plan.Column); bare && defined[c] != nil && !r.traits.Of(defined[c]).Impure {
 			merged[i].Expr = defined[c] // whatever its size, it does not grow
 			continue
 		}

@@ -83,7 +83,7 @@ func (r *run) sink(moving *plan.Join, node plan.Node, condition plan.Expr, pays 
 		return plan.NewProject(input, slices.Concat(n.Projections(), plan.Keep(gained...))...)
 	case *plan.Join:
 		for side, input := range n.Inputs() {
-			if n.Kind() != plan.Inner || !readsOnly(condition, slices.Concat(other.Columns(), input.Columns())) || !pays(n, side, condition) {
+			if n.Kind() != plan.Inner || !scalar.ReadsOnly(condition, slices.Concat(other.Columns(), input.Columns())) || !pays(n, side, condition) {
 				continue
 			}
 			inputs := slices.Clone(n.Inputs())

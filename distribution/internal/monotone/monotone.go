@@ -11,22 +11,12 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// IsBin reports whether a call puts its last argument, which has the given type, in bins of time. A bin never decreases
-// as the argument grows, and is null only where that is. In a zone whose clocks go back it may, so only fixed offsets count.
-func IsBin(call *plan.Call, argument arrow.DataType) bool {
-	op := call.Op()
-	if op != plan.OpDateTrunc && op != plan.OpDateBin && op != plan.OpYear && (op != plan.OpCast || call.Type().ID() != arrow.DATE32) {
-		return false
-	}
-	ts, isTimestamp := argument.(*arrow.TimestampType)
-	return argument.ID() == arrow.DATE32 || isTimestamp && IsFixedOffset(ts.TimeZone)
-}
-
-// Bins are calls for which [IsBin] holds, innermost first, each applied to the result of the one before.
+// Bins are calls for which [trait.Monotone] holds, innermost first, each applied to the result of the one before.
 type Bins []*plan.Call
 
 // BinsBetween returns the bins by which e is computed from x, or none if it is not.
@@ -36,7 +26,7 @@ func BinsBetween(e, x plan.Expr) (b Bins) {
 		if !ok || len(call.Args()) == 0 {
 			return nil
 		}
-		if e = call.Args()[len(call.Args())-1]; !IsBin(call, e.Type()) {
+		if e = call.Args()[len(call.Args())-1]; !trait.Monotone(call) {
 			return nil
 		}
 		b = slices.Insert(b, 0, call)

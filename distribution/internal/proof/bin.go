@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -13,7 +14,7 @@ func binArgument(t *term) (*term, bool) {
 		return nil, false
 	}
 	x := t.args[len(t.args)-1]
-	return x, monotone.IsBin(t.call, x.typ)
+	return x, trait.Monotone(t.call)
 }
 
 // isBinOf reports whether t is x, or bins of bins of x.
