@@ -44,6 +44,12 @@ func (s *stage) wire() error {
 		return s.wireUnion(n)
 	case *plan.HashJoin:
 		return s.wireJoin(n)
+	case *plan.SendFilter:
+		return s.wireSendFilter(n)
+	case *plan.ApplyFilter:
+		return s.wireApplyFilter(n)
+	case *plan.Shared:
+		return s.wireShared(n)
 	case *plan.Empty:
 		s.open = func(context.Context, int) (stream.Stream, error) { return stream.Of(), nil }
 		return nil

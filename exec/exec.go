@@ -58,6 +58,8 @@ type Stats struct {
 	Spills, SpilledBytes int64
 	// Time is spent in the node itself, not in its inputs or in waiting for them.
 	Time time.Duration
+	// FilterBytes counts what left a partition for a [plan.SendFilter]: the parts collected, and each receiver's copy.
+	FilterBytes int64
 }
 
 // A Sink stores the rows of a [plan.Write], all or nothing.

@@ -16,6 +16,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
+	"github.com/unshuffle-go/unshuffle/exec/internal/runtimefilter"
+	"github.com/unshuffle-go/unshuffle/exec/internal/spool"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -65,6 +67,9 @@ func Run(ctx context.Context, root plan.Node, opts Options) (_ *Result, err erro
 	defer stream.Recover(&err, "the plan")
 
 	q.derive = sync.OnceValues(func() (map[plan.Node]plan.Properties, error) { return distribution.Derive(root) })
+	q.sendNodes = sync.OnceValue(func() map[*plan.RuntimeFilter]*plan.SendFilter { return sendNodesOf(root) })
+	q.definitions = sync.OnceValue(func() map[*plan.Subplan]plan.Node { return plan.Definitions(root) })
+	q.uses = sync.OnceValue(func() map[*plan.Subplan]int { return usesOf(root, q.definitions()) })
 	var rows stream.Stream
 	if w, ok := root.(*plan.Write); ok {
 		rows, err = stream.Of(), q.write(w)
@@ -89,6 +94,12 @@ type query struct {
 	tables  []*plan.Table
 	sampled map[sampledKey]*exchange.SharedPoints
 	closers []func() // run last to first, so that a consumer stops before what it reads
+
+	sendNodes   func() map[*plan.RuntimeFilter]*plan.SendFilter
+	senders     map[*plan.RuntimeFilter]*runtimefilter.Sender
+	definitions func() map[*plan.Subplan]plan.Node
+	uses        func() map[*plan.Subplan]int
+	spools      map[*plan.Subplan][]*spool.Spool
 }
 
 func newQuery(ctx context.Context, opts Options) (*query, error) {
@@ -111,6 +122,8 @@ func newQuery(ctx context.Context, opts Options) (*query, error) {
 		budget:  stream.NewBudget(opts.MemoryLimit),
 		stages:  map[plan.Node][]*stage{},
 		sampled: map[sampledKey]*exchange.SharedPoints{},
+		senders: map[*plan.RuntimeFilter]*runtimefilter.Sender{},
+		spools:  map[*plan.Subplan][]*spool.Spool{},
 	}
 	q.ctx, q.cancel = context.WithCancel(ctx)
 	return q, nil

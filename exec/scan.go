@@ -25,7 +25,14 @@ func (s *stage) wireScan(scan *plan.Scan) error {
 		if !scan.Reads(p) {
 			return stream.Of(), nil
 		}
-		return q.read(ctx, plan.ScanRequest{Table: table, Partition: p, Columns: scan.Ordinals(), Filter: scan.Filter()}, schema)
+		request := plan.ScanRequest{Table: table, Partition: p, Columns: scan.Ordinals(), Filter: scan.Filter()}
+		if s.narrowed != nil && s.narrowed[p] != nil {
+			var err error
+			if request.Filter, err = plan.And(append(s.narrowed[p], request.Filter)...); err != nil {
+				return nil, err
+			}
+		}
+		return q.read(ctx, request, schema)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
 	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
+	"github.com/unshuffle-go/unshuffle/exec/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -26,9 +27,11 @@ type stage struct {
 	open       func(ctx context.Context, partition int) (stream.Stream, error)
 	skip       func(partition int)
 	claims     *check.Checker // under CheckAll
+	narrowed   [][]plan.Expr  // what runtime filters add to a scan's filter, set for a partition before it is opened
 
 	spill       *stream.Spill
 	exchange    *exchange.Exchange
+	sender      *runtimefilter.Sender
 	copies      int64 // how many partitions each row read stands for
 	rows, bytes atomic.Int64
 	nanos       atomic.Int64
@@ -75,6 +78,9 @@ func (s *stage) addTo(total *Stats) {
 	total.Bytes += s.bytes.Load() * s.copies
 	total.Spills += s.spill.Batches()
 	total.SpilledBytes += s.spill.Bytes()
+	if s.sender != nil {
+		total.FilterBytes += s.sender.BytesSent()
+	}
 	if s.exchange != nil {
 		total.RowsRouted += s.exchange.RowsRouted()
 		total.Time += s.exchange.Busy()

@@ -1,0 +1,64 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/unshuffle-go/unshuffle/exec/internal/spool"
+	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// usesOf counts the uses of each shared subplan that a run of root has.
+func usesOf(root plan.Node, definitions map[*plan.Subplan]plan.Node) map[*plan.Subplan]int {
+	uses := map[*plan.Subplan]int{}
+	var count func(plan.Node)
+	count = func(n plan.Node) {
+		shared, ok := n.(*plan.Shared)
+		if !ok {
+			for _, input := range n.Inputs() {
+				count(input)
+			}
+		} else if uses[shared.Subplan()]++; uses[shared.Subplan()] == 1 {
+			count(definitions[shared.Subplan()])
+		}
+	}
+	count(root)
+	return uses
+}
+
+// wireShared builds a subplan at the first of its uses, with a spool for each partition.
+func (s *stage) wireShared(node *plan.Shared) error {
+	q, subplan := s.query, node.Subplan()
+	spools, built := q.spools[subplan]
+	if !built {
+		q.spools[subplan] = nil
+		input, err := q.build(q.definitions()[subplan], s)
+		if err != nil {
+			return err
+		}
+		env, uses := spool.Env{Context: q.ctx, Budget: q.budget, Spill: s.spill}, q.uses()[subplan]
+		for p := range s.partitions {
+			spools = append(spools, spool.New(env, input.Open(p), uses))
+			q.closers = append(q.closers, spools[p].Close)
+		}
+		q.spools[subplan] = spools
+	} else if spools == nil {
+		return fmt.Errorf("subplan %s uses itself", subplan.Name)
+	}
+	schema, ordinals := plan.Schema(node), node.Ordinals()
+	s.open = func(_ context.Context, p int) (stream.Stream, error) {
+		return stream.Map(spools[p].Reader(), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+			cols := make([]arrow.Array, len(ordinals))
+			for i, at := range ordinals {
+				cols[i] = batch.Column(at)
+			}
+			return array.NewRecordBatch(schema, cols, batch.NumRows()), nil
+		}), nil
+	}
+	s.skip = func(p int) { spools[p].Reader().Close() }
+	return nil
+}
