@@ -22,6 +22,12 @@ type Analysis struct {
 	bare      map[*layout.Range]*layout.Range
 	binned    map[binKey]monotone.BinnedRange
 	narrow    map[*plan.Filter]*layout.Range
+
+	// definitions and visit are those of the plan being verified. Before that, a subplan is its Root.
+	definitions map[*plan.Subplan]plan.Node
+	visit       func(plan.Node, State)
+	subplans    map[plan.Node]State
+	sharedProps map[*Facts]*Props
 }
 
 type relationKey struct {
@@ -36,6 +42,9 @@ func NewAnalysis() *Analysis {
 		bare:      map[*layout.Range]*layout.Range{},
 		binned:    map[binKey]monotone.BinnedRange{},
 		narrow:    map[*plan.Filter]*layout.Range{},
+
+		subplans:    map[plan.Node]State{},
+		sharedProps: map[*Facts]*Props{},
 	}
 }
 
@@ -78,7 +87,9 @@ func (a *Analysis) SiteOf(ctx context.Context, node plan.Node) (*Site, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	switch node.(type) {
+	switch n := node.(type) {
+	case *plan.Shared:
+		return a.sharedSite(ctx, n)
 	case *plan.Join, *plan.Aggregate:
 		return nil, fmt.Errorf("%v is a logical node: lower the plan first, as rules.Optimize does", node)
 	}

@@ -104,6 +104,10 @@ func (a *Analysis) DeriveProps(node plan.Node, out *Facts, in []State) *Props {
 		return a.narrowed(n, in[0].Props).under(out)
 	case *plan.Project:
 		return in[0].within(out)
+	case *plan.Shared:
+		return a.sharedProps[out]
+	case *plan.SendFilter, *plan.ApplyFilter:
+		return in[0].Props
 	case *plan.Limit, *plan.PartitionLimit, *plan.Window, *plan.Unnest:
 		return in[0].Props
 	case *plan.PartitionSort:

@@ -14,6 +14,11 @@ import (
 )
 
 func (a *Analysis) VerifyPlan(ctx context.Context, root plan.Node, visit func(plan.Node, State)) error {
+	if root != nil {
+		a.definitions, a.visit = plan.Definitions(root), visit
+		defer func() { a.definitions, a.visit = nil, nil }()
+		clear(a.subplans)
+	}
 	s, err := a.SiteOf(ctx, root)
 	if err != nil {
 		return err
@@ -74,7 +79,7 @@ func describe(node plan.Node, s State) string {
 // Unmet names what a node needs of its inputs and does not have. It is empty if the node can run on them.
 func (a *Analysis) Unmet(node plan.Node, in []State) string {
 	switch n := node.(type) {
-	case *plan.Filter, *plan.Project:
+	case *plan.Filter, *plan.Project, *plan.Shared:
 		return ""
 	case *plan.HashJoin:
 		return a.unmetByJoin(n, in)
@@ -85,7 +90,7 @@ func (a *Analysis) Unmet(node plan.Node, in []State) string {
 	switch n := node.(type) {
 	case *plan.Sort, *plan.Repartition:
 		return "to be replaced by Enforce"
-	case *plan.PartitionSort, *plan.PartitionLimit:
+	case *plan.SendFilter, *plan.ApplyFilter, *plan.PartitionSort, *plan.PartitionLimit:
 		return ""
 	case *plan.Union:
 		return unless(!n.Interleaved() || All(in, func(s State) bool { return s.Partitions == in[0].Partitions }), "equally many partitions")

@@ -1,6 +1,14 @@
 package runtimefilter
 
-import "github.com/unshuffle-go/unshuffle/plan"
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
 
 // MayFilter reports whether the rows of a join's input (0 is the left) that match nothing can be dropped before it.
 // That is not so of a side whose unmatched rows are output.
@@ -15,4 +23,229 @@ func MayFilter(kind plan.JoinKind, input int) bool {
 	case plan.Full:
 	}
 	return false
+}
+
+// A trail is a join's keys on one of its sides, followed down to some node. Every row that reaches the join from
+// that side comes from rows of the node with the same keys. So the node's keys include all that reach the join,
+// and its rows with other keys than those of the join's other side can be dropped.
+type trail struct {
+	// keys has an expression for each of the join's keys, or nil where that is lost.
+	keys []plan.Expr
+	// forked says that a union lies above, so other rows reach the join too.
+	forked bool
+	// mayFail says that something above can fail.
+	mayFail bool
+	// fragile says that a key's rows must be dropped all or none. Below an aggregate or a window, dropping some changes
+	// its values. The join drops those too, but x / (count(*) - 1) could fail on them first.
+	fragile bool
+}
+
+// trailFrom starts at one input of a join.
+func trailFrom(join *plan.HashJoin, input int) trail {
+	var t trail
+	for _, key := range join.Spec().Keys {
+		e := sideOf(key, input)
+		t.keys, t.mayFail = append(t.keys, usable(e)), t.mayFail || canFail(e)
+	}
+	return t
+}
+
+func sideOf(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.Left, key.Right}[input] }
+
+// usable returns a key only if it can be computed early, for rows that might never have met it, and cheaply.
+func usable(key plan.Expr) plan.Expr {
+	const mostParts = 16
+	parts, reads := 0, false
+	for part := range plan.WalkExpr(key) {
+		_, isColumn := part.(*plan.Column)
+		if parts, reads = parts+1, reads || isColumn; parts > mostParts {
+			return nil
+		}
+	}
+	if !reads || plan.IsVolatile(key) || canFail(key) {
+		return nil
+	}
+	return key
+}
+
+func canFail(exprs ...plan.Expr) bool {
+	for _, e := range exprs {
+		for part := range plan.WalkExpr(e) {
+			if call, ok := part.(*plan.Call); ok && trait.CanFail(call) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// into follows a trail at a node's output to one of its inputs. It reports whether any key is left.
+func (t trail) into(node plan.Node, input int) (trail, bool) {
+	translate, exprs := passage(node, input)
+	if translate == nil || slices.ContainsFunc(exprs, plan.IsVolatile) {
+		return t, false
+	}
+	next, found := t, false
+	next.keys = make([]plan.Expr, len(t.keys))
+	for k, key := range t.keys {
+		if key != nil {
+			next.keys[k] = usable(translate(key))
+			found = found || next.keys[k] != nil
+		}
+	}
+	var measures []plan.Measure
+	switch n := node.(type) {
+	case *plan.Union:
+		// Its inputs are not all filtered alike.
+		next.forked, found = true, found && !t.fragile
+	case *plan.HashAggregate:
+		measures = n.Measures()
+	case *plan.Window:
+		measures = n.Measures()
+	case *plan.HashJoin:
+		next.mayFail = t.mayFail || n.Kind() == plan.Single
+	}
+	if len(measures) > 0 {
+		next.fragile = t.fragile || t.mayFail || mayFailOnPart(measures)
+	}
+	next.mayFail = next.mayFail || canFail(exprs...)
+	return next, found
+}
+
+// passage returns how an expression of a node's output is written over one input, giving nil where it cannot be, and
+// the expressions that the node computes. There is no way through a node whose other rows depend on those dropped,
+// such as a limit.
+func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, exprs []plan.Expr) {
+	same := func(key plan.Expr) plan.Expr { return over(key, node.Inputs()[input].Columns()) }
+	switch n := node.(type) {
+	case *plan.Exchange:
+		return same, slices.Concat(n.Spec().Target.Keys, sortExprs(n.Spec().Order))
+	case *plan.SendFilter, *plan.ApplyFilter:
+		return same, nil
+	case *plan.Filter:
+		return same, []plan.Expr{n.Condition()}
+	case *plan.Unnest:
+		return same, []plan.Expr{n.List()}
+	case *plan.PartitionSort:
+		if _, limited := n.Top(); !limited {
+			return same, sortExprs(n.Keys())
+		}
+	case *plan.Project:
+		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), n.Exprs()) }, n.Exprs()
+	case *plan.Union:
+		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), n.Inputs()[input].Columns()) }, nil
+	case *plan.HashAggregate:
+		for _, key := range n.Keys() {
+			exprs = append(exprs, key.Expr)
+		}
+		groups := exprs
+		return func(key plan.Expr) plan.Expr {
+			return defined(sameForEqual(key), n.Columns()[:len(groups)], groups)
+		}, withArgs(exprs, n.Measures())
+	case *plan.Window:
+		return func(key plan.Expr) plan.Expr { return fixedBy(same(key), n.PartitionBy()) },
+			withArgs(slices.Concat(n.PartitionBy(), sortExprs(n.OrderBy())), n.Measures())
+	case *plan.HashJoin:
+		return joinPassage(n, input)
+	}
+	return nil, nil
+}
+
+// joinPassage never enters a side that is padded: dropping a row there would pad its partner, and make a new row.
+// Where every output row has a match, a key also crosses to the other side's equal key.
+func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan.Expr, exprs []plan.Expr) {
+	kind, keys := join.Kind(), join.Spec().Keys
+	if !MayFilter(kind, 1-input) {
+		return nil, nil
+	}
+	for _, key := range keys {
+		exprs = append(exprs, key.Left, key.Right)
+	}
+	return func(key plan.Expr) plan.Expr {
+		if own := over(key, join.Inputs()[input].Columns()); own != nil || !MayFilter(kind, input) {
+			return own
+		}
+		for _, equal := range keys {
+			from, to := sideOf(equal, 1-input), sideOf(equal, input)
+			if plan.Equal(key, from) {
+				return to
+			}
+			if c, ok := from.(*plan.Column); ok {
+				if crossed := defined(sameForEqual(key), []*plan.Column{c}, []plan.Expr{to}); crossed != nil {
+					return crossed
+				}
+			}
+		}
+		return nil
+	}, append(exprs, join.Spec().Residual)
+}
+
+func over(key plan.Expr, columns []*plan.Column) plan.Expr {
+	if scalar.ReadsOnly(key, columns) {
+		return key
+	}
+	return nil
+}
+
+// defined puts in place of each column of a key its definition, if all have one.
+func defined[E plan.Expr](key plan.Expr, columns []*plan.Column, definitions []E) plan.Expr {
+	if key == nil {
+		return nil
+	}
+	with := map[*plan.Column]plan.Expr{}
+	for _, c := range plan.ColumnsOf(key) {
+		at := slices.Index(columns, c)
+		if at < 0 {
+			return nil
+		}
+		with[c] = definitions[at]
+	}
+	replaced, err := plan.Substitute(key, with)
+	if err != nil {
+		return nil // too large
+	}
+	return replaced
+}
+
+// sameForEqual returns a key unless it could tell equal columns apart, as a cast to string does 0.0 and -0.0.
+func sameForEqual(key plan.Expr) plan.Expr {
+	if _, plain := key.(*plan.Column); plain || !slices.ContainsFunc(plan.ColumnsOf(key), func(c *plan.Column) bool { return scalar.HasEqualVariants(c.Type()) }) {
+		return key
+	}
+	return nil
+}
+
+// fixedBy returns a key if rows that are equal on some expressions are equal on it.
+func fixedBy(key plan.Expr, exprs []plan.Expr) plan.Expr {
+	among := func(e plan.Expr) bool {
+		return slices.ContainsFunc(exprs, func(other plan.Expr) bool { return plan.Equal(e, other) })
+	}
+	if key == nil || among(key) {
+		return key
+	}
+	if slices.ContainsFunc(plan.ColumnsOf(key), func(c *plan.Column) bool { return !among(c) }) {
+		return nil
+	}
+	return sameForEqual(key)
+}
+
+// mayFailOnPart reports whether a measure could fail on part of a group and not on the whole, as a sum whose
+// terms cancel can overflow. One of 38 digits is taken not to, as it is when a partial phase sums part of a group.
+func mayFailOnPart(measures []plan.Measure) bool {
+	return slices.ContainsFunc(measures, func(m plan.Measure) bool {
+		return m.Func == plan.Sum && arrow.IsInteger(m.Column.Type().ID()) || !slices.Contains([]plan.MeasureFunc{plan.Sum, plan.Count, plan.Min, plan.Max, plan.Avg}, m.Func)
+	})
+}
+
+func withArgs(exprs []plan.Expr, measures []plan.Measure) []plan.Expr {
+	exprs = slices.Clip(exprs)
+	for _, m := range measures {
+		exprs = append(exprs, m.Args...)
+	}
+	return exprs
+}
+
+func sortExprs(keys []plan.SortKey) []plan.Expr {
+	exprs, _ := plan.SplitSortKeys(keys)
+	return exprs
 }

@@ -1,0 +1,70 @@
+package proof
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// sharedSite gives a use of a subplan all that is proven of the subplan, which is verified only once. Each use gets
+// leaves of its own: where two uses are joined, a row of one says nothing of the row of the other.
+func (a *Analysis) sharedSite(ctx context.Context, use *plan.Shared) (*Site, error) {
+	root := a.definitions[use.Subplan()]
+	if root == nil {
+		root = use.Subplan().Root
+	}
+	if inputs := use.Inputs(); len(inputs) > 0 && a.definitions != nil && inputs[0] != root {
+		return nil, fmt.Errorf("subplan %s is defined twice", use.Subplan().Name)
+	}
+	proven, err := a.subplan(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	copies := map[*term]*term{}
+	var own func(*term) *term
+	own = func(t *term) *term {
+		if t.literal != nil {
+			return t
+		}
+		if copies[t] == nil && t.isOpen() {
+			args := make([]*term, len(t.args))
+			for i, arg := range t.args {
+				args[i] = own(arg)
+			}
+			copies[t] = a.Terms.apply(t.call, args)
+		} else if copies[t] == nil {
+			copies[t] = a.Terms.leaf(t.typ)
+		}
+		return copies[t]
+	}
+	f, p := a.Terms.fresh(nil), *proven.Props
+	for i, c := range use.Columns() {
+		f.values[c] = own(proven.values[root.Columns()[use.Ordinals()[i]]])
+	}
+	p.restate(own)
+	for t, copied := range copies {
+		if proven.notNull[t] {
+			f.notNull[copied] = true
+		}
+	}
+	a.sharedProps[f] = p.within(f)
+	return &Site{Node: use, Facts: f}, nil
+}
+
+func (a *Analysis) subplan(ctx context.Context, root plan.Node) (State, error) {
+	if proven, begun := a.subplans[root]; begun {
+		if proven.Props == nil {
+			return proven, fmt.Errorf("the shared subplan under %v cannot run", root)
+		}
+		return proven, nil
+	}
+	a.subplans[root] = State{}
+	s, err := a.SiteOf(ctx, root)
+	if err != nil {
+		return State{}, err
+	}
+	p, err := a.Verify(s, a.visit)
+	a.subplans[root] = State{p, s.Facts}
+	return a.subplans[root], err
+}

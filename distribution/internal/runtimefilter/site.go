@@ -1,0 +1,78 @@
+// Package runtimefilter places runtime filters in a physical plan, and checks that those in a plan are sound.
+//
+// A filter belongs to a join. Its sender lies on one side and its receivers on the other, each on a trail of the
+// join's keys. Either side may send, and both may, as long as no sender comes to wait for itself. Chains form
+// because a receiver shrinks the keys of every sender above it: this is predicate transfer (Yang and others, 2024).
+package runtimefilter
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A site is one place of a node in a plan.
+type site struct {
+	node   plan.Node
+	parent *site
+	inputs []*site
+	// awaits is the sender of a receiver, or the subplan of a use that is a leaf.
+	awaits *site
+	depth  int // as of when the tree was made
+	mark   int
+}
+
+// treeOf lists a plan's sites, each before its inputs.
+func treeOf(root plan.Node) []*site {
+	var sites []*site
+	senders, subplans := map[*plan.RuntimeFilter]*site{}, map[*plan.Subplan]*site{}
+	var add func(node plan.Node, parent *site, depth int) *site
+	add = func(node plan.Node, parent *site, depth int) *site {
+		s := &site{node: node, parent: parent, depth: depth}
+		sites = append(sites, s)
+		for _, input := range node.Inputs() {
+			s.inputs = append(s.inputs, add(input, s, depth+1))
+		}
+		switch n := node.(type) {
+		case *plan.SendFilter:
+			senders[n.Spec().Filter] = s
+		case *plan.Shared:
+			if len(s.inputs) > 0 && subplans[n.Subplan()] == nil {
+				subplans[n.Subplan()] = s.inputs[0]
+			}
+		}
+		return s
+	}
+	add(root, nil, 0)
+	for _, s := range sites {
+		switch n := s.node.(type) {
+		case *plan.ApplyFilter:
+			s.awaits = senders[n.Spec().Filter]
+		case *plan.Shared:
+			s.awaits = subplans[n.Subplan()]
+		}
+	}
+	return sites
+}
+
+// needs lists the sites whose rows this one waits for.
+func (s *site) needs() []*site {
+	if s.awaits == nil {
+		return s.inputs
+	}
+	return append(slices.Clip(s.inputs), s.awaits)
+}
+
+// position says which of its parent's inputs a site is.
+func (s *site) position() int { return slices.Index(s.parent.inputs, s) }
+
+// replicated reports whether every partition has all the rows, so that each would send the same keys.
+func (s *site) replicated() bool {
+	switch n := s.node.(type) {
+	case *plan.Exchange:
+		return n.Spec().Kind == plan.ExchangeBroadcast
+	case *plan.Filter, *plan.Project:
+		return s.inputs[0].replicated()
+	}
+	return false
+}

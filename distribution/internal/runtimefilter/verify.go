@@ -1,0 +1,127 @@
+package runtimefilter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Verify checks, from the plan alone, that no filter drops a row that could reach the result, and that no node waits
+// for itself. A receiver whose sender is not in the plan drops nothing.
+func Verify(root plan.Node) error {
+	if !waits(root) {
+		return nil
+	}
+	sites, sent := treeOf(root), map[*plan.RuntimeFilter]bool{}
+	for _, s := range sites {
+		switch n := s.node.(type) {
+		case *plan.SendFilter:
+			if sent[n.Spec().Filter] {
+				return fmt.Errorf("%v is the second sender of its filter", n)
+			}
+			sent[n.Spec().Filter] = true
+		case *plan.ApplyFilter:
+			if s.awaits == nil {
+				continue
+			}
+			if err := verifyReceiver(s, n.Spec()); err != nil {
+				return fmt.Errorf("%v %w", n, err)
+			}
+		}
+	}
+	if s := onCycle(sites[0]); s != nil {
+		return fmt.Errorf("%v would wait for its own rows", s.node)
+	}
+	return nil
+}
+
+func waits(root plan.Node) bool {
+	for n := range plan.Walk(root) {
+		switch n.(type) {
+		case *plan.SendFilter, *plan.Shared:
+			return true
+		}
+	}
+	return false
+}
+
+func onCycle(s *site) *site {
+	const entered, left = 1, 2
+	switch s.mark {
+	case entered:
+		return s
+	case left:
+		return nil
+	}
+	s.mark = entered
+	for _, needed := range s.needs() {
+		if found := onCycle(needed); found != nil {
+			return found
+		}
+	}
+	s.mark = left
+	return nil
+}
+
+func verifyReceiver(receiver *site, spec plan.ApplySpec) error {
+	sender := receiver.awaits
+	sent := sender.node.(*plan.SendFilter).Spec().Keys
+	at := meeting(sender, receiver)
+	join, ok := at.node.(*plan.HashJoin)
+	if !ok {
+		return errors.New("needs its sender on the other side of a join")
+	}
+	from, _, reached := follow(at, sender)
+	if !reached || from.forked {
+		return fmt.Errorf("needs a sender that has every key of its side of %v", join)
+	}
+	to, side, reached := follow(at, receiver)
+	if !reached || !MayFilter(join.Kind(), side) || to.fragile && !spec.Steady {
+		return fmt.Errorf("could change the rows of %v", join)
+	}
+	for i, key := range spec.Keys {
+		found := false
+		for k, own := range join.Spec().Keys {
+			found = found || plan.Equal(to.keys[k], key) && plan.Equal(from.keys[k], sent[i]) && (spec.Filter.NullsMatch[i] || !own.NullsMatch)
+		}
+		if !found {
+			return fmt.Errorf("compares %v with %v, and %v does not", key, sent[i], join)
+		}
+	}
+	if spec.Senders != nil {
+		if needed := colocated(sender, receiver, at, 1); !slices.EqualFunc(needed, spec.Senders, slices.Equal) {
+			return errors.New("needs the keys of every partition that its rows can meet")
+		}
+	}
+	if spec.Slices.Layout != nil {
+		proven, ok := slicing(receiver.inputs[0], spec.Keys, sent, spec.Filter.NullsMatch)
+		if !ok || proven.Layout != spec.Slices.Layout || !slices.EqualFunc(proven.Keys, spec.Slices.Keys, plan.Equal) {
+			return errors.New("needs an input that is laid out as its slices are")
+		}
+	}
+	return nil
+}
+
+// meeting returns the lowest site that has both below it, or is one of them.
+func meeting(a, b *site) *site {
+	for a != b {
+		if a.depth < b.depth {
+			a, b = b, a
+		}
+		a = a.parent
+	}
+	return a
+}
+
+// follow returns the trail of a join's keys at a site below it, and on which side that is.
+func follow(join, to *site) (t trail, side int, ok bool) {
+	if to.parent == join {
+		return trailFrom(join.node.(*plan.HashJoin), to.position()), to.position(), true
+	}
+	if t, side, ok = follow(join, to.parent); ok {
+		t, ok = t.into(to.parent.node, to.position())
+	}
+	return t, side, ok
+}
