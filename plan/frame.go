@@ -17,6 +17,11 @@ type Frame struct {
 	Start, End FrameBound
 }
 
+// ReadsFrame reports whether f's value in a [Window] depends on its [Frame].
+func (f MeasureFunc) ReadsFrame() bool {
+	return f.IsAggregate() || f == FirstValue || f == LastValue || f == NthValue
+}
+
 // FrameUnit says what a frame's offsets measure.
 type FrameUnit uint8
 

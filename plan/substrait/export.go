@@ -11,6 +11,7 @@ import (
 	"github.com/substrait-io/substrait-protobuf/go/substraitpb/extensions"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -28,45 +29,54 @@ const (
 var partitionID = declaration{ownURN, string(plan.OpPartitionID)}
 
 // Export encodes an optimized, physical plan as binary Substrait. It refuses a write, and a node from another module.
-func Export(root plan.Node) ([]byte, error) { return encode(root, proto.Marshal) }
+func Export(root plan.Node) ([]byte, error) { return encode(root, false, proto.Marshal) }
 
 // ExportJSON is [Export] in Substrait's JSON form.
-func ExportJSON(root plan.Node) ([]byte, error) {
-	return encode(root, func(m proto.Message) ([]byte, error) {
-		data, err := protojson.Marshal(m)
-		if err != nil {
-			return nil, err
-		}
-		// protojson varies its spaces from build to build.
-		var stable bytes.Buffer
-		if json.Compact(&stable, data) != nil {
-			return nil, errTooDeep
-		}
-		return append(stable.Bytes(), '\n'), nil
-	})
+func ExportJSON(root plan.Node) ([]byte, error) { return encode(root, false, marshalJSON) }
+
+// ExportPortable encodes a logical plan, such as rules.Rewrite gives, for an engine that plans its own execution.
+// It has no exchange and no aggregate in phases, and uses the forms that most readers know.
+func ExportPortable(root plan.Node) ([]byte, error) { return encode(root, true, proto.Marshal) }
+
+// ExportPortableJSON is [ExportPortable] in Substrait's JSON form.
+func ExportPortableJSON(root plan.Node) ([]byte, error) { return encode(root, true, marshalJSON) }
+
+func marshalJSON(m proto.Message) ([]byte, error) {
+	data, err := protojson.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	// protojson varies its spaces from build to build.
+	var stable bytes.Buffer
+	if json.Compact(&stable, data) != nil {
+		return nil, errTooDeep
+	}
+	return append(stable.Bytes(), '\n'), nil
 }
 
-func encode(root plan.Node, marshal func(proto.Message) ([]byte, error)) ([]byte, error) {
+func encode(root plan.Node, portable bool, marshal func(proto.Message) ([]byte, error)) (_ []byte, err error) {
 	if root == nil {
 		return nil, errors.New("there is no plan to export")
 	}
 	for n := range plan.Walk(root) {
-		if err := checkExportable(n); err != nil {
+		if err := checkExportable(n, portable); err != nil {
 			return nil, err
 		}
 	}
-	properties, err := distribution.Derive(root)
-	if err != nil {
-		return nil, err
-	}
 	ex := &exporter{
-		plan:       &pb.Plan{Version: &pb.Version{MinorNumber: minorVersion, Producer: producer}},
-		properties: properties, urns: map[string]uint32{}, functions: map[declaration]uint32{}, variations: map[string]uint32{},
+		plan:     &pb.Plan{Version: &pb.Version{MinorNumber: minorVersion, Producer: producer}},
+		portable: portable, urns: map[string]uint32{}, functions: map[declaration]uint32{}, variations: map[string]uint32{},
+	}
+	if !portable {
+		if ex.properties, err = distribution.Derive(root); err != nil {
+			return nil, err
+		}
 	}
 	rel := &pb.RelRoot{Input: ex.relation(root, demand{order: true}), Names: appendNames(nil, plan.Schema(root).Fields(), true)}
 	if ex.err != nil {
 		return nil, ex.err
 	}
+	fillCommon(rel.GetInput())
 	ex.plan.Relations = []*pb.PlanRel{{RelType: &pb.PlanRel_Root{Root: rel}}}
 	data, err := marshal(ex.plan)
 	if err == nil {
@@ -78,14 +88,46 @@ func encode(root plan.Node, marshal func(proto.Message) ([]byte, error)) ([]byte
 	return data, nil
 }
 
-func checkExportable(n plan.Node) error {
+// fillCommon gives every relation its common part, which some readers take to be there.
+func fillCommon(rel *pb.Rel) {
+	_, body := variant(rel)
+	m := body.ProtoReflect()
+	if common := m.Descriptor().Fields().ByName("common"); !m.Has(common) {
+		direct := &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
+		m.Set(common, protoreflect.ValueOfMessage(direct.ProtoReflect()))
+	}
+	inputs := rel.GetSet().GetInputs()
+	switch body := body.(type) {
+	case interface{ GetInput() *pb.Rel }:
+		inputs = []*pb.Rel{body.GetInput()}
+	case joinRel:
+		inputs = []*pb.Rel{body.GetLeft(), body.GetRight()}
+	}
+	for _, input := range inputs {
+		fillCommon(input)
+	}
+}
+
+func checkExportable(n plan.Node, portable bool) error {
 	advice := ""
-	switch n.(type) {
-	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.Window, *plan.Union,
-		*plan.HashJoin, *plan.HashAggregate, *plan.PartitionSort, *plan.PartitionLimit, *plan.Exchange:
+	switch n := n.(type) {
+	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.Window, *plan.Union:
 		return nil
+	case *plan.HashJoin, *plan.HashAggregate, *plan.PartitionSort, *plan.PartitionLimit, *plan.Exchange:
+		if !portable {
+			return nil
+		}
+		advice = ": it is physical, and a portable export takes the logical plan"
 	case *plan.Join, *plan.Aggregate, *plan.Sort, *plan.Repartition:
+		if portable {
+			return nil
+		}
 		advice = ": it is logical, so optimize the plan first"
+	case *plan.Unnest:
+		if writtenOut(n) != nil {
+			return nil
+		}
+		advice = ", which has no relation for a list that is not written out"
 	case *plan.Write:
 		advice = ": export the rows without the write"
 	}
@@ -96,6 +138,7 @@ func checkExportable(n plan.Node) error {
 // An exporter builds a plan's messages, declaring extensions as they are first used, and keeps its first error.
 type exporter struct {
 	plan       *pb.Plan
+	portable   bool
 	properties map[plan.Node]plan.Properties
 	urns       map[string]uint32
 	functions  map[declaration]uint32

@@ -16,12 +16,19 @@ var phases = map[plan.Phase]pb.AggregationPhase{
 	plan.Final:    pb.AggregationPhase_AGGREGATION_PHASE_INTERMEDIATE_TO_RESULT,
 }
 
-func (ex *exporter) aggregate(n *plan.HashAggregate) *pb.Rel {
-	s, grouping := positionsOf(n.Input().Columns()), &pb.AggregateRel_Grouping{}
-	rel := &pb.AggregateRel{Input: ex.relation(n.Input(), demand{}), Groupings: []*pb.AggregateRel_Grouping{grouping}}
+// grouping is an aggregate, logical or physical.
+type grouping interface {
+	Input() plan.Node
+	Keys() []plan.Projection
+	Measures() []plan.Measure
+}
+
+func (ex *exporter) aggregate(n grouping, phase plan.Phase) *pb.Rel {
+	s, set := positionsOf(n.Input().Columns()), &pb.AggregateRel_Grouping{}
+	rel := &pb.AggregateRel{Input: ex.relation(n.Input(), demand{}), Groupings: []*pb.AggregateRel_Grouping{set}}
 	for i, key := range n.Keys() {
 		rel.GroupingExpressions = append(rel.GroupingExpressions, ex.expression(key.Expr, s))
-		grouping.ExpressionReferences = append(grouping.ExpressionReferences, uint32(i))
+		set.ExpressionReferences = append(set.ExpressionReferences, uint32(i))
 	}
 	for _, m := range n.Measures() {
 		arguments := ex.arguments(m.Args, s)
@@ -34,34 +41,10 @@ func (ex *exporter) aggregate(n *plan.HashAggregate) *pb.Rel {
 		}
 		rel.Measures = append(rel.Measures, &pb.AggregateRel_Measure{Measure: &pb.AggregateFunction{
 			FunctionReference: ex.measureFunction(m), Arguments: arguments, OutputType: ex.dataType(m.Column.Type()),
-			Phase: phases[n.Phase()], Invocation: invocationOf(m),
+			Phase: phases[phase], Invocation: invocationOf(m),
 		}})
 	}
 	return &pb.Rel{RelType: &pb.Rel_Aggregate{Aggregate: rel}}
-}
-
-func (ex *exporter) window(n *plan.Window) *pb.Rel {
-	s := positionsOf(n.Input().Columns())
-	rel := &pb.ConsistentPartitionWindowRel{
-		Input: ex.relation(n.Input(), demand{}), PartitionExpressions: ex.expressions(n.PartitionBy(), s), Sorts: ex.sortFields(n.OrderBy(), s),
-	}
-	start := &pb.Expression_WindowFunction_Bound{Kind: &pb.Expression_WindowFunction_Bound_Unbounded_{Unbounded: &pb.Expression_WindowFunction_Bound_Unbounded{}}}
-	end := start
-	if len(n.OrderBy()) > 0 {
-		end = &pb.Expression_WindowFunction_Bound{Kind: &pb.Expression_WindowFunction_Bound_CurrentRow_{CurrentRow: &pb.Expression_WindowFunction_Bound_CurrentRow{}}}
-	}
-	for _, m := range n.Measures() {
-		arguments := ex.arguments(m.Args, s)
-		if !m.Func.IsAggregate() && len(m.Args) > 1 {
-			arguments[1] = valueArgument(literalExpression(ex.literal(m.Args[1].(*plan.Literal).Value(), int32Type)))
-		}
-		rel.WindowFunctions = append(rel.WindowFunctions, &pb.ConsistentPartitionWindowRel_WindowRelFunction{
-			FunctionReference: ex.measureFunction(m), Arguments: arguments, OutputType: ex.dataType(m.Column.Type()),
-			Phase: phases[plan.Complete], Invocation: invocationOf(m),
-			BoundsType: pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE, LowerBound: start, UpperBound: end,
-		})
-	}
-	return &pb.Rel{RelType: &pb.Rel_Window{Window: rel}}
 }
 
 func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {

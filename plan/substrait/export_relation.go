@@ -20,6 +20,9 @@ type demand struct {
 }
 
 func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
+	if d.placement && ex.portable {
+		ex.refuse("partition_id(), with no exchanges to place the rows,")
+	}
 	rel, ordered := ex.operator(n, d)
 	known, s := ex.properties[n], positionsOf(n.Columns())
 	if d.order && !ordered && len(known.Order) > 0 && (d.merged || maySpanPartitions(n, known)) {
@@ -78,6 +81,14 @@ func placementOf(n plan.Node, known plan.Properties) plan.Partitioning {
 	return plan.Partitioning{Layout: anywhere}
 }
 
+// sorting is a sort, logical or physical.
+type sorting interface {
+	plan.Node
+	Input() plan.Node
+	Keys() []plan.SortKey
+	Top() (int64, bool)
+}
+
 // operator also reports whether the relation already spells out whatever order the node has.
 //
 // A sort or limit of each partition becomes a plain one. That gives the same result, because the optimizer
@@ -92,13 +103,13 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 		d = d.under(n.Exprs()...)
 		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs()), d.order
 	case *plan.Limit:
-		return fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
+		return ex.fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
 	case *plan.PartitionLimit:
-		return fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
-	case *plan.PartitionSort:
+		return ex.fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
+	case sorting:
 		rel := ex.sort(ex.relation(n.Input(), demand{}), n.Keys(), positionsOf(n.Columns()))
 		if top, ok := n.Top(); ok {
-			rel = fetch(rel, top, 0)
+			rel = ex.fetch(rel, top, 0)
 		}
 		return rel, true
 	case *plan.Exchange:
@@ -118,9 +129,17 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 	case *plan.Scan:
 		return ex.read(n), false
 	case *plan.HashJoin:
-		return ex.join(n), false
+		return ex.hashJoin(n), false
+	case *plan.Join:
+		return ex.join(n, plan.Conjuncts(n.Condition())), false
 	case *plan.HashAggregate:
-		return ex.aggregate(n), false
+		return ex.aggregate(n, n.Phase()), false
+	case *plan.Aggregate:
+		return ex.aggregate(n, plan.Complete), false
+	case *plan.Unnest:
+		return ex.unnest(n), false
+	case *plan.Repartition:
+		return ex.relation(n.Input(), demand{}), false
 	case *plan.Window:
 		return ex.window(n), false
 	}
@@ -169,7 +188,7 @@ func (ex *exporter) sort(input *pb.Rel, keys []plan.SortKey, s positions) *pb.Re
 	return &pb.Rel{RelType: &pb.Rel_Sort{Sort: &pb.SortRel{Input: input, Sorts: ex.sortFields(keys, s)}}}
 }
 
-func fetch(input *pb.Rel, count, offset int64) *pb.Rel {
+func (ex *exporter) fetch(input *pb.Rel, count, offset int64) *pb.Rel {
 	number := func(n int64) *pb.Expression {
 		return literalExpression(&pb.Expression_Literal{LiteralType: &pb.Expression_Literal_I64{I64: n}})
 	}
@@ -177,31 +196,12 @@ func fetch(input *pb.Rel, count, offset int64) *pb.Rel {
 	if count != math.MaxInt64 {
 		rel.CountMode = &pb.FetchRel_CountExpr{CountExpr: number(count)}
 	}
-	return &pb.Rel{RelType: &pb.Rel_Fetch{Fetch: rel}}
-}
-
-var joinTypes = map[plan.JoinKind]pb.JoinRel_JoinType{
-	plan.Inner: pb.JoinRel_JOIN_TYPE_INNER, plan.Left: pb.JoinRel_JOIN_TYPE_LEFT, plan.Right: pb.JoinRel_JOIN_TYPE_RIGHT,
-	plan.Full: pb.JoinRel_JOIN_TYPE_OUTER, plan.Semi: pb.JoinRel_JOIN_TYPE_LEFT_SEMI, plan.Anti: pb.JoinRel_JOIN_TYPE_LEFT_ANTI,
-}
-
-// join writes a JoinRel, because a HashJoinRel has no place for a residual condition or a computed key.
-func (ex *exporter) join(n *plan.HashJoin) *pb.Rel {
-	var b builder
-	var conditions []plan.Expr
-	for _, key := range n.Spec().Keys {
-		op := plan.OpEqual
-		if key.NullsMatch {
-			op = plan.OpNotDistinct
+	if ex.portable {
+		// A reader older than the expressions would skip them, and give every row or none.
+		if count == math.MaxInt64 {
+			count = -1
 		}
-		conditions = append(conditions, b.call(op, key.Left, key.Right))
+		rel.OffsetMode, rel.CountMode = &pb.FetchRel_Offset{Offset: offset}, &pb.FetchRel_Count{Count: count} //nolint:staticcheck // See above.
 	}
-	condition := b.keep(plan.And(append(conditions, n.Spec().Residual)...))
-	if b.err != nil {
-		ex.refuse("a join whose condition is too large")
-	}
-	return &pb.Rel{RelType: &pb.Rel_Join{Join: &pb.JoinRel{
-		Left: ex.relation(n.Left(), demand{}), Right: ex.relation(n.Right(), demand{}), Type: joinTypes[n.Kind()],
-		Expression: ex.expression(condition, positionsOf(slices.Concat(n.Left().Columns(), n.Right().Columns()))),
-	}}}
+	return &pb.Rel{RelType: &pb.Rel_Fetch{Fetch: rel}}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -15,14 +16,18 @@ var joinKinds = map[string]struct {
 	kind     plan.JoinKind
 	mirrored bool
 }{
-	"JOIN_TYPE_INNER":      {kind: plan.Inner},
-	"JOIN_TYPE_LEFT":       {kind: plan.Left},
-	"JOIN_TYPE_RIGHT":      {kind: plan.Right},
-	"JOIN_TYPE_OUTER":      {kind: plan.Full},
-	"JOIN_TYPE_LEFT_SEMI":  {kind: plan.Semi},
-	"JOIN_TYPE_LEFT_ANTI":  {kind: plan.Anti},
-	"JOIN_TYPE_RIGHT_SEMI": {kind: plan.Semi, mirrored: true},
-	"JOIN_TYPE_RIGHT_ANTI": {kind: plan.Anti, mirrored: true},
+	"JOIN_TYPE_INNER":        {kind: plan.Inner},
+	"JOIN_TYPE_LEFT":         {kind: plan.Left},
+	"JOIN_TYPE_RIGHT":        {kind: plan.Right},
+	"JOIN_TYPE_OUTER":        {kind: plan.Full},
+	"JOIN_TYPE_LEFT_SEMI":    {kind: plan.Semi},
+	"JOIN_TYPE_LEFT_ANTI":    {kind: plan.Anti},
+	"JOIN_TYPE_LEFT_SINGLE":  {kind: plan.Single},
+	"JOIN_TYPE_LEFT_MARK":    {kind: plan.Mark},
+	"JOIN_TYPE_RIGHT_SINGLE": {kind: plan.Single, mirrored: true},
+	"JOIN_TYPE_RIGHT_MARK":   {kind: plan.Mark, mirrored: true},
+	"JOIN_TYPE_RIGHT_SEMI":   {kind: plan.Semi, mirrored: true},
+	"JOIN_TYPE_RIGHT_ANTI":   {kind: plan.Anti, mirrored: true},
 }
 
 type joinRel interface {
@@ -89,6 +94,17 @@ func (im *importer) join(rel joinRel, spec joinSpec) (relation, error) {
 	}
 	if how.kind == plan.Semi || how.kind == plan.Anti {
 		joined.fields = left.fields
+	}
+	if how.kind == plan.Mark {
+		if im.producer != producer && !im.fromDataFusion() {
+			return relation{}, unsupported("the join type " + spec.kind)
+		}
+		mark := plan.NewColumn("", im.name("mark"), arrow.FixedWidthTypes.Boolean)
+		condition, err := plan.And(conditions...)
+		if joined.fields = append(slices.Clip(left.fields), mark); err == nil {
+			joined.node, err = plan.NewMarkJoin(left.node, right.node, condition, mark)
+		}
+		return joined, err
 	}
 	if joined.node, err = new(builder).join(how.kind, left.node, right.node, conditions); err != nil || spec.after == nil {
 		return joined, err

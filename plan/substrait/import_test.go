@@ -140,7 +140,7 @@ var refused = map[string]string{
 	"a correlated subquery, with an outer reference, is not supported, at root.filter.condition.subquery.set_predicate.filter.condition.equal.arguments[1]": keysWhere(
 		`{"subquery": {"setPredicate": {"predicateOp": "PREDICATE_OP_EXISTS", "tuples": ` + keysWhere(`@equal($0;`+outerField+`)`) + `}}}`),
 	"scalar subquery that is not known to give one value":                      valueOf(`{"subquery": {"scalar": {"input": ` + valuesOfV + `}}}`),
-	`the function "sqrt" of 1 argument is not supported, at root.project.expr`: valueOf(`@sqrt:i64($0)`),
+	`the function "zeta" of 1 argument is not supported, at root.project.expr`: valueOf(`@zeta:i64($0)`),
 	`the option "overflow" = "SATURATE" of "add"`:                              valueOf(`{"scalarFunction": {#add($0;$0), "options": [{"name": "overflow", "preference": ["SATURATE"]}]}}`),
 	`the part "ISO_WEEK"`:                                  valueOf(`@extract("ISO_WEEK";{"literal": {"date": 0}})`),
 	"FAILURE_BEHAVIOR_RETURN_NULL":                         valueOf(`{"cast": {"type": {"i8": {}}, "input": $2, "failureBehavior": "FAILURE_BEHAVIOR_RETURN_NULL"}}`),
@@ -200,7 +200,6 @@ func TestRefusals(t *testing.T) {
 		"a depth of 10000":            string(deep),
 		"too deeply":                  `{"relations": [{"rel": {"reference": {}}}, {"root": {"input": {"reference": {}}}}]}`,
 		"more than 5000000":           `{"relations": [` + doubling + `, {"root": {"input": {"reference": {"subtreeOrdinal": 40}}}}]}`,
-		"sliding window frame":        string(must(os.ReadFile("testdata/datafusion/refused_sliding_frame.pb"))),
 		`function "median"`:           string(must(os.ReadFile("testdata/datafusion/refused_median.pb"))),
 	}
 	for want, rel := range refused {

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -47,46 +49,52 @@ func (s *scope) windowFunction(f windowMessage, partitions []*pb.Expression, sor
 		return nil, err
 	case s.node == nil:
 		return nil, unsupported("a window function in this place")
+	case contains(f.GetLowerBound(), isUnknown) || contains(f.GetUpperBound(), isUnknown):
+		return nil, unsupported("a frame bound that this version of Substrait does not have")
 	case !isWhole(f.GetPhase()):
 		return nil, unsupported("a window function in the phase " + f.GetPhase().String())
-	case c.function.IsAggregate():
-		if orderBy, err = s.frameOrder(f, partitionBy, orderBy); err != nil {
-			return nil, err
-		}
 	}
 	m, output, err := s.im.measure(c)
 	if err != nil {
 		return nil, err
 	}
+	if m.Func.ReadsFrame() {
+		m.Frame = frameOf(f)
+	}
 	return output, s.addWindow(partitionBy, orderBy, m)
 }
 
-// frameOrder returns the order under which the one frame that a Window has, from the start to the last tie, is f's.
-func (s *scope) frameOrder(f windowMessage, partitionBy []plan.Expr, orderBy []plan.SortKey) ([]plan.SortKey, error) {
-	isOpen := func(b *pb.Expression_WindowFunction_Bound) bool { return b.GetKind() == nil || b.GetUnbounded() != nil }
-	lower, upper := f.GetLowerBound(), f.GetUpperBound()
-	backward := lower.GetCurrentRow() != nil && isOpen(upper)
+// frameOf takes a missing bound to be open. Plans from before bounds had a type count an offset in rows.
+func frameOf(f windowMessage) plan.Frame {
+	frame := plan.Frame{Unit: plan.FrameRange, Start: boundOf(f.GetLowerBound(), plan.UnboundedPreceding), End: boundOf(f.GetUpperBound(), plan.UnboundedFollowing)}
+	hasOffset := !frame.Start.Offset.IsNull() || !frame.End.Offset.IsNull()
+	if unit := f.GetBoundsType(); unit == pb.Expression_WindowFunction_BOUNDS_TYPE_ROWS || unit != pb.Expression_WindowFunction_BOUNDS_TYPE_RANGE && hasOffset {
+		frame.Unit = plan.FrameRows
+	}
+	// An offset of 0 is written as the current row, even in a frame that ends before it starts.
+	switch zero := layout.Int(0); {
+	case frame.Start.Kind == plan.CurrentRow && frame.End.Kind == plan.Preceding:
+		frame.Start = plan.FrameBound{Kind: plan.Preceding, Offset: zero}
+	case frame.Start.Kind == plan.Following && frame.End.Kind == plan.CurrentRow:
+		frame.End = plan.FrameBound{Kind: plan.Following, Offset: zero}
+	case frame == (plan.Frame{}).OrDefault():
+		return plan.Frame{}
+	}
+	return frame
+}
+
+func isUnknown(m proto.Message) bool { return checkKnown(m) != nil }
+
+func boundOf(b *windowBound, open plan.BoundKind) plan.FrameBound {
 	switch {
-	case isOpen(lower) && isOpen(upper):
-		return nil, nil
-	case !backward && (!isOpen(lower) || upper.GetCurrentRow() == nil):
-		return nil, unsupported("a sliding window frame, with a bound that is neither open nor the current row opposite an open one,")
-	case f.GetBoundsType() == pb.Expression_WindowFunction_BOUNDS_TYPE_ROWS:
-		// Numbering the rows leaves no ties.
-		number, err := plan.NewMeasure(s.im.name("row_number"), plan.RowNumber)
-		if err == nil {
-			err = s.addWindow(partitionBy, orderBy, number)
-		}
-		if err != nil {
-			return nil, err
-		}
-		orderBy = []plan.SortKey{{Expr: number.Column}}
+	case b.GetPreceding() != nil:
+		return plan.FrameBound{Kind: plan.Preceding, Offset: layout.Int(b.GetPreceding().GetOffset())}
+	case b.GetFollowing() != nil:
+		return plan.FrameBound{Kind: plan.Following, Offset: layout.Int(b.GetFollowing().GetOffset())}
+	case b.GetCurrentRow() != nil:
+		return plan.FrameBound{Kind: plan.CurrentRow}
 	}
-	for i := 0; backward && i < len(orderBy); i++ {
-		order := &orderBy[i].Order
-		order.Descending, order.NullsFirst = !order.Descending, !order.NullsFirst
-	}
-	return orderBy, nil
+	return plan.FrameBound{Kind: open}
 }
 
 // addWindow puts functions with the same keys in one node, so that they see ties in one order.

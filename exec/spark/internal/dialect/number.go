@@ -112,6 +112,12 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 		return apply(function.MeasureNamed(m.Func).Spark, each(m.Args, w.Expr)...)
 	case m.Func == plan.Lag || m.Func == plan.Lead:
 		return apply(string(m.Func), w.Expr(m.Args[0]), cast(w.Expr(m.Args[1]), "INT"), w.Expr(m.Args[2]))
+	case m.Func == plan.Ntile:
+		return cast(apply("ntile", countOf(m.Args[0])), "BIGINT")
+	case m.Func == plan.NthValue:
+		return apply("nth_value", w.Expr(m.Args[0]), countOf(m.Args[1]))
+	case m.Func == plan.FirstValue || m.Func == plan.LastValue || m.Func == plan.PercentRank || m.Func == plan.CumeDist:
+		return apply(string(m.Func), each(m.Args, w.Expr)...)
 	case !m.Func.IsAggregate():
 		return cast(apply(string(m.Func)), "BIGINT")
 	case len(m.Args) == 0:
@@ -167,4 +173,9 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 		count = apply("sum", w.Expr(m.Args[1]))
 	}
 	return call("try_divide", sum, count)
+}
+
+// countOf writes a constant number of rows in 32 bits, which hold all that a window can have.
+func countOf(e plan.Expr) string {
+	return fmt.Sprint(min(e.(*plan.Literal).Value().Int(), math.MaxInt32))
 }

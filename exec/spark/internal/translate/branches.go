@@ -82,7 +82,7 @@ func (t *translator) startsWhole(n plan.Node) bool {
 func varies(n plan.Node) bool {
 	unstable := func(m plan.Measure) bool {
 		how := function.MeasureNamed(m.Func).Varies
-		return how == function.WithOrder || how == function.InRounding && arrow.IsFloating(m.Args[0].Type().ID())
+		return how == function.WithOrder || m.Frame.Unit == plan.FrameRows || how == function.InRounding && arrow.IsFloating(m.Args[0].Type().ID())
 	}
 	switch n := n.(type) {
 	case *plan.Limit, *plan.PartitionLimit:

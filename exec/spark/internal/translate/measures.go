@@ -53,24 +53,3 @@ func (t *translator) markFirsts(q query, measures []plan.Measure, group, order [
 	}
 	return q.adding(items...), firsts
 }
-
-func (t *translator) window(w *plan.Window, r request) relation {
-	rel := t.together(w.Input(), r)
-	var group []string
-	for _, key := range w.PartitionBy() {
-		group = append(group, t.Key(key))
-	}
-	order := t.SortKeys(w.OrderBy())
-	// Spark has no distinct in a window. A value's first row is in the frame of every row that has the value in its frame.
-	q, firsts := t.markFirsts(rel.query, w.Measures(), group, order)
-	if len(order) == 0 {
-		order = []string{"0"} // ranking needs an order, and under a constant every row ties
-	}
-	over := " OVER (" + words(clause("PARTITION BY", group), clause("ORDER BY", order)) + ")"
-	var items []string
-	for i, m := range w.Measures() {
-		items = append(items, t.Measure(m, plan.Complete, firsts[i], over)+" AS "+t.Column(m.Column))
-	}
-	rel.query = q.adding(items...)
-	return rel
-}

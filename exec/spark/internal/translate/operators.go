@@ -4,14 +4,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
-
-// mostHashedRows is the largest build side of a branch that is joined by hash. Spark cannot spill a hash table.
-const mostHashedRows = 2e6
 
 // rowWise writes the input of a filter or projection, and then its expressions, which may ask for the partition id.
 func (t *translator) rowWise(input plan.Node, r request, exprs ...plan.Expr) (relation, []string) {
@@ -42,6 +38,16 @@ func (t *translator) project(p *plan.Project, r request) relation {
 		items[i] = named(items[i], t.Column(c))
 	}
 	rel.query = rel.selecting(append(items, rel.hidden()...)...)
+	return rel
+}
+
+func (t *translator) unnest(u *plan.Unnest, r request) relation {
+	r.limit = 0
+	rel, position := t.emit(u.Input(), r), t.Fresh("position")
+	rel.query = rel.adding(fmt.Sprintf("posexplode(%s) AS (%s, %s)", t.Expr(u.List()), position, t.Column(u.Element())))
+	if u.Position() != nil {
+		rel.query = rel.adding(position + " + 1L AS " + t.Column(u.Position()))
+	}
 	return rel
 }
 
@@ -178,62 +184,4 @@ func (t *translator) union(u *plan.Union, r request) query {
 		return t.empty(u.Columns())
 	}
 	return unionAll(pieces)
-}
-
-var joinWords = map[plan.JoinKind]string{
-	plan.Inner: "JOIN", plan.Left: "LEFT JOIN", plan.Right: "RIGHT JOIN", plan.Full: "FULL JOIN",
-	plan.Semi: "LEFT SEMI JOIN", plan.Anti: "LEFT ANTI JOIN",
-}
-
-func (t *translator) join(j *plan.HashJoin, r request) query {
-	if r.cut && len(r.parts) == 0 {
-		return t.empty(j.Columns())
-	}
-	spec := j.Spec()
-	var q query
-	var sides, aliases [2]string
-	for i, input := range j.Inputs() {
-		var side query
-		aliases[i] = t.Fresh("side")
-		switch {
-		case isBroadcast(input):
-			side, q.hint = t.broadcast(input), "BROADCAST("+aliases[i]+")"
-		case needsRowsTogether(j):
-			side = t.together(input, r).query
-		default:
-			side = t.emit(input, r).query
-		}
-		if side = side.open(); side.hint != "" || len(side.where) > 0 {
-			side = side.nested()
-		}
-		sides[i] = side.from + " " + aliases[i]
-	}
-	if r.cut && q.hint == "" && len(spec.Keys) > 0 {
-		build := 1
-		if spec.BuildLeft && spec.Kind != plan.Semi && spec.Kind != plan.Anti {
-			build = 0
-		}
-		q.hint = "SHUFFLE_HASH(" + aliases[build] + ")"
-		if t.factsOf(j.Inputs()[build]).rows*float64(len(r.parts))/float64(max(len(t.live(j)), 1)) > mostHashedRows {
-			q.hint = "MERGE(" + aliases[build] + ")"
-		}
-	}
-
-	var conditions []string
-	for _, key := range spec.Keys {
-		op := " = "
-		if key.NullsMatch {
-			op = " <=> "
-		}
-		conditions = append(conditions, t.Key(key.Left)+op+t.Key(key.Right))
-	}
-	if spec.Residual != nil {
-		conditions = append(conditions, t.Expr(spec.Residual))
-	}
-	if len(conditions) == 0 {
-		conditions = []string{"true"}
-	}
-	q.from = fmt.Sprintf("%s %s %s ON %s", sides[0], joinWords[spec.Kind], sides[1], strings.Join(conditions, " AND "))
-	// Listing the columns drops any extra ones, whose names both sides may have.
-	return q.selecting(t.Columns(j.Columns())...)
 }

@@ -58,7 +58,7 @@ func (t *translator) idOf(n plan.Node, r request) string {
 // passesID reports whether n, asked for ids, can get them from its input or from Spark.
 func passesID(n plan.Node) bool {
 	switch n := n.(type) {
-	case *plan.Filter, *plan.Project, *plan.PartitionLimit, *plan.PartitionSort, *plan.Window:
+	case *plan.Filter, *plan.Project, *plan.PartitionLimit, *plan.PartitionSort, *plan.Window, *plan.Unnest:
 		return true
 	case *plan.Exchange:
 		return isDealt(n)
@@ -163,7 +163,7 @@ func (t *translator) deal(target plan.Partitioning, input relation) relation {
 // inheritsOrder reports whether n's rows are in the order of its input's.
 func inheritsOrder(n plan.Node) bool {
 	switch n := n.(type) {
-	case *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.Window:
+	case *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.Window, *plan.Unnest:
 		return true
 	case *plan.Exchange:
 		return n.Spec().Kind == plan.ExchangeGather && n.Spec().InTurn && len(n.Spec().Order) == 0

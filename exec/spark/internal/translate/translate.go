@@ -111,7 +111,7 @@ func checkNodes(n plan.Node, depth int) error {
 	}
 	switch n.(type) {
 	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.PartitionSort,
-		*plan.Window, *plan.Union, *plan.HashJoin, *plan.HashAggregate, *plan.Exchange, *plan.Write:
+		*plan.Window, *plan.Unnest, *plan.Union, *plan.HashJoin, *plan.HashAggregate, *plan.Exchange, *plan.Write:
 	case *plan.Join, *plan.Aggregate, *plan.Sort, *plan.Repartition:
 		return fmt.Errorf("%s is a logical operator: optimize the plan before running it on Spark", operatorName(n))
 	default:
@@ -221,6 +221,8 @@ func (t *translator) operator(n plan.Node, r, original request) relation {
 		return t.emit(n.Input(), r)
 	case *plan.Window:
 		return t.window(n, r)
+	case *plan.Unnest:
+		return t.unnest(n, r)
 	case *plan.HashAggregate:
 		return relation{query: t.aggregate(n, r.rows())}
 	case *plan.HashJoin:

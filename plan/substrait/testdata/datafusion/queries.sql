@@ -96,7 +96,7 @@ select n_name from nation where n_nationkey > (select avg(n_nationkey) + 8 from 
 -- count_all
 select count(*) as n from orders;
 
--- refused_sliding_frame
+-- sliding_frame
 select sum(n_nationkey) over (order by n_name rows between 1 preceding and 1 following) as s from nation;
 
 -- refused_median
