@@ -115,6 +115,32 @@ func TestAWriteIsAllOrNothing(t *testing.T) {
 	}
 }
 
+// lateSink is interrupted while it commits.
+type lateSink struct {
+	sink
+	interrupt func()
+}
+
+func (s *lateSink) Begin(ctx context.Context, w *plan.Write) (exec.Transaction, error) {
+	_, err := s.sink.Begin(ctx, w)
+	return s, err
+}
+
+func (s *lateSink) Commit(context.Context) error {
+	s.interrupt()
+	return nil
+}
+
+func TestACommittedWriteIsNoFailure(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	write := must(plan.NewWrite(scan(anyhow(1), fixed(sequence(0, 5))), "out", false))
+	result := must(exec.Run(ctx, write, exec.Options{Sink: &lateSink{interrupt: cancel}}))
+	defer result.Release()
+	if result.Next() || result.Err() != nil {
+		t.Errorf("got %v", result.Err())
+	}
+}
+
 type selfChecking struct {
 	*source
 	checks int

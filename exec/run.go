@@ -73,6 +73,7 @@ func Run(ctx context.Context, root plan.Node, opts Options) (_ *Result, err erro
 	var rows stream.Stream
 	if w, ok := root.(*plan.Write); ok {
 		rows, err = stream.Of(), q.write(w)
+		ctx = context.WithoutCancel(ctx) // a write that was committed has happened, whatever ctx says now
 		q.close()
 	} else {
 		rows, err = q.start(root)

@@ -36,7 +36,8 @@ Usage:
 
 Flags, before or after files:
   -c TEXT               a script to run, in its place among the files
-  --format FORMAT       table (the default), csv or json; dot or mermaid for explain and relate
+  --format FORMAT       table (the default), csv, json, or spreadsheet: CSV whose text is never a formula;
+                        dot or mermaid for explain and relate
   --help, --version
 
 Environment:
@@ -84,12 +85,16 @@ func run(words []string) int {
 	signals := slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP}, signal.Ignored)
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
+	console := newConsole(args.format)
 	context.AfterFunc(ctx, func() {
-		time.Sleep(unwindTime) // a read of standard input or a write to a full pipe ignores ctx
+		// A read of standard input ignores ctx. A write is waited for, so that the exit status says whether it happened.
+		for time.Sleep(unwindTime); console.Session.IsWriting(); {
+			time.Sleep(unwindTime)
+		}
 		os.Exit(exitInterrupted)
 	})
 
-	switch err := execute(ctx, newConsole(args.format), args.scripts); {
+	switch err := execute(ctx, console, args.scripts); {
 	case err == nil, errors.Is(err, interp.ErrQuit):
 		return 0
 	case errors.Is(err, interp.ErrInterrupted):
@@ -125,7 +130,7 @@ func parseArguments(words []string) (arguments, error) {
 	}
 	args.format = render.Format(*format)
 	if !slices.Contains(render.Formats, args.format) {
-		return args, fmt.Errorf("unknown format %s; expected table, csv, json, dot or mermaid", text.Quote(*format))
+		return args, fmt.Errorf("unknown format %s; expected table, csv, spreadsheet, json, dot or mermaid", text.Quote(*format))
 	}
 	return args, nil
 }

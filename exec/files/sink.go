@@ -83,10 +83,7 @@ func (t *transaction) Commit(ctx context.Context) error {
 			return t.blame(err)
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := t.staging.Commit(record); err != nil {
+	if err := t.staging.Commit(ctx, record); err != nil {
 		return err
 	}
 	t.staging.Close()

@@ -51,7 +51,7 @@ func (j *Job) Run(ctx context.Context, remote string) (*Result, error) {
 		if err := j.write(ctx, remote, write); err != nil {
 			return nil, err
 		}
-		return &Result{RecordReader: stream.ToReader(ctx, schema, stream.Of())}, nil
+		return &Result{RecordReader: stream.ToReader(context.WithoutCancel(ctx), schema, stream.Of())}, nil // it has happened, whatever ctx says now
 	}
 	session, err := j.open(ctx, remote)
 	if err != nil {

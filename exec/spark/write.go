@@ -42,10 +42,7 @@ func (j *Job) write(ctx context.Context, remote string, w *plan.Write) error {
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", w.Path(), err)
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return staging.Commit(manifest.Describe(w, names))
+	return staging.Commit(ctx, manifest.Describe(w, names))
 }
 
 func fileURL(parts ...string) string { return "file:" + filepath.ToSlash(filepath.Join(parts...)) }

@@ -99,7 +99,7 @@ func stage(t *testing.T, folder, text string) (*Staging, *Record) {
 func publish(t *testing.T, folder, text string) {
 	s, record := stage(t, folder, text)
 	defer s.Close()
-	if err := s.Commit(record); err != nil {
+	if err := s.Commit(t.Context(), record); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -118,7 +118,7 @@ func TestOverwriteRefusesWhatItDidNotWrite(t *testing.T) {
 		begun, record := stage(t, folder, "new")
 		put(t, filepath.Join(folder, name), "someone else's")
 		_, refusal := Stage(folder, true)
-		for _, err := range []error{refusal, begun.Commit(record)} {
+		for _, err := range []error{refusal, begun.Commit(t.Context(), record)} {
 			if err == nil || !strings.Contains(err.Error(), "it holds "+name) {
 				t.Errorf("%s: got %v", name, err)
 			}
@@ -144,7 +144,7 @@ func TestAKilledWriteChangesNothingAndIsClearedAway(t *testing.T) {
 
 	publish(t, folder, "new")
 	expectData(t, folder, "new")
-	if err := alive.Commit(record); err != nil {
+	if err := alive.Commit(t.Context(), record); err != nil {
 		t.Fatal(err)
 	}
 	alive.Close()

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +29,9 @@ func Stage(folder string, overwrite bool) (_ *Staging, err error) {
 	if resolved, err := filepath.EvalSymlinks(s.target); err == nil {
 		s.target = resolved
 	}
+	if isWorkingFolder(s.target) {
+		return nil, fmt.Errorf("cannot write %s: it is the working folder, and a write replaces its folder whole; name a new folder inside it", folder)
+	}
 	if _, err := s.checkReplaceable(s.target); err != nil {
 		return nil, err
 	}
@@ -35,6 +40,12 @@ func Stage(folder string, overwrite bool) (_ *Staging, err error) {
 		return nil, fmt.Errorf("cannot write %s: %w", folder, err)
 	}
 	return s, nil
+}
+
+func isWorkingFolder(path string) bool {
+	target, err := os.Stat(path)
+	here, _ := os.Stat(".")
+	return err == nil && os.SameFile(target, here)
 }
 
 func (s *Staging) create() (err error) {
@@ -130,12 +141,13 @@ func (s *Staging) checkReplaceable(folder string) (fs.FileInfo, error) {
 }
 
 // Commit completes the record from what is in Dir, stores it, and puts Dir in the target's place.
-func (s *Staging) Commit(record *Record) error {
+// It heeds ctx up to that rename, so an error always means that nothing was written.
+func (s *Staging) Commit(ctx context.Context, record *Record) error {
 	if err := s.seal(record); err != nil {
 		return fmt.Errorf("cannot write %s: %w", s.shown, err)
 	}
 	old, err := s.checkReplaceable(s.target)
-	if err != nil {
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
 	if old == nil {

@@ -71,7 +71,8 @@ func (s *Session) optimizerOptions() rules.Options {
 }
 
 func (s *Session) optimize(ctx context.Context, logical plan.Node, options rules.Options) (plan.Node, error) {
-	s.nowDoing(activity{doing: "planning"})
+	_, writes := logical.(*plan.Write)
+	s.nowDoing(activity{doing: "planning", writes: writes})
 	return s.options.Optimize(ctx, logical, options)
 }
 
@@ -136,7 +137,7 @@ func (s *Session) query(ctx context.Context, logical plan.Node, p render.Printer
 	if err := drain(result); err != nil {
 		return err
 	}
-	if s.options.Terminal {
+	if s.options.Terminal || ctx.Err() != nil { // an interrupt that came too late must not suggest that nothing was written
 		s.notice("Wrote %s to %s", text.Count(plan.Partitions(write.Input()), "partition"), write.Path())
 	}
 	return nil

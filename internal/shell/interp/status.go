@@ -14,6 +14,7 @@ import (
 type activity struct {
 	started time.Time
 	doing   string
+	writes  bool
 	root    plan.Node
 	stats   func(plan.Node) exec.Stats // nil until rows flow
 }
@@ -26,9 +27,15 @@ func (s *Session) begin() time.Time {
 
 func (s *Session) nowDoing(next activity) {
 	if current := s.activity.Load(); current != nil {
-		next.started = current.started
+		next.started, next.writes = current.started, next.writes || current.writes
 		s.activity.Store(&next)
 	}
+}
+
+// IsWriting reports whether the running statement is a write. It may be called while another method runs.
+func (s *Session) IsWriting() bool {
+	a := s.activity.Load()
+	return a != nil && a.writes
 }
 
 // Status describes the running statement in a short line.

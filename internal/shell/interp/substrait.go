@@ -2,10 +2,7 @@ package interp
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,19 +11,10 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 )
 
-const maxSubstraitBytes = 64 << 20
-
 func (s *Session) importSubstrait(path string) (plan.Node, error) {
-	file, err := os.Open(path)
+	data, err := readPlanFile(path)
 	if err != nil {
 		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxSubstraitBytes+1))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
-	}
-	if len(data) > maxSubstraitBytes {
-		return nil, fmt.Errorf("%s: a Substrait plan may have at most %d MiB", path, maxSubstraitBytes>>20)
 	}
 	node, err := substrait.Import(data, substrait.Catalog{Tables: s.catalog.Tables, Functions: s.catalog.Functions})
 	if err != nil {
@@ -48,5 +36,5 @@ func (s *Session) exportSubstrait(ctx context.Context, export *dsl.Export) error
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(export.Path, data, 0o666)
+	return writePlanFile(export.Path, data)
 }

@@ -13,15 +13,19 @@ type Format string
 
 // The formats. DOT and Mermaid draw plans and relationships only.
 const (
-	Table   Format = "table"
-	CSV     Format = "csv"
-	JSON    Format = "json"
-	DOT     Format = "dot"
-	Mermaid Format = "mermaid"
+	Table Format = "table"
+	CSV   Format = "csv"
+	// Spreadsheet is CSV in which no text is taken for a formula.
+	Spreadsheet Format = "spreadsheet"
+	JSON        Format = "json"
+	DOT         Format = "dot"
+	Mermaid     Format = "mermaid"
 )
 
 // Formats lists every format.
-var Formats = []Format{Table, CSV, JSON, DOT, Mermaid}
+var Formats = []Format{Table, CSV, Spreadsheet, JSON, DOT, Mermaid}
+
+func (f Format) isForPrograms() bool { return f == CSV || f == Spreadsheet || f == JSON }
 
 // Printer writes in one format. The zero Format is Table.
 type Printer struct {
@@ -61,7 +65,11 @@ func (p Printer) Paint(style Style, s string) string {
 
 // Lines writes lines of text as they are.
 func (p Printer) Lines(lines ...string) error {
-	_, err := io.WriteString(p.Out, strings.Join(lines, "\n")+"\n")
+	text := strings.Join(lines, "\n") + "\n"
+	if p.Format == Spreadsheet {
+		text = p.asCells(text)
+	}
+	_, err := io.WriteString(p.Out, text)
 	return err
 }
 

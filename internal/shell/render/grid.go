@@ -77,7 +77,7 @@ func (p Printer) grid(g *Grid) error {
 
 // Listing writes a grid in the printer's format, as a result whose columns are strings.
 func (p Printer) Listing(g *Grid) error {
-	if p.Format != CSV && p.Format != JSON {
+	if !p.Format.isForPrograms() {
 		return p.AsComments(func(p Printer) error { return p.grid(g) })
 	}
 	fields := make([]arrow.Field, len(g.header))
@@ -108,7 +108,7 @@ func (p Printer) Prose(prose string) error {
 
 // Heading writes a line above what follows. CSV and JSON, which are for programs, have none.
 func (p Printer) Heading(heading string) error {
-	if p.Format == CSV || p.Format == JSON {
+	if p.Format.isForPrograms() {
 		return nil
 	}
 	return p.AsComments(func(p Printer) error { return p.Lines("", p.Paint(Bold, text.Escape(heading))) })

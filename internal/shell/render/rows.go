@@ -25,7 +25,7 @@ type appender = func(dst []byte, row int) []byte
 // Rows writes a result. CSV and JSON are written as the rows arrive.
 func (p Printer) Rows(rows array.RecordReader) error {
 	switch p.Format {
-	case CSV:
+	case CSV, Spreadsheet:
 		return p.stream(rows, p.csvSyntax(rows.Schema()))
 	case JSON:
 		return p.stream(rows, jsonSyntax(rows.Schema()))
@@ -187,7 +187,11 @@ func (p Printer) quoteField(line []byte, start int) []byte {
 	if p.Terminal {
 		line = append(line[:start], text.Escape(string(line[start:]))...)
 	}
-	if field := line[start:]; len(field) > 0 && !bytes.ContainsAny(field, ",\"\r\n") {
+	special := ",\"\r\n"
+	if p.Format == Spreadsheet {
+		line, special = keepText(line, start), ",\"\r\n;\t" // which some locales take for the separator
+	}
+	if field := line[start:]; len(field) > 0 && !bytes.ContainsAny(field, special) {
 		return line
 	}
 	field := bytes.ReplaceAll(line[start:], []byte(`"`), []byte(`""`))

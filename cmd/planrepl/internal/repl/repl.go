@@ -38,8 +38,10 @@ func (c *Console) Run(ctx context.Context, script interp.Script) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process
-	err := c.Progress.During(c.Session.Status, func() error { return c.Session.Run(ctx, script, c.Out) })
-	c.Report(err)
+	err := c.Progress.During(c.Session.Status, func() error { return c.Session.Run(ctx, script, interruptible{ctx, c.Out}) })
+	reporting := *c
+	reporting.Messages.Out = interruptible{ctx, c.Messages.Out} // it may be the same pipe
+	reporting.Report(err)
 	return err
 }
 
