@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -45,6 +46,19 @@ func (s *Source) CheckLayout(ctx context.Context, table *plan.Table) error {
 		s.checked.Store(table)
 	}
 	return err
+}
+
+// Checked reports whether a table's layout and order are known to hold, from statistics or from an earlier check.
+func (s *Source) Checked(table *plan.Table) bool {
+	if s.checked.Load() == table || s.serves(table) != nil {
+		return s.checked.Load() == table
+	}
+	for p, spans := range s.partitions {
+		if slices.ContainsFunc(spans, func(at span) bool { return !statisticsProve(table, p, at) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // statisticsProve reports whether a span is known to keep every claim without being read.

@@ -27,11 +27,12 @@ const (
 type Estimator struct {
 	relations map[plan.Node]*Relation
 	tables    map[*plan.Table]*table
+	outputs   map[plan.Node]output
 }
 
 // New returns an estimator.
 func New() *Estimator {
-	return &Estimator{relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}}
+	return &Estimator{relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}, outputs: map[plan.Node]output{}}
 }
 
 // Of estimates the output of a logical or physical node.

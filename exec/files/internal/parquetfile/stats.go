@@ -24,6 +24,9 @@ type Stats struct {
 	NullsCounted bool
 	// MayBeNaN is set for floats unless the footer counts no NaN. NaN sorts above Max.
 	MayBeNaN bool
+
+	// These are only for estimates, and are 0 when unknown. Bytes adds up the lengths of a string column's values.
+	Nulls, Distinct, Bytes int64
 }
 
 // Upper returns a bound that holds for NaN too, or null.
@@ -40,6 +43,22 @@ func (f *File) Stats(block, column int) Stats {
 	if !ok {
 		return Stats{}
 	}
+	s, chunk := f.proven(block, column, leaf), f.meta.RowGroups[f.blocks[block].group].Columns[leaf].MetaData
+	if raw := chunk.Statistics; raw != nil {
+		s.Nulls, s.Distinct = max(raw.GetNullCount(), 0), max(raw.GetDistinctCount(), 0)
+	}
+	const lengthBytes = 4
+	switch values := chunk.NumValues - s.Nulls; {
+	case f.meta.Schema.Column(leaf).PhysicalType() != parquet.Types.ByteArray:
+	case chunk.SizeStatistics != nil && chunk.SizeStatistics.IsSetUnencodedByteArrayDataBytes():
+		s.Bytes = chunk.SizeStatistics.GetUnencodedByteArrayDataBytes()
+	default: // a dictionary makes the chunk smaller than its values, of which only the bounds are then known
+		s.Bytes = max(chunk.TotalUncompressedSize-lengthBytes*values, values*int64(len(s.Min.Text())+len(s.Max.Text()))/2)
+	}
+	return s
+}
+
+func (f *File) proven(block, column, leaf int) Stats {
 	group, descriptor, t := f.meta.RowGroups[f.blocks[block].group], f.meta.Schema.Column(leaf), f.schema.Field(column).Type
 	s := Stats{NoNulls: descriptor.MaxDefinitionLevel() == 0, MayBeNaN: arrow.IsFloating(t.ID())}
 	s.NullsCounted = s.NoNulls

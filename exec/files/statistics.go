@@ -1,0 +1,67 @@
+package files
+
+import (
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// statistics returns what the files' metadata says, without reading a row.
+func (s *Source) statistics() plan.Statistics {
+	out := plan.Statistics{PartitionRows: make([]int64, len(s.partitions)), Columns: map[string]plan.ColumnStatistics{}}
+	for p, spans := range s.partitions {
+		for _, at := range spans {
+			for _, rows := range at.file.data.Blocks()[at.from:at.to] {
+				out.PartitionRows[p] += rows
+			}
+		}
+	}
+	for i, c := range s.dataset.Columns() {
+		out.Columns[c.Name()] = s.dataset.columnStatistics(i)
+	}
+	return out
+}
+
+func (d *Dataset) columnStatistics(column int) (out plan.ColumnStatistics) {
+	var rows, nulls, bytes, measured float64
+	var common parquetfile.Stats // the bounds that all blocks share
+	blocks, bounded, counted, saturated := 0, true, true, true
+	for _, f := range d.files {
+		for block, n := range f.data.Blocks() {
+			s := f.stats(block, column)
+			if rows += float64(n); s.AllNull {
+				nulls += float64(n)
+				continue
+			}
+			if nulls += float64(min(s.Nulls, n)); s.Bytes > 0 {
+				bytes, measured = bytes+float64(s.Bytes), measured+float64(max(n-s.Nulls, 1))
+			}
+			bounded = bounded && !s.Min.IsNull() && !s.Max.IsNull()
+			if blocks++; blocks == 1 {
+				out.Min, out.Max, common = s.Min, s.Max, s
+			}
+			out.Min, out.Max = extreme(out.Min, s.Min, -1), extreme(out.Max, s.Max, 1)
+			common.Min, common.Max = extreme(common.Min, s.Min, 1), extreme(common.Max, s.Max, -1)
+			const rowsPerValue = 8
+			out.Distinct, counted, saturated = max(out.Distinct, s.Distinct), counted && s.Distinct > 0, saturated && s.Distinct <= n/rowsPerValue
+		}
+	}
+	// Blocks that cover one range, and have each of their values many times, most likely have the same values.
+	if !counted || blocks > 1 && !(saturated && bounded && common.Min.Compare(common.Max) <= 0) {
+		out.Distinct = 0
+	}
+	if !bounded || out.Min.Compare(out.Max) > 0 {
+		out.Min, out.Max = layout.Null(), layout.Null()
+	}
+	const widest = 1 << 30
+	out.NullShare, out.Width = nulls/max(rows, 1), min(bytes/max(measured, 1), widest)
+	return out
+}
+
+// extreme returns the lesser (side -1) or the greater (side 1) of two values.
+func extreme(a, b layout.Value, side int) layout.Value {
+	if b.Compare(a) == side {
+		return b
+	}
+	return a
+}
