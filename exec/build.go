@@ -65,6 +65,8 @@ func (s *stage) wire() error {
 		return wireOperator(s, n, operator.Window)
 	case *plan.Unnest:
 		return wireOperator(s, n, operator.Unnest)
+	case *plan.GroupLimit:
+		return wireOperator(s, n, operator.GroupLimit)
 	case *plan.PartitionLimit:
 		return s.wireLimit(n.Count(), 0)
 	case *plan.Limit:

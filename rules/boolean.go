@@ -93,18 +93,20 @@ func simplifyNot(not *plan.Call) (_ plan.Expr, err error) {
 }
 
 // factorOrs rests on the distributive law, which holds with nulls. A factor is evaluated sooner than it was,
-// so one that can fail stays in its branches.
+// so one that can fail stays in its branches, unless it opens the first and is evaluated on every row already.
 var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an or shares out of it", func(r *run, c *plan.Call) (plan.Expr, error) {
 	if c.Op() != plan.OpOr || r.traits.Of(c).Impure {
 		return c, nil
 	}
-	common := slices.DeleteFunc(operands(c.Args()[0], plan.OpAnd), func(e plan.Expr) bool { return isLiteral(e) || !r.harmless(e) })
+	common := operands(c.Args()[0], plan.OpAnd)
+	opening := common[0]
+	common = slices.DeleteFunc(common, func(e plan.Expr) bool { return isLiteral(e) || plan.IsVolatile(e) || !r.harmless(e) && e != opening })
 	for _, branch := range c.Args()[1:] {
 		if len(common) == 0 {
 			break
 		}
 		has := r.setOf(operands(branch, plan.OpAnd))
-		common = slices.DeleteFunc(common, func(e plan.Expr) bool { return !r.contains(has, e) })
+		common = slices.DeleteFunc(common, func(e plan.Expr) bool { return !r.containsEitherWay(has, e) })
 	}
 	if len(common) == 0 {
 		return c, nil
@@ -112,7 +114,7 @@ var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an
 	shared, branches := r.setOf(common), make([]plan.Expr, len(c.Args()))
 	for i, branch := range c.Args() {
 		var err error
-		rest := slices.DeleteFunc(operands(branch, plan.OpAnd), func(e plan.Expr) bool { return r.contains(shared, e) })
+		rest := slices.DeleteFunc(operands(branch, plan.OpAnd), func(e plan.Expr) bool { return r.containsEitherWay(shared, e) })
 		if branches[i], err = connect(plan.OpAnd, rest); err != nil {
 			return nil, err
 		}
@@ -123,6 +125,16 @@ var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an
 	}
 	return connect(plan.OpAnd, append(common, rest))
 })
+
+// containsEitherWay also finds a comparison with its operands swapped, as b = a for a = b.
+func (r *run) containsEitherWay(set exprSet, e plan.Expr) bool {
+	c, ok := e.(*plan.Call)
+	if found := r.contains(set, e); found || !ok || scalar.Mirrored(c.Op()) == "" {
+		return found
+	}
+	swapped, err := plan.NewCall(scalar.Mirrored(c.Op()), c.Args()[1], c.Args()[0])
+	return err == nil && r.contains(set, swapped)
+}
 
 func (r *run) setOf(exprs []plan.Expr) exprSet {
 	set := exprSet{}

@@ -25,7 +25,7 @@ type batch struct {
 // run is the state of one optimization.
 type run struct {
 	ctx           context.Context
-	trace         func(Step)
+	options       Options
 	broadcastRows float64
 	// patience bounds both the firings at one place and the depth of the plan. Rules that end stay far below it.
 	patience int
@@ -35,6 +35,7 @@ type run struct {
 	earlier map[string]map[plan.Node]plan.Node // settled, by batch, so that a second run visits only what changed
 	path    []ancestor
 	fired   []string
+	reasons []string // of the rule being tried
 
 	// readsPartitionID says that the plan can see which partition a row is in.
 	readsPartitionID bool
@@ -57,7 +58,7 @@ type ancestor struct {
 
 func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) {
 	r := &run{
-		ctx: ctx, trace: options.Trace, broadcastRows: float64(options.Distribution.BroadcastRows),
+		ctx: ctx, options: options, broadcastRows: float64(options.Distribution.BroadcastRows),
 		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{},
 		traits: trait.NewCache(), stable: map[string]map[*plan.Call]bool{},
 		facts: facts.New(), estimates: estimate.New(),
@@ -151,6 +152,7 @@ func (r *run) fireFirst(n plan.Node) (plan.Node, error) {
 
 // try applies a rule to one node, and holds it to its promise.
 func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
+	r.reasons = nil
 	next, err := rule.apply(r, n)
 	switch {
 	case err != nil:
@@ -164,7 +166,10 @@ func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
 			rule.name, operator(n), n.Columns(), operator(next), next.Columns())
 	}
 	r.fired = append(r.fired, rule.name)
-	if r.trace == nil {
+	for _, reason := range r.reasons {
+		r.options.Reason(rule.name, reason)
+	}
+	if r.options.Trace == nil {
 		return next, nil
 	}
 	before, beforeErr := r.wholePlan(n)
@@ -172,7 +177,7 @@ func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return nil, fmt.Errorf("rule %s broke the plan: %w", rule.name, err)
 	}
-	r.trace(Step{Rule: rule.name, Before: before, After: after})
+	r.options.Trace(Step{Rule: rule.name, Before: before, After: after})
 	return next, nil
 }
 

@@ -66,17 +66,6 @@ func every[T any](items []T, holds func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
 }
 
-// strictArgs returns the arguments that make a call null by being null.
-func strictArgs(c *plan.Call) []plan.Expr {
-	switch {
-	case c.Op() == plan.OpIn:
-		return c.Args()[:1]
-	case c.Op().IsStrict():
-		return c.Args()
-	}
-	return nil
-}
-
 // connect joins conditions by "and" or "or". With none it gives the operator's neutral literal.
 func connect(op plan.Op, conditions []plan.Expr) (plan.Expr, error) {
 	switch len(conditions) {

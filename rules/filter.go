@@ -3,8 +3,6 @@ package rules
 import (
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -216,7 +214,7 @@ var pushFilterThroughWindow = filterOver("PushFilterThroughWindow", "filters on 
 func respectsEquality(e plan.Expr) bool {
 	switch e := e.(type) {
 	case *plan.Column:
-		return !hasEqualVariants(e.Type())
+		return !scalar.HasEqualVariants(e.Type())
 	case *plan.Call:
 		return every(e.Args(), func(arg plan.Expr) bool {
 			_, bare := scalar.Unwidened(arg).(*plan.Column)
@@ -224,10 +222,4 @@ func respectsEquality(e plan.Expr) bool {
 		})
 	}
 	return true
-}
-
-func hasEqualVariants(t arrow.DataType) bool {
-	nested, ok := t.(arrow.NestedType)
-	return isFloat(t) || t.ID() == arrow.MAP ||
-		ok && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasEqualVariants(f.Type) })
 }

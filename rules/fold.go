@@ -86,7 +86,7 @@ func (w exprWalk) one(e plan.Expr) (plan.Expr, error) {
 // as it is: it may stand in a branch that no row takes, or over no rows at all.
 var foldConstants = exprRule("FoldConstants", "computes what does not depend on the row", func(r *run, c *plan.Call) (plan.Expr, error) {
 	const longestText = 1 << 16
-	if slices.ContainsFunc(strictArgs(c), isNull) {
+	if slices.ContainsFunc(scalar.StrictArgs(c), isNull) {
 		return nullOf(c.Type())
 	}
 	// A scalar argument that is still a call is folded first, or has failed.

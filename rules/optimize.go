@@ -21,6 +21,8 @@ type Options struct {
 	Disabled []string
 	// Trace, if set, is called each time a rule fires.
 	Trace func(Step)
+	// Reason, if set, is told why a rule has removed or split an operator, or dropped rows early.
+	Reason func(rule, reason string)
 }
 
 // Optimize returns a verified physical plan that gives the rows of a logical one, in the same columns.

@@ -62,27 +62,12 @@ func neverTrue(condition plan.Expr, nulls []*plan.Column) bool {
 			return every(c.Args(), rejects)
 		case plan.OpNot:
 			if test, ok := asCall(c.Args()[0], plan.OpIsNull); ok {
-				return alwaysNull(test.Args()[0], nulls)
+				return scalar.AlwaysNull(test.Args()[0], nulls)
 			}
 		case plan.OpNotDistinct:
 			_, subject, others := scalar.Oriented(c)
-			return isLiteral(others[0]) && !isNull(others[0]) && alwaysNull(subject, nulls)
+			return isLiteral(others[0]) && !isNull(others[0]) && scalar.AlwaysNull(subject, nulls)
 		}
 	}
-	return alwaysNull(condition, nulls)
-}
-
-// alwaysNull reports whether e is null whenever all of these columns are.
-func alwaysNull(e plan.Expr, nulls []*plan.Column) bool {
-	null := func(e plan.Expr) bool { return alwaysNull(e, nulls) }
-	switch e := e.(type) {
-	case *plan.Column:
-		return slices.Contains(nulls, e)
-	case *plan.Call:
-		if op := e.Op(); op == plan.OpAnd || op == plan.OpOr || op == plan.OpCoalesce {
-			return every(e.Args(), null)
-		}
-		return slices.ContainsFunc(strictArgs(e), null)
-	}
-	return false
+	return scalar.AlwaysNull(condition, nulls)
 }

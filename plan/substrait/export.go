@@ -113,7 +113,7 @@ func checkExportable(n plan.Node, portable bool) error {
 	switch n := n.(type) {
 	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.Window, *plan.Union:
 		return nil
-	case *plan.HashJoin, *plan.HashAggregate, *plan.PartitionSort, *plan.PartitionLimit, *plan.Exchange:
+	case *plan.HashJoin, *plan.HashAggregate, *plan.PartitionSort, *plan.PartitionLimit, *plan.GroupLimit, *plan.Exchange:
 		if !portable {
 			return nil
 		}

@@ -104,6 +104,8 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs()), d.order
 	case *plan.Limit:
 		return ex.fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
+	case *plan.GroupLimit:
+		return ex.relation(n.Input(), d), d.order // it is a hint
 	case *plan.PartitionLimit:
 		return ex.fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
 	case sorting:

@@ -120,7 +120,7 @@ func (ts *terms) DeriveFacts(node plan.Node, in []*Facts) *Facts {
 		return joinFacts(n, in[0], in[1])
 	case *plan.SendFilter, *plan.ApplyFilter:
 		return in[0]
-	case *plan.Limit, *plan.PartitionLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
+	case *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
 		return in[0]
 	}
 	return ts.fresh(node.Columns())

@@ -16,6 +16,9 @@ var mirrored = map[plan.Op]plan.Op{
 	plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
 }
 
+// Mirrored returns the comparison that holds with op's operands swapped, or "" if op is no comparison of two.
+func Mirrored(op plan.Op) plan.Op { return mirrored[op] }
+
 // Compares reports whether op looks only at where its operands stand in the order of their type.
 func Compares(op plan.Op) bool { return mirrored[op] != "" || op == plan.OpIn }
 

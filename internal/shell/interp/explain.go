@@ -2,6 +2,7 @@ package interp
 
 import (
 	"context"
+	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
@@ -12,16 +13,25 @@ import (
 	"github.com/unshuffle-go/unshuffle/rules"
 )
 
+// mostRewrites bounds the reasons that explain prints.
+const mostRewrites = 100
+
 func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.Printer) error {
 	options := s.optimizerOptions()
 	var trace render.Trace
+	var rewrites []render.Rewrite
+	options.Reason = func(rule, reason string) {
+		if rewrite := (render.Rewrite{Rule: rule, Reason: reason}); len(rewrites) < mostRewrites && !slices.Contains(rewrites, rewrite) {
+			rewrites = append(rewrites, rewrite)
+		}
+	}
 	switch statement.Mode {
 	case "logical":
 		rewritten, err := rules.Rewrite(ctx, statement.Plan, options)
 		if err != nil {
 			return err
 		}
-		return p.Explain(render.Explanation{Root: rewritten, Logical: true})
+		return p.Explain(render.Explanation{Root: rewritten, Logical: true, Rewrites: rewrites})
 	case "analyze":
 		if err := requireData(statement.Plan); err != nil {
 			return err
@@ -33,9 +43,9 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 	if err != nil {
 		return err
 	}
-	e := render.Explanation{Root: physical, RowsOnly: s.options.Reproducible}
+	e := render.Explanation{Root: physical, Rewrites: rewrites, RowsOnly: s.options.Reproducible}
 	if !options.Distribution.DisableRelationships && p.Format != render.JSON {
-		options.Trace, options.Distribution.DisableRelationships = nil, true
+		options.Trace, options.Reason, options.Distribution.DisableRelationships = nil, nil, true
 		// The baseline is only for comparison: where it cannot be planned, it is left out.
 		if baseline, err := s.optimize(ctx, statement.Plan, options); err == nil {
 			e.Baseline = baseline

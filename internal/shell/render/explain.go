@@ -29,7 +29,14 @@ type Explanation struct {
 	// RowsOnly leaves out the measurements that differ from run to run.
 	RowsOnly bool
 	// Spark is nil unless the plan is for Spark.
-	Spark *SparkJob
+	Spark    *SparkJob
+	Rewrites []Rewrite
+}
+
+// Rewrite says why a rule has left the plan looking unlike its query.
+type Rewrite struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
 }
 
 // Explain writes a plan.
@@ -37,6 +44,7 @@ func (p Printer) Explain(e Explanation) error {
 	switch p.Format {
 	case JSON:
 		root := e.json(e.Root)
+		root.Rewrites = e.Rewrites
 		if root.Spark = e.Spark; e.Spark != nil && e.Spark.Rows != nil {
 			root.Rows, root.ShuffleBytes = e.Spark.Rows, e.Spark.ShuffleBytes
 		}
@@ -61,6 +69,9 @@ func (p Printer) Explain(e Explanation) error {
 		}
 	}
 	write(e.Root, "")
+	for _, rewrite := range e.Rewrites {
+		lines = append(lines, p.Paint(Faint, text.Escape(text.Shorten(rewrite.Rule+": "+rewrite.Reason, lineLength))))
+	}
 	if !e.Logical {
 		lines = append(lines, p.Paint(Bold, strings.Join(e.summary(), "; ")))
 	}
@@ -172,6 +183,7 @@ type nodeJSON struct {
 	*statsJSON
 	Text     string     `json:"text"`
 	Spark    *SparkJob  `json:"spark,omitempty"`
+	Rewrites []Rewrite  `json:"rewrites,omitempty"`
 	Children []nodeJSON `json:"children"`
 }
 

@@ -110,7 +110,7 @@ func checkNodes(n plan.Node, depth int) error {
 		return fmt.Errorf("a plan more than %d operators deep cannot run on Spark", maxDepth)
 	}
 	switch n.(type) {
-	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.PartitionSort,
+	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.PartitionSort,
 		*plan.Window, *plan.Unnest, *plan.Union, *plan.HashJoin, *plan.HashAggregate, *plan.Exchange, *plan.Write:
 	case *plan.Join, *plan.Aggregate, *plan.Sort, *plan.Repartition:
 		return fmt.Errorf("%s is a logical operator: optimize the plan before running it on Spark", operatorName(n))
@@ -161,6 +161,9 @@ func (t *translator) result(root plan.Node) query {
 
 // emit writes one node.
 func (t *translator) emit(n plan.Node, r request) relation {
+	if l, ok := n.(*plan.GroupLimit); ok {
+		return t.emit(l.Input(), r) // Spark adds its own, from the filter on the rank
+	}
 	if !r.cut && needsRowsTogether(n) {
 		if groups := t.groupsOf(n); groups != nil {
 			return t.cutInto(groups, n, r, func(q query) query { return q })
