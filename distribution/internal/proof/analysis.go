@@ -19,7 +19,6 @@ import (
 type Analysis struct {
 	Terms     *terms
 	relations map[relationKey]layout.Relationship
-	bare      map[*layout.Range]*layout.Range
 	binned    map[binKey]monotone.BinnedRange
 	narrow    map[*plan.Filter]*layout.Range
 
@@ -39,7 +38,6 @@ func NewAnalysis() *Analysis {
 	return &Analysis{
 		Terms:     &terms{interned: map[termKey]*term{}},
 		relations: map[relationKey]layout.Relationship{},
-		bare:      map[*layout.Range]*layout.Range{},
 		binned:    map[binKey]monotone.BinnedRange{},
 		narrow:    map[*plan.Filter]*layout.Range{},
 
@@ -60,17 +58,6 @@ func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relatio
 		a.relations[key] = r
 	}
 	return r
-}
-
-func (a *Analysis) WithoutBounds(l layout.Layout) layout.Layout {
-	r, ok := l.(*layout.Range)
-	if !ok || r.Bounds() == nil {
-		return l
-	}
-	if a.bare[r] == nil {
-		a.bare[r], _ = r.WithBounds(nil) // removing bounds cannot fail
-	}
-	return a.bare[r]
 }
 
 // A Site is one use of a node in a plan.

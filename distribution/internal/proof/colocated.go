@@ -64,7 +64,7 @@ func (k Keyset) slotsLike(at Slot) []Slot {
 // narrow keeps, of each slot's choices, those that fit the side's first view that leaves every slot one.
 func (s Side) narrow(choices [][]Slot, like layout.Layout) [][]Slot {
 	for _, w := range s.Views {
-		if len(w.Keys) != len(choices) || !SameStyle(like, w.Layout) {
+		if len(w.Keys) != len(choices) || !layout.Similar(like, w.Layout) {
 			continue
 		}
 		kept := make([][]Slot, len(choices))
@@ -104,7 +104,7 @@ func (a *Analysis) CommonTargets(list []Target, sides []Side, refine bool) []Tar
 		layouts := []layout.Layout{v.Layout}
 		for _, s := range sides[1:] {
 			i := slices.IndexFunc(s.Views, func(w view) bool {
-				return !w.isPartial() && len(w.Keys) == len(v.Keys) && s.sharedKeys(&w, v.Target) == len(v.Keys) && SameStyle(v.Layout, w.Layout)
+				return !w.isPartial() && len(w.Keys) == len(v.Keys) && s.sharedKeys(&w, v.Target) == len(v.Keys) && layout.Similar(v.Layout, w.Layout)
 			})
 			if i >= 0 && !slices.Contains(layouts, s.Views[i].Layout) {
 				layouts = append(layouts, s.Views[i].Layout)
@@ -124,16 +124,6 @@ func (a *Analysis) CommonTargets(list []Target, sides []Side, refine bool) []Tar
 		}
 	}
 	return list
-}
-
-func SameStyle(x, y layout.Layout) bool {
-	if r, ok := x.(*layout.Range); ok {
-		other, ok := y.(*layout.Range)
-		return ok && slices.Equal(r.Ordering(), other.Ordering())
-	}
-	h, ok1 := x.(*layout.Hash)
-	other, ok2 := y.(*layout.Hash)
-	return ok1 && ok2 && slices.EqualFunc(h.KeyTypes(), other.KeyTypes(), layout.HashAlike)
 }
 
 // SharedTargets lists the layouts that all of the sides have, with no row moved.

@@ -127,12 +127,12 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 		}
 		return !arrow.IsNested(t.ID()) && !slices.ContainsFunc(l.Points(), func(p layout.Point) bool { return !holds(p) }) &&
 			!slices.ContainsFunc(l.Bounds(), func(b layout.Bounds) bool { return !holds(b.First) || !holds(b.Last) })
-	case *layout.Hash:
+	case layout.Hashed:
 		t := l.KeyTypes()[i]
-		if layout.HashAlike((*key).Type(), t) {
+		if l.Alike((*key).Type(), t) {
 			return true
 		}
-		if *key = scalar.Uncast(*key); layout.HashAlike((*key).Type(), t) {
+		if *key = scalar.Uncast(*key); l.Alike((*key).Type(), t) {
 			return true
 		}
 		widened, err := plan.NewCast(*key, t)

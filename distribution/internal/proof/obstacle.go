@@ -72,7 +72,7 @@ func viewObstacle(s Side, v view, t Target, r Route) string {
 	case shared < max(len(v.Keys), len(t.Keys)):
 		return v.ownerName() + " is hashed on a different list of keys"
 	}
-	return hashObstacle(v.Layout.(*layout.Hash), t.Layout.(*layout.Hash), v.ownerName())
+	return hashObstacle(v.Layout, t.Layout, v.ownerName())
 }
 
 func (s Side) lastKey(v view) plan.Expr {
@@ -117,9 +117,14 @@ func lacksPoint(from, to *layout.Range, m layout.Mapping) layout.Point {
 	return nil
 }
 
-func hashObstacle(from, to *layout.Hash, owner string) string {
+func hashObstacle(source, target layout.Layout, owner string) string {
+	from, fromHash := source.(layout.Hashed)
+	to, toHash := target.(layout.Hashed)
+	if !fromHash || !toHash {
+		return ""
+	}
 	for i, have := range from.KeyTypes() {
-		if want := to.KeyTypes()[i]; !layout.HashAlike(have, want) {
+		if want := to.KeyTypes()[i]; !from.Alike(have, want) {
 			names := []string{plan.TypeName(have), plan.TypeName(want)}
 			slices.Sort(names)
 			return names[0] + " and " + names[1] + " hash differently"

@@ -89,7 +89,7 @@ func (a *Analysis) claimOf(p plan.Partitioning, f *Facts, owner string) Claim {
 }
 
 func (a *Analysis) withStrayNulls(c Claim) Claim {
-	c.Layout, c.stray = a.WithoutBounds(c.Layout), true
+	c.Layout, c.stray = layout.WithoutBounds(c.Layout), true
 	return c
 }
 
@@ -170,7 +170,7 @@ func (a *Analysis) exchangeProps(e *plan.Exchange, in State) *Props {
 	if p.Empty = emptyWhere(p.Partitions, func(i int) bool { return !reached[i] }); !p.Replicated {
 		c := a.claimOf(spec.Target, in.Facts, "")
 		// The target's bounds, if it has any, are not known to hold of these rows.
-		c.Layout = a.WithoutBounds(c.Layout)
+		c.Layout = layout.WithoutBounds(c.Layout)
 		p.Claims = []Claim{c}
 	}
 	return p

@@ -153,7 +153,7 @@ func (a *Analysis) unmetByJoin(join *plan.HashJoin, in []State) string {
 }
 
 func (a *Analysis) sideAndTarget(in State, p plan.Partitioning) (Side, Target) {
-	return a.SideOf(in, KeysOf(in.Facts, p.Keys, p.StrayNulls)), Target{Layout: a.WithoutBounds(p.Layout), Keys: Positions(len(p.Keys))}
+	return a.SideOf(in, KeysOf(in.Facts, p.Keys, p.StrayNulls)), Target{Layout: layout.WithoutBounds(p.Layout), Keys: Positions(len(p.Keys))}
 }
 
 func (a *Analysis) hasLayout(in State, p plan.Partitioning) bool {

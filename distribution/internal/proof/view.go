@@ -197,7 +197,7 @@ func (a *Analysis) asTarget(v view) (Target, bool) {
 	t := v.Target
 	t.stray = false
 	if !v.isPartial() {
-		t.Layout = a.WithoutBounds(t.Layout)
+		t.Layout = layout.WithoutBounds(t.Layout)
 		return t, true
 	}
 	r := v.Layout.(*layout.Range)

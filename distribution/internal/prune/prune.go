@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
-	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
@@ -97,12 +97,12 @@ func reachable(p plan.Partitioning, condition plan.Expr) ([]bool, error) {
 	if r, isRange := p.Layout.(*layout.Range); isRange {
 		return reachedBy(r, keyRangesOf(r, p.Keys, condition)), nil
 	}
+	hashed, isHash := p.Layout.(layout.Hashed)
 	points, fixed, _ := leadingValues(p.Keys, func(key plan.Expr) domain.Set { return keyDomain(condition, key).Counted(key.Type()) })
-	if fixed < len(p.Keys) && len(points) > 0 {
+	if !isHash || fixed < len(p.Keys) && len(points) > 0 {
 		return nil, nil
 	}
-	reached := make([]bool, p.Layout.Partitions())
-	return reached, markBuckets(reached, p.Keys, points)
+	return reachedBuckets(hashed, p.Keys, points)
 }
 
 // leadingValues lists the values that so many leading keys can have together, and gives the domain of the key after them.
@@ -129,41 +129,36 @@ func extend(prefixes []layout.Point, values []layout.Value) []layout.Point {
 	return longer
 }
 
-func markBuckets(reached []bool, keys []plan.Expr, points []layout.Point) error {
-	hashes := make([]uint32, 0, len(points))
-next:
+func reachedBuckets(l layout.Hashed, keys []plan.Expr, points []layout.Point) ([]bool, error) {
+	// A value must be hashed as its key's type. If that cannot hold it, no row has it.
+	columns := make([][]layout.Value, len(keys))
 	for _, point := range points {
-		literals := make([]plan.Expr, len(keys))
 		for i, v := range point {
-			// The value must be hashed as the key's type. If that cannot hold it, no row has it.
-			// A string that is compared as binary is the exception, and hashes as its bytes do.
-			if v.Kind() == layout.KindBinary {
-				literals[i] = plan.LiteralOf(v)
-				continue
-			}
-			var err error
-			if literals[i], err = plan.NewLiteral(v, keys[i].Type()); err != nil {
-				continue next
+			if v.Kind() == layout.KindBinary && keys[i].Type().ID() == arrow.STRING { // a string that is compared as binary
+				point[i] = layout.String(v.Text())
 			}
 		}
-		call, err := plan.NewCall(plan.OpHash, literals...)
-		if err != nil {
-			return err
+		if point = typedPrefix(point, keys); len(point) == len(keys) {
+			for i, v := range point {
+				columns[i] = append(columns[i], v)
+			}
 		}
-		h, err := eval.Constant(call)
-		if err != nil {
-			return err
-		}
-		hashes = append(hashes, uint32(h.Int()))
 	}
-	ids := make([]int32, len(hashes))
-	if err := hash.PartitionIDs(ids, hashes, len(reached)); err != nil {
-		return err
+	arrays := make([]arrow.Array, len(keys))
+	for i, key := range keys {
+		var err error
+		if arrays[i], err = eval.ArrayOf(memory.NewGoAllocator(), key.Type(), columns[i]); err != nil {
+			return nil, err
+		}
+	}
+	reached, ids := make([]bool, l.Partitions()), make([]int32, len(columns[0]))
+	if err := l.Locate(ids, arrays); err != nil {
+		return nil, err
 	}
 	for _, id := range ids {
 		reached[id] = true
 	}
-	return nil
+	return reached, nil
 }
 
 func domainOf(condition, key plan.Expr) domain.Set {

@@ -116,7 +116,7 @@ func (h *columnFamilies) addTables(scans []*plan.Scan) {
 	for family, preferred := range h.tables {
 		var like []layout.Layout
 		for _, w := range preferred {
-			if slices.Equal(w.Keys, preferred[0].Keys) && proof.SameStyle(w.Layout, preferred[0].Layout) && len(like) < mostJointLayouts {
+			if slices.Equal(w.Keys, preferred[0].Keys) && layout.Similar(w.Layout, preferred[0].Layout) && len(like) < mostJointLayouts {
 				like = append(like, w.Layout)
 			}
 		}
@@ -195,7 +195,7 @@ func (e *searcher) invented(keys []plan.Expr) (proof.Target, bool) {
 // preferredTargets adds the preferences whose keys are all among a node's.
 func (e *searcher) preferredTargets(list []proof.Target, families []*plan.Column, preferred []preference) []proof.Target {
 	for _, w := range preferred {
-		t := proof.Target{Layout: e.WithoutBounds(w.Layout), Owner: w.Owner}
+		t := proof.Target{Layout: layout.WithoutBounds(w.Layout), Owner: w.Owner}
 		for _, family := range w.Keys {
 			if i := slices.Index(families, family); i >= 0 {
 				t.Keys = append(t.Keys, proof.Slot{Position: i})
