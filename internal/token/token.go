@@ -40,8 +40,11 @@ var Reserved = []string{
 }
 
 // IsReserved reports whether word is in Reserved, in any case.
-func IsReserved(word string) bool {
-	return slices.ContainsFunc(Reserved, func(keyword string) bool {
+func IsReserved(word string) bool { return IsAmong(word, Reserved) }
+
+// IsAmong reports whether word is one of the keywords, in any case.
+func IsAmong(word string, keywords []string) bool {
+	return slices.ContainsFunc(keywords, func(keyword string) bool {
 		return len(keyword) == len(word) && strings.EqualFold(keyword, word)
 	})
 }
@@ -100,10 +103,10 @@ func scan(s string, first rune, size int) (kind Kind, length int) {
 		return Word, wordLength(s)
 	}
 	switch s[:min(2, len(s))] {
-	case "<=", ">=", "<>", "!=", "||":
+	case "<=", ">=", "<>", "!=", "==", "||", "::", "!~":
 		return Punctuation, 2
 	}
-	if strings.ContainsRune("()[]{},;:.|+-*/%=<>", first) {
+	if strings.ContainsRune("()[]{},;:.|+-*/%=<>^~", first) {
 		return Punctuation, 1
 	}
 	return Invalid, size

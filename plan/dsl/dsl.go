@@ -1,6 +1,6 @@
-// Package dsl turns the plan language into plans. docs/language.md describes the language.
+// Package dsl turns SQL and the plan language into plans. docs/sql.md and docs/language.md describe them.
 //
-// [ParsePipeline] gives the logical plan of one pipeline. A [Script] yields whole
+// [ParseSQL] and [ParsePipeline] give the logical plan of one query. A [Script] yields whole
 // statements, for a program that carries them out. Neither reads or writes a file:
 // names are looked up in a [Catalog]. Errors in the text are of type [*Error].
 package dsl
@@ -28,6 +28,8 @@ type Catalog struct {
 	Dir string
 	// ImportSubstrait gives the plan for substrait 'FILE', with new columns each time. It may be nil.
 	ImportSubstrait func(path string) (plan.Node, error)
+	// OpenFiles gives the table for SQL's from 'PATH'. It may be nil.
+	OpenFiles func(path string) (*plan.Table, error)
 }
 
 func (c Catalog) resolve(p path) string {
@@ -38,7 +40,17 @@ func (c Catalog) resolve(p path) string {
 }
 
 // ParsePipeline returns the logical plan of a text that is one pipeline, such as "scan t | filter k > 0".
+// As everywhere, SQL may stand for the pipeline.
 func ParsePipeline(text string, catalog Catalog) (plan.Node, error) {
+	return parseQuery(text, catalog, "a pipeline, which starts with scan or substrait")
+}
+
+// ParseSQL returns the logical plan of a text that is one SQL query. docs/sql.md describes the dialect.
+func ParseSQL(text string, catalog Catalog) (plan.Node, error) {
+	return parseQuery(text, catalog, "a query, which starts with select, with or values")
+}
+
+func parseQuery(text string, catalog Catalog, expected string) (plan.Node, error) {
 	script := NewScript("", text)
 	statement, err := script.Next(catalog)
 	if _, failed := errors.AsType[*Error](err); failed {
@@ -46,10 +58,10 @@ func ParsePipeline(text string, catalog Catalog) (plan.Node, error) {
 	}
 	query, ok := statement.(*Query)
 	if !ok {
-		return nil, script.source.wrap(0, errorAt(token.At(script.source.text, 0).Offset, "expected a pipeline, which starts with scan or substrait"))
+		return nil, script.source.wrap(0, errorAt(token.At(script.source.text, 0).Offset, "expected %s", expected))
 	}
 	if next := script.nextToken(); next.Kind != token.End {
-		return nil, script.source.wrap(0, errorAt(next.Offset, "unexpected second statement; expected one pipeline"))
+		return nil, script.source.wrap(0, errorAt(next.Offset, "unexpected second statement; expected one query"))
 	}
 	return query.Plan, nil
 }

@@ -28,7 +28,12 @@ func (s *scope) expr(e *expr) (plan.Expr, error) {
 	if err := s.grow(e.at, 0, 1); err != nil {
 		return nil, err
 	}
+	// The parser has bounded each expression, but not those that lie in one another's subqueries and windows.
+	if s.exprDepth++; s.exprDepth > 10*maxNesting {
+		return nil, tooDeep(e.at)
+	}
 	bound, err := s.exprByKind(e)
+	s.exprDepth--
 	if err != nil {
 		return nil, locate(e.at, err)
 	}
@@ -38,7 +43,7 @@ func (s *scope) expr(e *expr) (plan.Expr, error) {
 func (s *scope) exprByKind(e *expr) (plan.Expr, error) {
 	switch e.kind {
 	case nameExpr:
-		return s.column(e.name())
+		return s.reference(e.name())
 	case fieldExpr:
 		return s.field(e)
 	case operatorExpr:
@@ -57,12 +62,22 @@ func (s *scope) exprByKind(e *expr) (plan.Expr, error) {
 		return s.apply(plan.OpList, e.args...)
 	case bracesExpr:
 		return s.braces(e)
+	case scalarExpr, existsExpr, anyExpr, allExpr:
+		return s.subqueryValue(e)
 	case starExpr:
-		return nil, errors.New("unexpected *; it stands alone in project, or in count(*)")
+		return nil, errors.New("unexpected *; it stands alone in select or project, or in count(*)")
 	case tupleExpr:
 		return nil, errors.New("expected one expression in the parentheses; a struct is written {a: 1, b: 2}")
 	}
 	return literalOf(e)
+}
+
+func (s *scope) condition(e *expr) (plan.Expr, error) {
+	bound, err := s.expr(e)
+	if err == nil {
+		bound, err = plan.And(bound)
+	}
+	return bound, locate(e.start(), err)
 }
 
 func (s *scope) apply(op plan.Op, syntax ...*expr) (plan.Expr, error) {
@@ -76,11 +91,8 @@ func (s *scope) apply(op plan.Op, syntax ...*expr) (plan.Expr, error) {
 // field binds a.k, which is an alias's column before it is a struct's field.
 func (s *scope) field(e *expr) (plan.Expr, error) {
 	if base := e.args[0]; base.kind == nameExpr {
-		if found := s.qualified(base.name(), e.name()); len(found) > 0 {
-			return s.only(e.name(), found)
-		}
-		if s.named(base.name()) == nil {
-			return nil, s.unknownQualified(base.name(), e.name())
+		if c, err := s.qualifiedReference(base.name(), e.name()); c != nil || err != nil {
+			return c, err
 		}
 	}
 	base, err := s.expr(e.args[0])
@@ -126,23 +138,71 @@ func (s *scope) operator(e *expr) (plan.Expr, error) {
 		return s.apply(plan.OpAnd, restate(">=", e.args[0], e.args[1]), restate("<=", e.args[0], e.args[2]))
 	case "is true", "is false":
 		return s.apply(plan.OpNotDistinct, e.args[0], &expr{kind: boolExpr, at: e.at, text: strings.TrimPrefix(e.text, "is ")})
-	case "!=":
-		return s.apply(plan.OpNotEqual, e.args...)
-	case "||":
-		return s.apply(plan.OpConcat, e.args...)
+	case "in":
+		if len(e.args) == 1 {
+			_, err := s.exprs(e.args[0].parts())
+			return plan.LiteralOf(layout.Bool(false)), err
+		}
+	}
+	if e.args[0].kind == tupleExpr && (isComparison(e.text) || e.text == "in" || e.text == "is not distinct from") {
+		return s.compareRows(e)
 	}
 	return s.apply(plan.Op(e.text), e.args...)
+}
+
+// compareRows compares tuples member by member. For an order, the first members that differ decide.
+func (s *scope) compareRows(e *expr) (plan.Expr, error) {
+	combine := func(symbol string, args ...*expr) *expr {
+		if len(args) == 1 {
+			return args[0]
+		}
+		return &expr{kind: operatorExpr, at: e.at, text: symbol, args: args}
+	}
+	left := e.args[0].args
+	var tests []*expr
+	for _, other := range e.args[1:] {
+		if other.kind == scalarExpr {
+			return nil, errorAt(other.at, "comparing a row with a subquery is not supported; expected in (select …)")
+		}
+		if len(left) == 0 || len(other.parts()) != len(left) {
+			return nil, errorAt(other.start(), "expected a row of %s, as on the left", text.Count(len(left), "value"))
+		}
+		pairs := func(symbol string) (all []*expr) {
+			for i := range left {
+				all = append(all, combine(symbol, left[i], other.args[i]))
+			}
+			return all
+		}
+		switch e.text {
+		case "in":
+			tests = append(tests, combine("and", pairs("=")...))
+		case "=", "is not distinct from":
+			tests = append(tests, combine("and", pairs(e.text)...))
+		case "<>":
+			tests = pairs(e.text)
+		default:
+			decides, ties, test := pairs(e.text[:1]), pairs("="), pairs(e.text)[len(left)-1]
+			for i := len(left) - 2; i >= 0; i-- {
+				test = combine("or", decides[i], combine("and", ties[i], test))
+			}
+			tests = append(tests, test)
+		}
+	}
+	return s.expr(combine("or", tests...))
 }
 
 var builtIns = plan.Functions()
 
 func (s *scope) call(e *expr) (plan.Expr, error) {
-	if isMeasure(e) {
+	if s.isMeasure(e) {
 		return s.measure(e, e.text)
 	}
-	own := slices.IndexFunc(s.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, e.text) })
-	op := plan.Op(e.text)
+	own, op := s.ownFunction(e.text), plan.Op(e.text)
 	switch {
+	case own < 0 && s.selection != nil && (e.text == "grouping" || e.text == "grouping_id"):
+		return s.selection.grouping(e)
+	case own < 0 && s.selection != nil && e.text == "unnest":
+		return s.selection.unnest(e)
 	case own < 0 && !slices.Contains(builtIns, op):
 		if best, ok := text.Closest(e.text, s.catalog.FunctionNames()); ok {
 			return nil, errorAt(e.at, "unknown function %s; did you mean %s?", text.Quote(e.text), text.Quote(best))
@@ -150,6 +210,8 @@ func (s *scope) call(e *expr) (plan.Expr, error) {
 		return nil, errorAt(e.at, "unknown function %s", text.Quote(e.text))
 	case e.distinct:
 		return nil, errorAt(e.at, "distinct needs an aggregate, and %s is not one", e.text)
+	case e.clauses != nil:
+		return nil, errorAt(e.at, "order by, filter and over need an aggregate or a window function, and %s is neither", e.text)
 	case own >= 0:
 		args, err := s.exprs(e.args)
 		if err != nil {
@@ -165,6 +227,11 @@ func (s *scope) call(e *expr) (plan.Expr, error) {
 		s.partitionID = plan.NewColumn("", string(op), call.Type())
 	}
 	return s.partitionID, nil
+}
+
+// ownFunction returns the position of a planner's own function in the catalog, or -1.
+func (b *binder) ownFunction(name string) int {
+	return slices.IndexFunc(b.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, name) })
 }
 
 // FunctionNames lists, in order, every function that a script can call: scalar, aggregate and window.

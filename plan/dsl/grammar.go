@@ -114,20 +114,23 @@ type hashSyntax struct {
 }
 
 type keySyntax struct {
-	Expr       *expr `parser:"@@"`
-	Descending bool  `parser:"('asc' | @'desc')?"`
-	NullsFirst bool  `parser:"('nulls' (@'first'"`
-	NullsLast  bool  `parser:"        | @'last'))?"`
+	Expr      *expr           `parser:"@@"`
+	Direction directionSyntax `parser:"@@"`
 }
 
 type pipelineSyntax struct {
 	Pos       lexer.Position
-	Scan      *name          `parser:"( 'scan' @@"`
-	Substrait *path          `parser:"| 'substrait' @@ )"`
-	Alias     *name          `parser:"('as' @@)?"`
+	Scan      *name          `parser:"( ( 'scan' @@"`
+	Substrait *path          `parser:"  | 'substrait' @@ )"`
+	Alias     *name          `parser:"  ('as' @@)?"`
+	SQL       *querySyntax   `parser:"| @@ )"`
 	Stages    []*stageSyntax `parser:"('|' @@)*"`
 
-	// What Scan named when it was first bound, so that a let keeps its meaning when a name is declared again.
+	resolved resolved
+}
+
+// resolved is what a name meant when it was first bound, so that a let keeps its meaning when the name is declared again.
+type resolved struct {
 	table *plan.Table
 	let   *Let
 }
@@ -141,6 +144,8 @@ type stageSyntax struct {
 	Distinct    bool             `parser:"| @'distinct'"`
 	Window      *windowSyntax    `parser:"| 'window' @@"`
 	Union       []*inputSyntax   `parser:"| 'union' 'all'? @@ (',' @@)*"`
+	Compare     *compareSyntax   `parser:"| @@"`
+	Unnest      *unnestSyntax    `parser:"| 'unnest' @@"`
 	Sort        []*keySyntax     `parser:"| 'sort' @@ (',' @@)*"`
 	Limit       *limitSyntax     `parser:"| 'limit' @@"`
 	Repartition *layoutSyntax    `parser:"| 'repartition' @@"`
@@ -155,6 +160,17 @@ type itemSyntax struct {
 
 type inputSyntax struct {
 	Pipeline *pipelineSyntax `parser:"'(' @@ ')'"`
+}
+
+type compareSyntax struct {
+	Intersect bool        `parser:"(@'intersect' | 'except')"`
+	All       bool        `parser:"@'all'?"`
+	Right     inputSyntax `parser:"@@"`
+}
+
+type unnestSyntax struct {
+	List     itemSyntax `parser:"@@"`
+	Position *name      `parser:"('at' @@)?"`
 }
 
 type joinSyntax struct {
@@ -174,6 +190,7 @@ type windowSyntax struct {
 	Functions   []*itemSyntax `parser:"@@ (',' @@)*"`
 	PartitionBy exprList      `parser:"('partition' 'by' @@)?"`
 	OrderBy     []*keySyntax  `parser:"('order' 'by' @@ (',' @@)*)?"`
+	Frame       *frameSyntax  `parser:"@@?"`
 }
 
 type limitSyntax struct {

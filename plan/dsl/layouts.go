@@ -13,9 +13,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-func (k *keySyntax) order() layout.Order {
-	return layout.Order{Descending: k.Descending, NullsFirst: k.NullsFirst || k.Descending && !k.NullsLast}
-}
+func (k *keySyntax) order() layout.Order { return layout.Order(k.Direction) }
 
 func (s *scope) sortKeys(syntax []*keySyntax) ([]plan.SortKey, error) {
 	var keys []plan.SortKey

@@ -114,7 +114,7 @@ func (b *binder) constant(e *expr) (layout.Value, error) {
 	if e.kind == nameExpr {
 		return layout.Null(), fmt.Errorf("%s is a name; expected a constant, such as a string in single quotes", text.Quote(e.text))
 	}
-	bound, err := newBinder(b.catalog).scopeOf(nil).expr(e)
+	bound, err := newConstantBinder(b.catalog).scopeOf(nil).expr(e)
 	switch {
 	case err != nil:
 		return layout.Null(), err

@@ -9,19 +9,54 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/token"
 )
 
-// selection parses an operand and the fields selected from it.
+// selection parses an operand and what follows it: fields, elements and casts.
 func (p *exprParser) selection() (*expr, error) {
 	e, err := p.operand()
-	for err == nil && p.accept(".") {
-		if p.at("*") {
-			return finish(&expr{kind: starExpr, at: p.Next().Pos.Offset, args: []*expr{e}})
+	for err == nil {
+		next := &expr{at: p.offset(), args: []*expr{e}}
+		switch {
+		case p.acceptAll(".", "*"):
+			next.kind = starExpr
+			return finish(next)
+		case p.accept("."):
+			var field name
+			field, err = p.anyName()
+			next.kind, next.at, next.text, next.quoted = fieldExpr, field.at, field.text, field.quoted
+		case p.accept("::"):
+			next.kind = castExpr
+			next.dataType, err = p.dataType(0)
+		case p.accept("["):
+			err = p.subscript(next)
+		default:
+			return e, nil
 		}
-		var field name
-		if field, err = p.anyName(); err == nil {
-			e, err = finish(&expr{kind: fieldExpr, at: field.at, text: field.text, quoted: field.quoted, args: []*expr{e}})
+		if err == nil {
+			e, err = finish(next)
 		}
 	}
-	return e, err
+	return nil, err
+}
+
+// subscript parses "i]" or "[first]:[last]]".
+func (p *exprParser) subscript(e *expr) error {
+	e.kind, e.text = operatorExpr, "element_at"
+	bound := func(end, otherwise string) error {
+		if !p.at(end) {
+			return p.appendArg(e)
+		}
+		e.args = append(e.args, &expr{kind: numberExpr, at: e.at, text: otherwise})
+		return nil
+	}
+	if err := bound(":", "1"); err != nil {
+		return err
+	}
+	if p.accept(":") {
+		e.text = "list_slice"
+		if err := bound("]", "-1"); err != nil {
+			return err
+		}
+	}
+	return p.expect("]")
 }
 
 func (p *exprParser) operand() (e *expr, err error) {
@@ -31,7 +66,7 @@ func (p *exprParser) operand() (e *expr, err error) {
 		e.kind, e.text = numberExpr, p.Next().Value
 	case t.Type == stringToken:
 		e.kind, e.text = stringExpr, token.Unquote(p.Next().Value)
-	case !startsExpr(t):
+	case !p.atExpr():
 		err = unexpected(t, productions["expr"])
 	case p.accept("null"):
 		e.kind = nullExpr
@@ -39,12 +74,21 @@ func (p *exprParser) operand() (e *expr, err error) {
 		e.kind, e.text = boolExpr, strings.ToLower(p.Next().Value)
 	case p.accept("*"):
 		e.kind = starExpr
+	case p.atSubquery():
+		e.kind = scalarExpr
+		return p.subqueryExpr(e)
+	case p.acceptExists():
+		e.kind = existsExpr
+		return p.subqueryExpr(e)
+	case p.inSQL && p.acceptAll("grouping", "sets", "("):
+		e.kind, e.text = callExpr, "grouping sets"
+		e.args, err = p.listUntil(")")
 	case p.accept("("):
 		e.kind = tupleExpr
 		if e.args, err = p.listUntil(")"); err == nil && len(e.args) == 1 {
 			return e.args[0], nil
 		}
-	case p.accept("["):
+	case p.accept("["), p.inSQL && p.acceptAll("array", "["):
 		e.kind = listExpr
 		e.args, err = p.listUntil("]")
 	case p.accept("{"):
@@ -64,6 +108,15 @@ func (p *exprParser) operand() (e *expr, err error) {
 		return nil, err
 	}
 	return finish(e)
+}
+
+func (p *exprParser) acceptExists() bool {
+	start := p.MakeCheckpoint()
+	if p.accept("exists") && p.atSubquery() {
+		return true
+	}
+	p.LoadCheckpoint(start)
+	return false
 }
 
 func (p *exprParser) atTypedLiteral() bool {
@@ -161,45 +214,4 @@ func (p *exprParser) cases(e *expr) (err error) {
 		}
 	}
 	return p.expect("end")
-}
-
-// call parses a function call, with SQL's own forms of cast, extract and substring.
-func (p *exprParser) call(e *expr) (err error) {
-	e.kind, e.text = callExpr, strings.ToLower(p.Next().Value)
-	p.Next()
-	switch {
-	case e.text == "cast":
-		return p.cast(e)
-	case e.text == "extract" && strings.EqualFold(p.second().Value, "from"):
-		e.text = strings.ToLower(p.Next().Value)
-		p.Next()
-	}
-	if e.distinct = p.accept("distinct"); p.accept(")") {
-		return nil
-	}
-	if e.args, err = p.list(); err != nil {
-		return err
-	}
-	for i, keyword := range []string{"from", "for"} {
-		if e.text == "substring" && len(e.args) == i+1 && p.accept(keyword) {
-			if err := p.appendArg(e); err != nil {
-				return err
-			}
-		}
-	}
-	return p.closeList(")")
-}
-
-func (p *exprParser) cast(e *expr) (err error) {
-	e.kind = castExpr
-	if err := p.appendArg(e); err != nil {
-		return err
-	}
-	if err := p.expect("as"); err != nil {
-		return err
-	}
-	if e.dataType, err = p.dataType(0); err != nil {
-		return err
-	}
-	return p.expect(")")
 }

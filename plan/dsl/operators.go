@@ -1,6 +1,8 @@
 package dsl
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/participle/v2"
@@ -28,6 +30,10 @@ const (
 	listExpr              // [args]
 	bracesExpr            // {args}, keys and values in turn
 	tupleExpr             // (args)
+	scalarExpr            // (query)
+	existsExpr            // exists (query)
+	anyExpr               // args[0] text any (query)
+	allExpr               // args[0] text all (query)
 )
 
 // expr is an expression's syntax. It is parsed by precedence climbing, which
@@ -41,6 +47,16 @@ type expr struct {
 	text     string
 	dataType arrow.DataType
 	args     []*expr
+	query    *pipelineSyntax
+	clauses  *callClauses
+}
+
+// parts returns the members of a tuple, or else e alone.
+func (e *expr) parts() []*expr {
+	if e.kind == tupleExpr {
+		return e.args
+	}
+	return []*expr{e}
 }
 
 func (e *expr) name() name { return name{e.at, e.text, e.quoted} }
@@ -69,8 +85,11 @@ func startsExpr(t *lexer.Token) bool {
 	case "(", "[", "{", "-", "+", "*", "not", "null", "true", "false", "case":
 		return true
 	}
-	return t.Type == numberToken || t.Type == stringToken || t.Type == quotedToken ||
-		t.Type == wordToken && !token.IsReserved(t.Value)
+	return t.Type == numberToken || t.Type == stringToken || isName(t)
+}
+
+func (p *exprParser) atExpr() bool {
+	return startsExpr(p.Peek()) && (!p.inSQL || !token.IsAmong(p.Peek().Value, token.SQLReserved))
 }
 
 // Precedence, from the loosest.
@@ -84,6 +103,7 @@ const (
 	concatLevel
 	sumLevel
 	productLevel
+	powerLevel
 	signLevel
 )
 
@@ -93,9 +113,9 @@ func levelOf(operator string) int {
 		return orLevel
 	case "and":
 		return andLevel
-	case "is":
+	case "is", "isnull", "notnull":
 		return isLevel
-	case "=", "<>", "!=", "<", "<=", ">", ">=", "in", "between", "like", "not":
+	case "=", "==", "<>", "!=", "<", "<=", ">", ">=", "~", "!~", "in", "between", "like", "ilike", "rlike", "similar", "not":
 		return comparisonLevel
 	case "||":
 		return concatLevel
@@ -103,6 +123,8 @@ func levelOf(operator string) int {
 		return sumLevel
 	case "*", "/", "%":
 		return productLevel
+	case "^":
+		return powerLevel
 	}
 	return anyLevel
 }
@@ -110,6 +132,7 @@ func levelOf(operator string) int {
 type exprParser struct {
 	cursor
 	depth int
+	inSQL bool
 }
 
 func tooDeep(at int) error {
@@ -159,7 +182,7 @@ func (p *exprParser) prefixed() (*expr, error) {
 		return p.expr(signLevel)
 	case p.accept("-"):
 		// The sign belongs to the literal, so that the least int64 is an int64.
-		if p.Peek().Type == numberToken {
+		if p.Peek().Type == numberToken && p.second().Value != "::" {
 			return &expr{kind: numberExpr, at: at, text: "-" + p.Next().Value}, nil
 		}
 		symbol = "negate"
@@ -173,36 +196,53 @@ func (p *exprParser) prefixed() (*expr, error) {
 	return operator(at, symbol, operand)
 }
 
+// spellings are the operators that are another's, or a function.
+var spellings = map[string]string{
+	"==": "=", "!=": "<>", "isnull": "is null", "notnull": "is not null", "||": "concat", "^": "power",
+	"~": "regexp_matches", "rlike": "regexp_matches", "similar": "regexp_full_match",
+}
+
+var negatable = []string{"in", "between", "like", "ilike", "rlike", "similar"}
+
 // infix parses what follows an operator's first token.
 func (p *exprParser) infix(left *expr, symbol string, at int) (*expr, error) {
+	level, spelled := levelOf(symbol), cmp.Or(spellings[symbol], symbol)
 	switch symbol {
 	case "is":
 		return p.is(left, at)
-	case "not":
-		if !p.at("in") && !p.at("between") && !p.at("like") {
-			return nil, unexpected(p.Peek(), expectation{`"in", "between" or "like"`, []string{"in", "between", "like"}})
+	case "isnull", "notnull":
+		return operator(at, spelled, left)
+	case "not", "!~":
+		positive := "~"
+		if symbol == "not" {
+			if p.accept("null") {
+				return operator(at, "is not null", left)
+			}
+			if !token.IsAmong(p.Peek().Value, negatable) {
+				return nil, unexpected(p.Peek(), expectation{`"in", "between" or "like"`, negatable})
+			}
+			positive = strings.ToLower(p.Next().Value)
 		}
-		test, err := p.infix(left, strings.ToLower(p.Next().Value), at)
+		test, err := p.infix(left, positive, at)
 		if err != nil {
 			return nil, err
 		}
 		return operator(at, "not", test)
 	case "in":
-		if err := p.expect("("); err != nil {
+		return p.in(left, at)
+	case "similar":
+		if err := p.expect("to"); err != nil {
 			return nil, err
 		}
-		if p.at(")") {
-			return nil, unexpected(p.Peek(), productions["expr"])
+	}
+	if isComparison(spelled) {
+		if kind, ok := p.quantifier(); ok {
+			return p.subqueryExpr(&expr{kind: kind, at: at, text: spelled, args: []*expr{left}})
 		}
-		options, err := p.listUntil(")")
-		if err != nil {
-			return nil, err
-		}
-		return operator(at, symbol, append([]*expr{left}, options...)...)
 	}
 	args := []*expr{left}
 	for more := true; more; {
-		right, err := p.expr(levelOf(symbol))
+		right, err := p.expr(level)
 		if err != nil {
 			return nil, err
 		}
@@ -213,11 +253,42 @@ func (p *exprParser) infix(left *expr, symbol string, at int) (*expr, error) {
 			}
 		} else if symbol == "and" || symbol == "or" { // these stay flat however many terms they have
 			more = p.accept(symbol)
-		} else if symbol == "like" && len(args) == 2 {
+		} else if (symbol == "like" || symbol == "ilike") && len(args) == 2 {
 			more = p.accept("escape")
 		}
 	}
-	return operator(at, symbol, args...)
+	return operator(at, spelled, args...)
+}
+
+func isComparison(symbol string) bool {
+	return slices.Contains([]string{"=", "<>", "<", "<=", ">", ">="}, symbol)
+}
+
+// quantifier reads any, some or all, if a subquery follows.
+func (p *exprParser) quantifier() (exprKind, bool) {
+	kind, start := anyExpr, p.MakeCheckpoint()
+	if p.at("all") {
+		kind = allExpr
+	}
+	if (p.accept("all") || p.accept("any") || p.accept("some")) && p.atSubquery() {
+		return kind, true
+	}
+	p.LoadCheckpoint(start)
+	return kind, false
+}
+
+func (p *exprParser) in(left *expr, at int) (*expr, error) {
+	if p.atSubquery() {
+		return p.subqueryExpr(&expr{kind: anyExpr, at: at, text: "=", args: []*expr{left}})
+	}
+	if err := p.expect("("); err != nil {
+		return nil, err
+	}
+	options, err := p.listUntil(")")
+	if err != nil {
+		return nil, err
+	}
+	return operator(at, "in", append([]*expr{left}, options...)...)
 }
 
 func (p *exprParser) is(left *expr, at int) (*expr, error) {
@@ -227,6 +298,9 @@ func (p *exprParser) is(left *expr, at int) (*expr, error) {
 	}
 	if p.at("null") || p.at("true") || p.at("false") {
 		return operator(at, symbol+strings.ToLower(p.Next().Value), left)
+	}
+	if p.accept("unknown") {
+		return operator(at, symbol+"null", left)
 	}
 	if !p.accept("distinct") {
 		return nil, unexpected(p.Peek(), expectation{`"null", "true", "false" or "distinct from"`, []string{"null", "distinct"}})

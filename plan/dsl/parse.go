@@ -2,6 +2,7 @@ package dsl
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,32 +63,46 @@ var (
 
 	// productions is keyed by the names that participle derives from the grammar's types, in lower case.
 	productions = map[string]expectation{
-		"pipelinesyntax": {"a pipeline, which starts with scan or substrait", []string{"scan", "substrait", "logical", "analyze", "trace"}},
-		"stagesyntax":    {"a stage (filter, project, join, aggregate, distinct, window, union, sort, limit, repartition or write)", token.Stages},
-		"layoutsyntax":   oneOf("a layout", token.Layouts),
-		"inputsyntax":    {what: "a pipeline in parentheses, such as (scan t)"},
-		"tablesyntax":    {what: "a name for the table"},
-		"letsyntax":      {what: "a name for the pipeline"},
-		"setsyntax":      {what: "NAME = VALUE"},
-		"columnsyntax":   {what: "a column's name and type"},
-		"name":           {what: "a name"},
-		"typesyntax":     {what: "a type"},
-		"relatesyntax":   {what: "a table or a layout"},
-		"sidesyntax":     {what: "a table or a layout"},
-		"exportsyntax":   {`"substrait"`, []string{"substrait"}},
-		"rangesyntax":    {what: "keys in parentheses"},
-		"hashsyntax":     {what: "keys in parentheses"},
-		"pathssyntax":    {what: "a path in single quotes"},
-		"path":           {what: "a path in single quotes"},
-		"writesyntax":    {what: "a folder in single quotes"},
-		"count":          {what: "a whole number"},
-		"limitsyntax":    {what: "a whole number"},
-		"settingvalue":   {what: "a number, a word or a string"},
-		"windowsyntax":   {what: "a window function"},
-		"keysyntax":      {what: "an expression"},
-		"itemsyntax":     {what: "an expression"},
-		"exprlist":       {what: "an expression"},
-		"expr":           {what: "an expression"},
+		"pipelinesyntax":    {"a query, which starts with select, with, values, scan or substrait", []string{"select", "scan", "substrait", "logical", "analyze", "trace"}},
+		"stagesyntax":       {"a stage (filter, project, join, aggregate, distinct, window, union, intersect, except, unnest, sort, limit, repartition or write)", token.Stages},
+		"layoutsyntax":      oneOf("a layout", token.Layouts),
+		"inputsyntax":       {what: "a pipeline in parentheses, such as (scan t)"},
+		"tablesyntax":       {what: "a name for the table"},
+		"letsyntax":         {what: "a name for the pipeline"},
+		"setsyntax":         {what: "NAME = VALUE"},
+		"columnsyntax":      {what: "a column's name and type"},
+		"name":              {what: "a name"},
+		"typesyntax":        {what: "a type"},
+		"relatesyntax":      {what: "a table or a layout"},
+		"sidesyntax":        {what: "a table or a layout"},
+		"exportsyntax":      {`"substrait"`, []string{"substrait"}},
+		"rangesyntax":       {what: "keys in parentheses"},
+		"hashsyntax":        {what: "keys in parentheses"},
+		"pathssyntax":       {what: "a path in single quotes"},
+		"path":              {what: "a path in single quotes"},
+		"writesyntax":       {what: "a folder in single quotes"},
+		"count":             {what: "a whole number"},
+		"limitsyntax":       {what: "a whole number"},
+		"settingvalue":      {what: "a number, a word or a string"},
+		"windowsyntax":      {what: "a window function"},
+		"keysyntax":         {what: "an expression"},
+		"itemsyntax":        {what: "an expression"},
+		"exprlist":          {what: "an expression"},
+		"sqlexpr":           {what: "an expression"},
+		"sqlkeysyntax":      {what: "an expression"},
+		"selectsyntax":      {what: "an expression"},
+		"selectitemsyntax":  {what: "an expression"},
+		"unnestsyntax":      {what: "a list"},
+		"termsyntax":        {"select, values or a query in parentheses", []string{"select", "values"}},
+		"commontablesyntax": {what: "NAME as (QUERY)"},
+		"namedwindowsyntax": {what: "NAME as (WINDOW)"},
+		"oversyntax":        {what: "a window in parentheses"},
+		"rowsyntax":         {what: "a row in parentheses"},
+		"fromitemsyntax":    {what: "a table"},
+		"relationsyntax":    {what: "a table"},
+		"subquerysyntax":    {what: "a query in parentheses, or unnest(…)"},
+		"boundsyntax":       {what: `a bound, such as "1 preceding" or "current row"`},
+		"expr":              {what: "an expression"},
 	}
 )
 
@@ -99,7 +114,22 @@ func (s *statementSyntax) continuation() expectation {
 	case s.Set != nil, s.Relate != nil:
 		return expectation{`";"`, []string{"splits", "into"}}
 	}
+	if p := s.pipeline(); p != nil && p.SQL != nil && p.Stages == nil {
+		return expectation{`another clause in its place, "|" before a stage, or ";"`, slices.Concat(token.SQLReserved, token.SQLConnectives, token.Connectives)}
+	}
 	return expectation{`"|" before another stage, or ";"`, token.Connectives}
+}
+
+func (s *statementSyntax) pipeline() *pipelineSyntax {
+	switch {
+	case s.Let != nil:
+		return s.Let.Pipeline
+	case s.Explain != nil:
+		return s.Explain.Pipeline
+	case s.Export != nil:
+		return s.Export.Pipeline
+	}
+	return s.Query
 }
 
 func unexpected(found *lexer.Token, want expectation) error {
@@ -131,7 +161,7 @@ func (s *source) reword(statementStart int, err error) error {
 		}
 		err = unexpected(&e.Unexpected, want)
 	}
-	return s.wrap(statementStart, err)
+	return s.wrap(statementStart, s.nameUnsupported(statementStart, err))
 }
 
 // firstOf reads the first element of the EBNF in which participle states what it expected:

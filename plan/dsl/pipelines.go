@@ -3,9 +3,11 @@ package dsl
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
 
 // binder turns the syntax of one statement into plans.
@@ -13,12 +15,25 @@ type binder struct {
 	catalog Catalog
 	// alsoKnownAs leads from a column to one whose qualified name it also answers to.
 	alsoKnownAs map[*plan.Column]*plan.Column
+	plans       bind.Binder
+	// enclosing and commonTables are the names that hold around the query being bound.
+	enclosing    *scope
+	commonTables *commonTable
+	files        map[string]*plan.Table // by path
+	// constantsOnly is set where there is no node that a subquery could be joined to.
+	constantsOnly bool
 
-	stages, terms, depth, cells int // so far, to hold against the limits
+	stages, terms, depth, exprDepth, subqueries, cells int // so far, to hold against the limits
 }
 
 func newBinder(catalog Catalog) *binder {
-	return &binder{catalog: catalog, alsoKnownAs: map[*plan.Column]*plan.Column{}}
+	return &binder{catalog: catalog, alsoKnownAs: map[*plan.Column]*plan.Column{}, files: map[string]*plan.Table{}}
+}
+
+func newConstantBinder(catalog Catalog) *binder {
+	b := newBinder(catalog)
+	b.constantsOnly = true
+	return b
 }
 
 // grow counts towards the limits on a plan's size.
@@ -26,9 +41,9 @@ func (b *binder) grow(at, stages, terms int) error {
 	b.stages, b.terms = b.stages+stages, b.terms+terms
 	switch {
 	case b.stages > maxPlanStages:
-		return errorAt(at, "the plan is too large: with every let expanded, it passes the limit of %d stages", maxPlanStages)
+		return errorAt(at, "the plan is too large: with every let and with expanded, it passes the limit of %d stages", maxPlanStages)
 	case b.terms > maxPlanTerms:
-		return errorAt(at, "the plan is too large: with every let expanded, it passes the limit of %d columns and expression terms", maxPlanTerms)
+		return errorAt(at, "the plan is too large: with every let and with expanded, it passes the limit of %d columns and expression terms", maxPlanTerms)
 	case b.depth > maxNesting:
 		return errorAt(at, "pipelines nest deeper than the limit of %d", maxNesting)
 	}
@@ -101,18 +116,25 @@ func (b *binder) adopt(columns []*plan.Column, alias string) {
 }
 
 func (b *binder) start(p *pipelineSyntax, alias *name) (node plan.Node, err error) {
-	if p.Scan != nil && p.table == nil && p.let == nil {
-		if p.table, p.let, err = b.lookUp(*p.Scan); err != nil {
-			return nil, err
+	var common *commonTable
+	if p.Scan != nil {
+		if common = b.commonTableNamed(*p.Scan); common == nil {
+			err = b.resolve(&p.resolved, *p.Scan)
 		}
 	}
-	switch {
-	case p.table != nil && alias != nil:
-		return plan.NewScan(p.table, alias.text), nil
-	case p.table != nil:
-		return plan.NewScan(p.table, ""), nil
-	case p.let != nil:
-		node, err = b.expand(p.let, p.Scan.at)
+	switch table := p.resolved.table; {
+	case err != nil:
+	case p.SQL != nil:
+		node, err = b.query(p.SQL)
+	case common != nil:
+		node, err = b.expandCommonTable(common)
+		alias = cmp.Or(alias, &common.Name)
+	case table != nil && alias != nil:
+		return plan.NewScan(table, alias.text), nil
+	case table != nil:
+		return plan.NewScan(table, ""), nil
+	case p.resolved.let != nil:
+		node, err = b.expand(p.resolved.let, p.Scan.at)
 	case b.catalog.ImportSubstrait == nil:
 		err = errors.New("this program does not import Substrait plans")
 	default:
@@ -123,10 +145,17 @@ func (b *binder) start(p *pipelineSyntax, alias *name) (node plan.Node, err erro
 		return nil, err
 	case alias != nil:
 		return b.qualify(node, alias.text, false)
-	case p.let != nil:
-		return b.qualify(node, p.let.Name, true)
+	case p.resolved.let != nil:
+		return b.qualify(node, p.resolved.let.Name, true)
 	}
 	return node, nil
+}
+
+func (b *binder) resolve(r *resolved, n name) (err error) {
+	if *r == (resolved{}) {
+		r.table, r.let, err = b.lookUp(n)
+	}
+	return err
 }
 
 func (b *binder) importPlan(file path) (plan.Node, error) {
@@ -150,16 +179,20 @@ func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
 		}
 	}
 	names := append(namesOf(b.catalog.Tables, (*plan.Table).Name), namesOf(b.catalog.Lets, func(l *Let) string { return l.Name })...)
+	known := slices.Clip(names)
+	for table := b.commonTables; table != nil; table = table.previous {
+		known = append(known, table.Name.text)
+	}
 	positions := make([]int, len(names))
 	for i := range positions {
 		positions[i] = i
 	}
 	nameAt := func(i int) string { return names[i] }
 	switch found := matching(n, positions, nameAt); {
-	case len(names) == 0:
+	case len(known) == 0:
 		return nil, nil, errorAt(n.at, "unknown table %s; no table is declared", text.Quote(n.text))
 	case len(found) == 0:
-		return nil, nil, errorAt(n.at, "unknown table %s%s", text.Quote(n.text), text.Hint(n.text, names))
+		return nil, nil, errorAt(n.at, "unknown table %s%s", text.Quote(n.text), text.Hint(n.text, known))
 	case len(found) > 1:
 		return nil, nil, errorAt(n.at, "table %s is ambiguous; expected %s", text.Quote(n.text), text.Or(namesOf(found[:2], nameAt)))
 	case found[0] < len(b.catalog.Tables):
@@ -174,10 +207,11 @@ func (b *binder) expand(let *Let, at int) (plan.Node, error) {
 	if let.pipeline == nil {
 		return nil, errorAt(at, "let %s did not come from a script", text.Quote(let.Name))
 	}
-	outer := b.catalog
-	b.catalog = let.catalog
+	defer b.within(nil)()
+	catalog, commonTables := b.catalog, b.commonTables
+	b.catalog, b.commonTables = let.catalog, nil
 	node, err := b.pipeline(let.pipeline, nil)
-	b.catalog = outer
+	b.catalog, b.commonTables = catalog, commonTables
 	if e, ok := errors.AsType[*offsetError](err); ok {
 		e.at = at // its own offset is in another statement, perhaps of another script
 	}
@@ -199,5 +233,5 @@ func (b *binder) qualify(node plan.Node, alias string, keepShared bool) (plan.No
 	if !changed {
 		return node, nil
 	}
-	return plan.NewProject(node, projections...)
+	return b.plans.Project(node, projections...)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -16,11 +18,13 @@ func (b *binder) stage(input plan.Node, stage *stageSyntax) (plan.Node, error) {
 	case stage.Union != nil:
 		return b.union(input, stage.Union)
 	case stage.Distinct:
-		return plan.NewAggregate(input, plan.Keep(input.Columns()...))
+		return b.plans.Distinct(input)
+	case stage.Compare != nil:
+		return b.compare(input, stage.Compare)
 	case stage.Limit != nil && stage.Limit.Offset != nil:
-		return plan.NewLimit(input, stage.Limit.Count.value, stage.Limit.Offset.value)
+		return b.plans.Limit(input, stage.Limit.Count.value, stage.Limit.Offset.value)
 	case stage.Limit != nil:
-		return plan.NewLimit(input, stage.Limit.Count.value, 0)
+		return b.plans.Limit(input, stage.Limit.Count.value, 0)
 	case stage.Write != nil:
 		return nil, errors.New("write gives no rows, so it can only be the last stage of a statement's own pipeline")
 	}
@@ -32,35 +36,34 @@ func (b *binder) stage(input plan.Node, stage *stageSyntax) (plan.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		filter, err := plan.NewFilter(input, condition)
+		filter, err := b.plans.Filter(input, condition)
 		return filter, locate(stage.Filter.start(), err)
 	case stage.Project != nil:
 		projections, err := s.projections(stage.Project)
 		if err != nil {
 			return nil, err
 		}
-		return plan.NewProject(input, projections...)
+		return b.plans.Project(input, projections...)
 	case stage.Aggregate != nil:
 		return s.aggregate(input, stage.Aggregate)
 	case stage.Window != nil:
 		return s.window(input, stage.Window)
 	case stage.Sort != nil:
-		keys, err := s.sortKeys(stage.Sort)
-		if err != nil {
-			return nil, err
-		}
-		return build(s, input, func(in plan.Node) (*plan.Sort, error) { return plan.NewSort(in, keys...) })
+		return s.sort(input, stage.Sort)
+	case stage.Unnest != nil:
+		return s.unnestStage(input, stage.Unnest)
 	}
 	target, err := s.partitioning(stage.Repartition)
 	if err != nil {
 		return nil, err
 	}
-	return build(s, input, func(in plan.Node) (*plan.Repartition, error) { return plan.NewRepartition(in, target) })
+	return s.build(input, func(in plan.Node) (plan.Node, error) { return b.plans.Repartition(in, target) })
 }
 
 var joinKinds = map[string]plan.JoinKind{
 	"": plan.Inner, "inner": plan.Inner, "cross": plan.Inner,
 	"left": plan.Left, "right": plan.Right, "full": plan.Full, "semi": plan.Semi, "anti": plan.Anti,
+	"leftsemi": plan.Semi, "leftanti": plan.Anti,
 }
 
 func (b *binder) join(left plan.Node, j *joinSyntax) (plan.Node, error) {
@@ -83,7 +86,7 @@ func (b *binder) join(left plan.Node, j *joinSyntax) (plan.Node, error) {
 			return nil, err
 		}
 	}
-	return build(s, left, func(in plan.Node) (*plan.Join, error) { return plan.NewJoin(joinKinds[kind], in, right, condition) })
+	return s.build(left, func(in plan.Node) (plan.Node, error) { return b.plans.Join(joinKinds[kind], in, right, condition) })
 }
 
 func (b *binder) union(first plan.Node, others []*inputSyntax) (plan.Node, error) {
@@ -95,16 +98,42 @@ func (b *binder) union(first plan.Node, others []*inputSyntax) (plan.Node, error
 		}
 		inputs = append(inputs, input)
 	}
-	return plan.NewUnion(inputs...)
+	return b.plans.Union(inputs...)
+}
+
+func (b *binder) compare(left plan.Node, c *compareSyntax) (plan.Node, error) {
+	right, err := b.pipeline(c.Right.Pipeline, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Intersect:
+		return b.plans.Intersect(left, right, c.All)
+	}
+	return b.plans.Except(left, right, c.All)
+}
+
+func (s *scope) unnestStage(input plan.Node, u *unnestSyntax) (plan.Node, error) {
+	list, elementType, err := s.list(u.List.Expr)
+	if err != nil {
+		return nil, err
+	}
+	element, position := plan.NewColumn("", "unnest", elementType), (*plan.Column)(nil)
+	if u.List.Name != nil {
+		element = plan.NewColumn("", u.List.Name.text, elementType)
+	}
+	if u.Position != nil {
+		position = plan.NewColumn("", u.Position.text, arrow.PrimitiveTypes.Int64)
+	}
+	return s.build(input, func(in plan.Node) (plan.Node, error) { return s.plans.Unnest(in, list, element, position) })
 }
 
 // projections binds a list of items. A bare column is passed on, and so keeps its alias.
 func (s *scope) projections(items []*itemSyntax) ([]plan.Projection, error) {
 	var projections []plan.Projection
-	passed := map[*plan.Column]bool{}
+	own, passed := setOf(s.columns), map[*plan.Column]bool{}
 	pass := func(columns ...*plan.Column) {
 		for _, c := range columns {
-			if passed[c] {
+			if passed[c] || !own[c] {
 				projections = append(projections, plan.As(c, c.Name()))
 			} else {
 				projections, passed[c] = append(projections, plan.Projection{Column: c, Expr: c}), true
@@ -124,7 +153,7 @@ func (s *scope) projections(items []*itemSyntax) ([]plan.Projection, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c, isColumn := e.(*plan.Column); isColumn && item.Name == nil && c != s.partitionID {
+		if c, isColumn := e.(*plan.Column); isColumn && item.Name == nil && c != s.partitionID && !s.plans.HasSubquery(c) {
 			pass(c)
 		} else {
 			projections = append(projections, plan.As(e, item.outputName()))
@@ -135,6 +164,8 @@ func (s *scope) projections(items []*itemSyntax) ([]plan.Projection, error) {
 
 func (s *scope) star(e *expr) (columns []*plan.Column, err error) {
 	switch {
+	case e.args == nil && s.visible != nil:
+		columns = s.visible
 	case e.args == nil:
 		columns = s.columns
 	case e.args[0].kind == nameExpr:

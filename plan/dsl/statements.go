@@ -71,13 +71,14 @@ type Command struct {
 func (b *binder) statement(here place, s *statementSyntax) (Statement, error) {
 	switch {
 	case s.Table != nil:
-		return b.table(here, s.Table)
+		return newConstantBinder(b.catalog).table(here, s.Table)
 	case s.Let != nil:
 		node, err := b.pipeline(s.Let.Pipeline, nil)
 		if err != nil {
 			return nil, err
 		}
-		catalog := Catalog{Functions: b.catalog.Functions, Dir: b.catalog.Dir, ImportSubstrait: b.catalog.ImportSubstrait}
+		catalog := b.catalog
+		catalog.Tables, catalog.Lets = nil, nil // its names are resolved already
 		return &Let{here, s.Let.Name.text, node.Columns(), s.Let.Pipeline, catalog}, nil
 	case s.Set != nil:
 		return newSet(here.source, s.Set), nil

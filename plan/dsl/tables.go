@@ -44,7 +44,7 @@ type Arrangement struct {
 
 // Arrange binds the "partitioned by" and "sorted by" clauses to the table's columns.
 func (t *FileTable) Arrange(columns []*plan.Column) (Arrangement, error) {
-	b := newBinder(t.catalog)
+	b := newConstantBinder(t.catalog)
 	arrangement, err := b.arrange(b.scopeOf(columns), t.clauses, true)
 	return arrangement, t.Wrap(err)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 // name is an identifier. A bare one may match ignoring case.
@@ -19,11 +20,29 @@ type name struct {
 }
 
 func (n *name) Parse(tokens *lexer.PeekingLexer) (err error) {
-	if t := tokens.Peek(); t.Type != quotedToken && (t.Type != wordToken || token.IsReserved(t.Value)) {
+	if !isName(tokens.Peek()) {
 		return participle.NextMatch
 	}
 	*n, err = cursor{tokens}.anyName()
 	return err
+}
+
+func isName(t *lexer.Token) bool {
+	return t.Type == quotedToken || t.Type == wordToken && !token.IsReserved(t.Value)
+}
+
+// directionSyntax is "[asc | desc] [nulls first | nulls last]".
+type directionSyntax layout.Order
+
+func (d *directionSyntax) Parse(tokens *lexer.PeekingLexer) error {
+	c := cursor{tokens}
+	d.Descending = !c.accept("asc") && c.accept("desc")
+	if d.NullsFirst = d.Descending; c.accept("nulls") {
+		if d.NullsFirst = c.accept("first"); !d.NullsFirst && !c.accept("last") {
+			return unexpected(c.Peek(), expectation{`"first" or "last"`, []string{"first", "last"}})
+		}
+	}
+	return nil
 }
 
 // path is a string that names a file or a folder.
@@ -147,6 +166,18 @@ func (c cursor) accept(keyword string) bool {
 		c.Next()
 	}
 	return found
+}
+
+// acceptAll reads all of the tokens, or none.
+func (c cursor) acceptAll(keywords ...string) bool {
+	start := c.MakeCheckpoint()
+	for _, keyword := range keywords {
+		if !c.accept(keyword) {
+			c.LoadCheckpoint(start)
+			return false
+		}
+	}
+	return true
 }
 
 func (c cursor) expect(keyword string) error {

@@ -13,6 +13,8 @@ import (
 
 const maxPrecision = 38
 
+var utcTimestamp = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+
 var simpleTypes = map[string]arrow.DataType{
 	"bool": arrow.FixedWidthTypes.Boolean, "boolean": arrow.FixedWidthTypes.Boolean,
 	"int8": arrow.PrimitiveTypes.Int8, "tinyint": arrow.PrimitiveTypes.Int8,
@@ -24,6 +26,9 @@ var simpleTypes = map[string]arrow.DataType{
 	"float32": arrow.PrimitiveTypes.Float32, "float": arrow.PrimitiveTypes.Float32, "real": arrow.PrimitiveTypes.Float32,
 	"float64": arrow.PrimitiveTypes.Float64, "double": arrow.PrimitiveTypes.Float64,
 	"string": arrow.BinaryTypes.String, "varchar": arrow.BinaryTypes.String, "text": arrow.BinaryTypes.String,
+	"char": arrow.BinaryTypes.String, "character": arrow.BinaryTypes.String,
+	"blob": arrow.BinaryTypes.Binary, "bytea": arrow.BinaryTypes.Binary, "varbinary": arrow.BinaryTypes.Binary,
+	"timestamptz": utcTimestamp, "datetime": &arrow.TimestampType{Unit: arrow.Microsecond},
 	"binary":   arrow.BinaryTypes.Binary,
 	"date":     arrow.FixedWidthTypes.Date32,
 	"interval": arrow.FixedWidthTypes.MonthDayNanoInterval,
@@ -40,6 +45,16 @@ func (t *typeSyntax) Parse(tokens *lexer.PeekingLexer) (err error) {
 }
 
 func (c cursor) dataType(depth int) (arrow.DataType, error) {
+	t, err := c.namedType(depth)
+	for at := c.offset(); err == nil && c.acceptAll("[", "]"); t = arrow.ListOf(t) {
+		if depth++; depth > maxTypeDepth {
+			return nil, errorAt(at, "the type %w of %d", errTooDeep, maxTypeDepth)
+		}
+	}
+	return t, err
+}
+
+func (c cursor) namedType(depth int) (arrow.DataType, error) {
 	t := c.Next()
 	if t.Type != wordToken {
 		return nil, unexpected(t, productions["typesyntax"])
@@ -63,10 +78,26 @@ func (c cursor) dataType(depth int) (arrow.DataType, error) {
 		return nested, c.expect(">")
 	default:
 		if simple, ok := simpleTypes[word]; ok {
-			return simple, nil
+			return simple, c.typeSuffix(word)
 		}
 		return nil, errorAt(t.Pos.Offset, "unknown type %s%s", text.Quote(t.Value), text.Hint(word, token.Types))
 	}
+}
+
+// typeSuffix reads the rest of SQL's longer spellings. A string's length is not kept, and cuts nothing.
+func (c cursor) typeSuffix(word string) error {
+	switch word {
+	case "double":
+		c.accept("precision")
+	case "char", "character", "varchar":
+		if c.accept("varying"); c.accept("(") {
+			if new(count).Parse(c.PeekingLexer) != nil {
+				return unexpected(c.Peek(), productions["count"])
+			}
+			return c.expect(")")
+		}
+	}
+	return nil
 }
 
 func (c cursor) nestedType(kind string, depth int) (arrow.DataType, error) {
@@ -114,6 +145,9 @@ func (c cursor) structType(depth int) (arrow.DataType, error) {
 
 func (c cursor) decimalType() (arrow.DataType, error) {
 	var precision, scale count
+	if !c.at("(") {
+		return &arrow.Decimal128Type{Precision: 18, Scale: 3}, nil
+	}
 	if !c.accept("(") || precision.Parse(c.PeekingLexer) != nil || c.accept(",") && scale.Parse(c.PeekingLexer) != nil {
 		return nil, unexpected(c.Peek(), expectation{what: "a precision and a scale, as in decimal(15, 2)"})
 	}
@@ -131,7 +165,10 @@ var zonedTypes sync.Map
 
 func (c cursor) timestampType() (arrow.DataType, error) {
 	timestamp := &arrow.TimestampType{Unit: arrow.Microsecond}
-	if !c.accept("(") {
+	if c.acceptAll("with", "time", "zone") {
+		return utcTimestamp, nil
+	}
+	if c.acceptAll("without", "time", "zone") || !c.accept("(") {
 		return timestamp, nil
 	}
 	zone := c.Next()

@@ -3,6 +3,7 @@ package interp
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,16 +79,33 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (e
 	if err != nil {
 		return err
 	}
+	s.warnOf(table)
+	s.add(table, statement.Rows)
+	return nil
+}
+
+// openFiles gives the table that a path stands for in SQL.
+func (s *Session) openFiles(ctx context.Context, path string) (*plan.Table, error) {
+	dataset, err := files.Open(ctx, path, files.Options{})
+	if err != nil {
+		return nil, err
+	}
+	table, err := dataset.Table(ctx, filepath.Base(path), files.Layout{MaxPartitions: int(s.settings.targetPartitions)})
+	if err == nil {
+		s.warnOf(table)
+	}
+	return table, err
+}
+
+func (s *Session) warnOf(table *plan.Table) {
 	const mostNotes = 10
 	notes := table.Source().(*files.Source).Notes()
 	if len(notes) > mostNotes {
 		notes = append(notes[:mostNotes], fmt.Sprintf("and %d more", len(notes)-mostNotes))
 	}
 	for _, note := range notes {
-		s.notice("warning: table %s: %s", text.Quote(statement.Name), note)
+		s.notice("warning: table %s: %s", text.Quote(table.Name()), note)
 	}
-	s.add(table, statement.Rows)
-	return nil
 }
 
 var csvOptions = []string{"delimiter", "header", "skip", "footer", "null", "decimal", "date_order", "escape", "empty_rows"}

@@ -1,0 +1,339 @@
+package dsl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// selection is one select as it is bound. Its clauses are all bound over the columns of from first.
+// Only then is it known whether the rows are grouped, and the expressions are restated over the groups.
+type selection struct {
+	*scope
+	syntax *selectSyntax
+	items  []selectItem
+
+	aggregates  measureList
+	groupings   []groupingCall
+	windows     []*windowGroup
+	keys        []plan.Expr
+	sets        [][]int // of positions in keys
+	unnested    *plan.Projection
+	mentionedAt map[*plan.Column]int // where a column was last named outside an aggregate
+
+	// lateClause is set in the clauses that are evaluated after the select list, or that choose its groups.
+	lateClause bool
+}
+
+type selectItem struct {
+	expr plan.Expr
+	name string
+	at   int
+	// isAlias is set for a name given with "as", and isColumn for a column that is only passed on.
+	isAlias, isColumn bool
+}
+
+// outputClauses is what follows the grouping.
+type outputClauses struct {
+	having, qualify plan.Expr
+	order           []plan.SortKey
+	distinctOn      []plan.Expr
+}
+
+func (b *binder) selectFrom(syntax *selectSyntax, orderBy []*keySyntax) (plan.Node, error) {
+	from, err := b.from(syntax.From)
+	if err != nil {
+		return nil, err
+	}
+	q := &selection{scope: b.scopeOver(from), syntax: syntax, mentionedAt: map[*plan.Column]int{}}
+	q.selection, q.measures, q.takesWindows = q, &q.aggregates, true
+	if err := q.bindItems(); err != nil {
+		return nil, err
+	}
+	q.measures, q.takesWindows = nil, false
+	node := from.node
+	if syntax.Where != nil {
+		condition, err := q.condition(syntax.Where.expr)
+		if err != nil {
+			return nil, err
+		}
+		if node, err = b.plans.Filter(node, condition); err != nil {
+			return nil, locate(syntax.Where.start(), err)
+		}
+	}
+	q.lateClause = true
+	if err := q.bindGroups(); err != nil {
+		return nil, err
+	}
+	clauses, err := q.bindOutputClauses(orderBy)
+	if err == nil && q.isGrouped() {
+		node, err = q.group(node, &clauses)
+	} else if err == nil && q.groupings != nil {
+		err = errorAt(q.groupings[0].at, "grouping needs group by")
+	}
+	if err == nil && clauses.having != nil {
+		node, err = b.plans.Filter(node, clauses.having)
+	}
+	for _, w := range q.windows {
+		if err == nil {
+			node, err = b.plans.Window(node, w.partitionBy, w.orderBy, w.measures...)
+			err = locate(w.at, err)
+		}
+	}
+	if err == nil && clauses.qualify != nil {
+		node, err = b.plans.Filter(node, clauses.qualify)
+	}
+	if err == nil && q.unnested != nil {
+		node, err = b.plans.Unnest(node, q.unnested.Expr, q.unnested.Column, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return q.output(node, clauses, orderBy)
+}
+
+func (q *selection) bindItems() error {
+	for _, item := range q.syntax.Items {
+		e := item.Expr.expr
+		if e.kind == starExpr && item.Alias == nil {
+			if err := q.bindStar(e, item.Exclude); err != nil {
+				return err
+			}
+			continue
+		}
+		if item.Exclude != nil {
+			return errorAt(item.Exclude[0].at, "exclude must follow *")
+		}
+		bound, err := q.expr(e)
+		if err != nil {
+			return err
+		}
+		bare := selectItem{expr: bound, at: e.start()}
+		if c, ok := bound.(*plan.Column); item.Alias != nil {
+			bare.name, bare.isAlias = item.Alias.text, true
+		} else if ok && (e.kind == nameExpr || e.kind == fieldExpr) && strings.EqualFold(c.Name(), e.text) {
+			bare.name, bare.isColumn = c.Name(), true
+		} else {
+			bare.name = (&itemSyntax{Expr: e, Tokens: item.Tokens}).outputName()
+		}
+		q.items = append(q.items, bare)
+	}
+	return nil
+}
+
+func (q *selection) bindStar(e *expr, excluded []*name) error {
+	columns, err := q.star(e)
+	if err != nil {
+		return err
+	}
+	for _, n := range excluded {
+		found := matching(*n, columns, (*plan.Column).Name)
+		if found == nil {
+			return errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, namesOf(columns, (*plan.Column).Name)))
+		}
+		columns = slices.DeleteFunc(slices.Clone(columns), func(c *plan.Column) bool { return slices.Contains(found, c) })
+	}
+	if len(columns) == 0 {
+		return errorAt(e.at, "* stands for no column here; expected a from clause that has some")
+	}
+	for _, c := range columns {
+		q.items, q.mentionedAt[c] = append(q.items, selectItem{expr: c, name: c.Name(), at: e.start(), isColumn: true}), e.start()
+	}
+	return nil
+}
+
+// itemNamed returns nil, or the value of the items that n names. With aliasesOnly, it overlooks those without "as".
+func (q *selection) itemNamed(n name, aliasesOnly bool) (plan.Expr, error) {
+	found := matching(n, q.items, func(item selectItem) string { return item.name })
+	if aliasesOnly || slices.ContainsFunc(found, func(item selectItem) bool { return item.isAlias }) {
+		found = slices.DeleteFunc(found, func(item selectItem) bool { return !item.isAlias })
+	}
+	if len(found) == 0 {
+		return nil, nil
+	}
+	for _, other := range found[1:] {
+		if !plan.Equal(other.expr, found[0].expr) {
+			return nil, errorAt(n.at, "%s is ambiguous: %d of the selected columns are named so", text.Quote(n.text), len(found))
+		}
+	}
+	return found[0].expr, q.checkPlace(found[0].expr, n.at)
+}
+
+// checkPlace refuses an item's value where the functions in it could not be written.
+func (q *selection) checkPlace(e plan.Expr, at int) error {
+	size := 0
+	for range plan.WalkExpr(e) {
+		size++
+	}
+	if err := q.grow(at, 0, size); err != nil {
+		return err
+	}
+	aggregated, late := q.lateValues(e)
+	switch {
+	case aggregated && q.measures == nil:
+		return errorAt(at, "this stands for an aggregate, which cannot be used here")
+	case late && !q.takesWindows:
+		return errorAt(at, "this stands for a window function or an unnest, which cannot be used here")
+	}
+	return nil
+}
+
+// lateValues reports whether the expressions read an aggregate, and whether they read a window function or an unnest.
+func (q *selection) lateValues(exprs ...plan.Expr) (aggregated, later bool) {
+	for _, c := range q.plans.Reads(exprs...) {
+		defines := func(m plan.Measure) bool { return m.Column == c }
+		aggregated = aggregated || slices.ContainsFunc(q.aggregates.found, defines) ||
+			slices.ContainsFunc(q.groupings, func(g groupingCall) bool { return g.column == c })
+		later = later || q.unnested != nil && q.unnested.Column == c ||
+			slices.ContainsFunc(q.windows, func(w *windowGroup) bool { return slices.ContainsFunc(w.measures, defines) })
+	}
+	return aggregated, later
+}
+
+// unnest binds unnest(list) in the select list.
+func (q *selection) unnest(call *expr) (plan.Expr, error) {
+	if !q.takesWindows {
+		return nil, errorAt(call.at, "unnest cannot stand here; expected it in from or in the select list")
+	}
+	list, elementType, err := q.unnestArgument(call)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.unnested == nil:
+		q.unnested = &plan.Projection{Column: plan.NewColumn("", "unnest", elementType), Expr: list}
+	case !plan.Equal(q.unnested.Expr, list):
+		return nil, errorAt(call.at, "a second unnest in a select list is not supported; put them in from")
+	}
+	return q.unnested.Column, nil
+}
+
+// outputKey binds a key of order by or distinct on: a position, the name of a selected column, or an expression.
+func (q *selection) outputKey(e *expr) (plan.Expr, error) {
+	if i, err := position(e, len(q.items)); err != nil {
+		return nil, err
+	} else if i >= 0 {
+		return q.items[i].expr, nil
+	}
+	if e.kind == nameExpr {
+		if item, err := q.itemNamed(e.name(), false); item != nil || err != nil {
+			return item, err
+		}
+	}
+	return q.expr(e)
+}
+
+func (q *selection) bindOutputClauses(orderBy []*keySyntax) (c outputClauses, err error) {
+	if q.measures = &q.aggregates; q.syntax.Having != nil {
+		if c.having, err = q.condition(q.syntax.Having.expr); err != nil {
+			return c, err
+		}
+	}
+	if q.takesWindows = true; q.syntax.Qualify != nil {
+		if c.qualify, err = q.condition(q.syntax.Qualify.expr); err != nil {
+			return c, err
+		}
+	}
+	for _, key := range orderBy {
+		if e := key.Expr; len(orderBy) == 1 && e.kind == nameExpr && !e.quoted && strings.EqualFold(e.text, "all") {
+			for _, item := range q.items {
+				c.order = append(c.order, plan.SortKey{Expr: item.expr, Order: key.order()})
+			}
+			break
+		}
+		e, err := q.outputKey(key.Expr)
+		if err != nil {
+			return c, err
+		}
+		c.order = append(c.order, plan.SortKey{Expr: e, Order: key.order()})
+	}
+	for _, key := range q.syntax.DistinctOn {
+		e, err := q.outputKey(key.expr)
+		if err != nil {
+			return c, err
+		}
+		c.distinctOn = append(c.distinctOn, e)
+	}
+	return c, nil
+}
+
+// output computes the select list, with any other keys beside it until the rows are distinct and sorted.
+func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySyntax) (plan.Node, error) {
+	passable := setOf(input.Columns())
+	var projections []plan.Projection
+	add := func(e plan.Expr, name string, passes bool) *plan.Column {
+		p := plan.As(e, name)
+		if column, ok := e.(*plan.Column); ok && passes && passable[column] {
+			p.Column, passable[column] = column, false
+		}
+		projections = append(projections, p)
+		return p.Column
+	}
+	var selected []*plan.Column
+	for _, item := range q.items {
+		selected = append(selected, add(item.expr, item.name, item.isColumn))
+	}
+	find := func(e plan.Expr) plan.Expr {
+		if i := slices.IndexFunc(projections, func(p plan.Projection) bool { return plan.Equal(p.Expr, e) }); i >= 0 {
+			return projections[i].Column
+		}
+		return nil
+	}
+	key := func(e plan.Expr) plan.Expr {
+		if found := find(e); found != nil {
+			return found
+		}
+		return add(e, "sort_key", true)
+	}
+	distinct := q.syntax.Distinct && c.distinctOn == nil
+	for i, k := range c.order {
+		if !distinct {
+			c.order[i].Expr = key(k.Expr)
+			continue
+		}
+		e, err := q.plans.Replace(k.Expr, find)
+		if err != nil {
+			return nil, err
+		}
+		available, below := setOf(selected), setOf(input.Columns())
+		if slices.ContainsFunc(q.plans.Reads(e), func(c *plan.Column) bool { return below[c] && !available[c] }) {
+			return nil, errorAt(orderBy[i].Expr.start(), "select distinct can be ordered only by what it selects")
+		}
+		c.order[i].Expr = e
+	}
+	for i, e := range c.distinctOn {
+		c.distinctOn[i] = key(e)
+	}
+	node, err := q.plans.Project(input, projections...)
+	if err == nil && distinct {
+		node, err = q.plans.Distinct(node)
+	}
+	if err == nil && c.distinctOn != nil {
+		node, err = q.firstOfEach(node, c.distinctOn, c.order)
+	}
+	if err == nil && c.order != nil {
+		node, err = q.plans.Sort(node, c.order...)
+	}
+	if err == nil && len(node.Columns()) > len(selected) {
+		node, err = q.plans.Project(node, plan.Keep(selected...)...)
+	}
+	return node, err
+}
+
+func (b *binder) firstOfEach(input plan.Node, keys []plan.Expr, order []plan.SortKey) (plan.Node, error) {
+	number, err := plan.NewMeasure("row_number", plan.RowNumber)
+	if err != nil {
+		return nil, err
+	}
+	first, err := plan.NewCall(plan.OpEqual, number.Column, plan.LiteralOf(layout.Int(1)))
+	if err != nil {
+		return nil, err
+	}
+	numbered, err := b.plans.Window(input, keys, order, number)
+	if err != nil {
+		return nil, err
+	}
+	return b.plans.Filter(numbered, first)
+}
