@@ -92,7 +92,8 @@ func (b Bins) OfRange(r *layout.Range, position int, keyType arrow.DataType) Bin
 		closes, computed := b.Of(before)
 		points[i] = append(slices.Clone(p[:position]), opens, layout.Null())
 		repeats := i > 0 && r.Ordering()[:position+1].Compare(points[i-1], points[i]) == 0
-		if position < r.Keys()-1 || !stepped || !computed || repeats || order.Compare(closes, opens) >= 0 {
+		opensBin := v.IsNull() || stepped && computed && order.Compare(closes, opens) < 0 // null is a bin of its own
+		if position < r.Keys()-1 || repeats || !opensBin {
 			if points[i][position+1] = layout.Int(int64(i)); out.CutBy == nil {
 				out.CutBy = p
 			}
@@ -106,7 +107,31 @@ func (b Bins) OfRange(r *layout.Range, position int, keyType arrow.DataType) Bin
 		}
 	}
 	out.Layout, _ = layout.NewRange(ordering, points...) // nil on failure, which proves nothing
+	if out.Layout != nil && position == 0 && r.Bounds() != nil {
+		out.Layout = b.withBounds(out.Layout, r.Bounds())
+	}
 	return out
+}
+
+// withBounds bounds each partition by the bins of its first and last key. Without that, the first of a table's days
+// would seem to reach back into earlier months.
+func (b Bins) withBounds(binned *layout.Range, of []layout.Bounds) *layout.Range {
+	bin := func(p layout.Point) layout.Point {
+		if len(p) > 0 {
+			if v, ok := b.Of(p[0]); ok {
+				return layout.Point{v}
+			}
+		}
+		return nil
+	}
+	bounds := make([]layout.Bounds, len(of))
+	for i, known := range of {
+		bounds[i] = layout.Bounds{First: bin(known.First), Last: bin(known.Last), Empty: known.Empty}
+	}
+	if bounded, err := binned.WithBounds(bounds); err == nil {
+		return bounded
+	}
+	return binned
 }
 
 func IsFixedOffset(zone string) bool {

@@ -127,6 +127,13 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 		}
 		return !arrow.IsNested(t.ID()) && !slices.ContainsFunc(l.Points(), func(p layout.Point) bool { return !holds(p) }) &&
 			!slices.ContainsFunc(l.Bounds(), func(b layout.Bounds) bool { return !holds(b.First) || !holds(b.Last) })
+	case *layout.Product:
+		for _, field := range l.Fields() {
+			if i < field.Keys() {
+				return adaptKey(key, i, field)
+			}
+			i -= field.Keys()
+		}
 	case layout.Hashed:
 		t := l.KeyTypes()[i]
 		if l.Alike((*key).Type(), t) {

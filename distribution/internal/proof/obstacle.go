@@ -36,8 +36,10 @@ func (s Side) Obstacle(r Route, t Target) string {
 		}
 	}
 	for _, c := range s.Claims {
-		if why := claimObstacle(s, c); why != "" {
-			return why
+		for _, field := range fieldsOf(c) {
+			if why := claimObstacle(s, field); why != "" {
+				return why
+			}
 		}
 	}
 	if i := slices.IndexFunc(s.Claims, func(c Claim) bool { return len(c.Keys) > 0 }); i >= 0 && s.Partitions > 1 {
@@ -58,7 +60,11 @@ func viewObstacle(s Side, v view, t Target, r Route) string {
 	}
 	from, fromRange := v.Layout.(*layout.Range)
 	to, toRange := t.Layout.(*layout.Range)
+	_, fromProduct := v.Layout.(*layout.Product)
+	_, toProduct := t.Layout.(*layout.Product)
 	switch {
+	case fromProduct || toProduct:
+		return v.ownerName() + " does not have these partitions in every field"
 	case v.cutBy != nil:
 		return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, s.lastKey(v))
 	case v.isPartial() && (!toRange || r.View == nil || lacksPoint(from, to, r.Mapping) == nil):
@@ -129,6 +135,9 @@ func hashObstacle(source, target layout.Layout, owner string) string {
 			slices.Sort(names)
 			return names[0] + " and " + names[1] + " hash differently"
 		}
+	}
+	if !layout.Similar(from, to) {
+		return owner + " has another hash function"
 	}
 	if from.Partitions() == to.Partitions() {
 		return ""

@@ -71,7 +71,7 @@ func (a *Analysis) AscendsInTurn(s State, keys []plan.SortKey) bool {
 		for i, at := range v.Keys {
 			cores[i] = sorted.coreAt(at)
 		}
-		return !v.isPartial() && v.whole == nil && s.cutsInOrder(v.Layout, cores, wanted)
+		return !v.isPartial() && v.whole == nil && v.product == nil && s.cutsInOrder(v.Layout, cores, wanted)
 	})
 }
 

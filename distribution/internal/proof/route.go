@@ -90,6 +90,9 @@ func (a *Analysis) routeBy(s Side, v *view, t Target) (Route, bool) {
 		return Route{}, false
 	}
 	relationship := a.Relate(source, goal, shared)
+	if v.product != nil {
+		relationship = v.product.Through(v.field, relationship)
+	}
 	r := RouteOf(relationship.Mapping.Without(s.Empty))
 	r.Kind, r.View, r.Stray = relationship.Kind, v, stray
 	if source != v.Layout {

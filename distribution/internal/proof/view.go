@@ -100,6 +100,9 @@ type view struct {
 	// If the claim began with constants, fixed holds them, whole is its layout, and layout is what is left without them.
 	fixed layout.Point
 	whole *layout.Range
+	// If product is set, it is the claim's layout, and the view is of one of its fields.
+	product *layout.Product
+	field   int
 }
 
 func (v view) isPartial() bool { return len(v.Keys) < v.Layout.Keys() }
@@ -115,17 +118,47 @@ func (a *Analysis) viewsOf(s Side) []view {
 		if _, sampled := c.Layout.(*layout.Sampled); sampled || len(c.Keys) == 0 {
 			continue
 		}
-		stray := c.stray && !All(c.Keys, s.neverNull)
-		for _, v := range a.restate(c, s.Keyset) {
-			if v.stray = stray; stray && (v.isPartial() || !s.nullsHarmless(v.Keys)) {
-				continue
+		c.stray = c.stray && !All(c.Keys, s.neverNull)
+		views = a.appendViews(views, s, c)
+		// Rows that day × bucket places are placed by day, and by bucket too. Not so a stray row: a null day
+		// lets it be in any partition, whatever its bucket.
+		if product, ok := c.Layout.(*layout.Product); ok && !c.stray {
+			for i, field := range fieldsOf(c) {
+				first := len(views)
+				views = a.appendViews(views, s, field)
+				for v := first; v < len(views); v++ {
+					views[v].product, views[v].field = product, i
+				}
 			}
-			if slices.ContainsFunc(v.Keys, func(at Slot) bool { return at.constant == nil }) {
-				views = append(views, v)
-			}
-			if rest, ok := withoutLeadingConstants(v, s.Keyset); ok {
-				views = append(views, rest)
-			}
+		}
+	}
+	return views
+}
+
+// fieldsOf returns a claim for each field of a product. Any other claim is its one field.
+func fieldsOf(c Claim) []Claim {
+	product, ok := c.Layout.(*layout.Product)
+	if !ok {
+		return []Claim{c}
+	}
+	fields, keys := make([]Claim, len(product.Fields())), c.Keys
+	for i, l := range product.Fields() {
+		c.Layout, c.Keys, keys = l, keys[:l.Keys()], keys[l.Keys():]
+		fields[i] = c
+	}
+	return fields
+}
+
+func (a *Analysis) appendViews(views []view, s Side, c Claim) []view {
+	for _, v := range a.restate(c, s.Keyset) {
+		if v.stray = c.stray; c.stray && (v.isPartial() || !s.nullsHarmless(v.Keys)) {
+			continue
+		}
+		if slices.ContainsFunc(v.Keys, func(at Slot) bool { return at.constant == nil }) {
+			views = append(views, v)
+		}
+		if rest, ok := withoutLeadingConstants(v, s.Keyset); ok {
+			views = append(views, rest)
 		}
 	}
 	return views

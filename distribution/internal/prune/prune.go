@@ -58,21 +58,27 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	reached, err := reachable(s.Table().Partitioning(), hinted.Filter())
-	if err != nil {
-		return nil, err
-	}
-	byBins := reachableByBins(s.Table(), hinted.Filter())
 	pruned := make([]bool, plan.Partitions(s))
-	for p := range pruned {
-		pruned[p] = !s.Reads(p) || reached != nil && !reached[p] || byBins != nil && !byBins[p]
+	product, _ := s.Table().Partitioning().Layout.(*layout.Product)
+	for i, field := range s.Table().Partitioning().Fields() {
+		reached, err := reachable(field, hinted.Filter())
+		if err != nil {
+			return nil, err
+		}
+		byBins := reachableByBins(field, hinted.Filter())
+		for p := range pruned {
+			along := p
+			if product != nil {
+				along = product.Coordinate(p, i)
+			}
+			pruned[p] = pruned[p] || !s.Reads(p) || reached != nil && !reached[along] || byBins != nil && !byBins[along]
+		}
 	}
 	return s.WithFilter(condition, pruned)
 }
 
 // reachableByBins is reachable for a condition on a bin of the first range key, such as year(k) = 2024.
-func reachableByBins(t *plan.Table, condition plan.Expr) []bool {
-	p := t.Partitioning()
+func reachableByBins(p plan.Partitioning, condition plan.Expr) []bool {
 	r, isRange := p.Layout.(*layout.Range)
 	if !isRange || p.StrayNulls || !slices.Contains([]arrow.Type{arrow.DATE32, arrow.TIMESTAMP}, p.Keys[0].Type().ID()) {
 		return nil

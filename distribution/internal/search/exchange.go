@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
@@ -46,7 +47,7 @@ func (e *searcher) addExchange(input *alternative, spec plan.ExchangeSpec) *alte
 }
 
 func kindOf(spec plan.ExchangeSpec, r proof.Route) plan.ExchangeKind {
-	_, hashed := spec.Target.Layout.(*layout.Hash)
+	hashed := slices.ContainsFunc(spec.Target.Fields(), func(field plan.Partitioning) bool { return field.SortKeys() == nil })
 	switch single := spec.Mapping.Targets() == 1; {
 	case single && len(spec.Order) > 0 && !spec.InTurn:
 		return plan.ExchangeMerge

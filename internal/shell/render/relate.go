@@ -120,14 +120,23 @@ func listMapping(n int, partners func(int) []int) string {
 
 // describePartition gives a partition's number and the keys that it holds.
 func describePartition(l layout.Layout, i int) string {
-	number := fmt.Sprintf("%*d", len(strconv.Itoa(l.Partitions()-1)), i)
+	return fmt.Sprintf("%*d %s", len(strconv.Itoa(l.Partitions()-1)), i, keysHeld(l, i))
+}
+
+func keysHeld(l layout.Layout, i int) string {
 	switch l := l.(type) {
 	case *layout.Range:
-		return number + " " + text.Escape(interval(l, i))
-	case *layout.Hash:
-		return fmt.Sprintf("%s hash mod %d = %d", number, l.Partitions(), i)
+		return text.Escape(interval(l, i))
+	case layout.Hashed:
+		return fmt.Sprintf("hash mod %d = %d", l.Partitions(), i)
+	case *layout.Product:
+		var parts []string
+		for f, field := range l.Fields() {
+			parts = append(parts, keysHeld(field, l.Coordinate(i, f)))
+		}
+		return strings.Join(parts, " * ")
 	}
-	return number + " any key"
+	return "any key"
 }
 
 func interval(r *layout.Range, i int) string {
