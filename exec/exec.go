@@ -21,7 +21,7 @@ type Options struct {
 	// Allocator supplies the memory of batches. Nil means Arrow's default.
 	Allocator memory.Allocator
 	// MemoryLimit bounds, in bytes, the rows that exchanges, sorts, joins and aggregates hold.
-	// Past it exchanges and sorts spill, and a join or aggregate fails. 0 means no limit.
+	// Past it operators spill. 0 means no limit.
 	MemoryLimit int64
 	// SpillDir is where rows are spilled. Empty means the system's temporary folder.
 	SpillDir string

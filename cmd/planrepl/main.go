@@ -159,15 +159,11 @@ func newConsole(format render.Format) *repl.Console {
 	return console
 }
 
-// tuneCollector trades some time for memory under a small limit, where letting the heap double
-// between collections would cost more than the rows themselves.
+// tuneCollector has the collector work harder as the heap nears what the limit allows, where letting it double
+// between collections would cost more than the rows themselves. The margin is for what the limit does not count.
 func tuneCollector(memoryLimit int64) {
-	switch {
-	case os.Getenv("GOGC") != "":
-	case memoryLimit <= 256<<20:
-		debug.SetGCPercent(25)
-	default:
-		debug.SetGCPercent(100)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(min(memoryLimit, 1<<60)/4*5 + 48<<20)
 	}
 }
 

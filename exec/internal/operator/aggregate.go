@@ -20,7 +20,7 @@ const (
 	bypassFactor   = 8
 )
 
-// Aggregate groups its input. A Partial may give several rows for a group, and never runs out of memory.
+// Aggregate groups its input. A Partial may give several rows for a group, and so never needs to spill.
 func Aggregate(node *plan.HashAggregate, input stream.Stream, env Env) stream.Stream {
 	return drive(&aggregate{node: node, input: input, env: env, held: hold{budget: env.Budget}, trialRows: firstTrialRows})
 }
@@ -39,6 +39,11 @@ type aggregate struct {
 	ended    bool
 
 	trialRows, bypassRows int64
+
+	valuesSchema *arrow.Schema
+	copy         *stream.Buffer // of the values, if groups keep them
+	overflow     *buckets       // nil until memory is full
+	rest         stream.Stream  // the groups of the buckets
 }
 
 // aggregateExprs lists the keys, then each measure's arguments.
@@ -65,17 +70,22 @@ func splitInputs(node *plan.HashAggregate, values []arrow.Array) (keys []arrow.A
 func (a *aggregate) start(context.Context) (err error) {
 	a.schema, a.pinned = plan.Schema(a.node), newPin(a.env, a.node)
 	a.groups = newGroups(a.node, a.env.Allocator)
-	a.program, err = eval.Compile(aggregateExprs(a.node), a.node.Input().Columns())
+	if a.env.cuts == 0 {
+		a.program, err = eval.Compile(aggregateExprs(a.node), a.node.Input().Columns())
+	}
 	return err
 }
 
 func (a *aggregate) next(ctx context.Context) (arrow.RecordBatch, error) {
+	if a.rest != nil {
+		return a.rest.Read(ctx)
+	}
 	if a.emitting {
 		return a.emit()
 	}
 	batch, err := a.input.Read(ctx)
 	if stream.IsEnd(err) {
-		a.input.Close()
+		a.closeInput()
 		a.emitting, a.ended = true, true
 		return nil, a.groups.finish()
 	}
@@ -83,20 +93,20 @@ func (a *aggregate) next(ctx context.Context) (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	defer batch.Release()
+	if a.program == nil { // a bucket holds the values themselves
+		return nil, a.addWhole(ctx, int(batch.NumRows()), batch.Columns())
+	}
 	values, err := a.program.Eval(a.env.forEval(), batch)
 	if err != nil {
 		return nil, err
 	}
 	defer releaseArrays(values)
 	rows := int(batch.NumRows())
+	if a.node.Phase() != plan.Partial {
+		return nil, a.addWhole(ctx, rows, values)
+	}
 	keys, args := splitInputs(a.node, values)
-	if a.node.Phase() == plan.Partial {
-		return a.addPartial(rows, keys, args)
-	}
-	if err := a.groups.add(rows, keys, args); err != nil {
-		return nil, err
-	}
-	return nil, a.pinned.set(a.groups.bytes())
+	return a.addPartial(rows, keys, args)
 }
 
 func (a *aggregate) addPartial(rows int, keys []arrow.Array, args [][]arrow.Array) (arrow.RecordBatch, error) {
@@ -137,17 +147,29 @@ func (a *aggregate) emit() (arrow.RecordBatch, error) {
 	if a.groups.emitted < a.groups.count {
 		return a.groups.emit(a.schema)
 	}
-	if a.ended {
+	if a.ended && a.overflow == nil {
 		return nil, io.EOF
 	}
+	if a.overflow != nil {
+		a.rest = a.overflowGroups()
+	}
 	a.groups.release()
+	a.pinned.release()
 	a.held.release()
 	a.groups, a.emitting = newGroups(a.node, a.env.Allocator), false
 	return nil, nil
 }
 
+func (a *aggregate) closeInput() {
+	if a.input.Close(); a.copy != nil {
+		a.copy.Close()
+	}
+}
+
 func (a *aggregate) release() {
-	a.input.Close()
+	if a.closeInput(); a.rest != nil {
+		a.rest.Close()
+	}
 	if a.groups != nil {
 		a.groups.release()
 	}

@@ -46,6 +46,11 @@ func (g *groups) add(rows int, keyColumns []arrow.Array, args [][]arrow.Array) e
 	} else if err := g.assign(keyColumns); err != nil {
 		return err
 	}
+	return g.accumulate(args)
+}
+
+// accumulate adds rows whose groups are in g.ids.
+func (g *groups) accumulate(args [][]arrow.Array) error {
 	for i, measure := range g.measures {
 		if err := measure.Add(g.count, g.ids, args[i]); err != nil {
 			return err

@@ -80,7 +80,7 @@ func inTwoPhases(node *plan.HashAggregate, input stream.Stream, partialEnv, env 
 }
 
 func TestAggregateAgreesWithAMapOfGroups(t *testing.T) {
-	eachSeed(t, 200, 0, func(f fixture) {
+	eachSeed(t, 200, anyLimit, func(f fixture) {
 		input := f.table(f.keyType(), []int{0, 1, 10, 10, 300, 300, 300, 12000}[f.IntN(8)], []int64{1, 5, 100, 1e4, 1e12}[f.IntN(5)])
 		keyColumns := [][]int{nil, {atK}, {atJ}, {atK, atJ}}[f.IntN(4)]
 		distinct := f.IntN(3) == 0 && len(input.rows) < 1000

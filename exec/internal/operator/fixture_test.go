@@ -216,10 +216,17 @@ func failure(ctx context.Context, s stream.Stream) error {
 	return stream.Each(ctx, s, func(arrow.RecordBatch) error { return nil })
 }
 
+// anyLimit gives a third of the seeds a memory limit under which operators spill.
+const anyLimit = -1
+
 // eachSeed runs a randomized test.
 func eachSeed(t *testing.T, seeds uint64, memoryLimit int64, test func(f fixture)) {
 	for seed := range seeds {
-		if !t.Run("", func(t *testing.T) { test(newFixture(t, seed, memoryLimit)) }) {
+		limit := memoryLimit
+		if limit == anyLimit {
+			limit = []int64{0, 0, 1, 0, 0, 20_000}[seed%6]
+		}
+		if !t.Run("", func(t *testing.T) { test(newFixture(t, seed, limit)) }) {
 			return
 		}
 	}

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
@@ -19,16 +18,19 @@ import (
 // pairBytes bounds the strings and lists in a batch of pairs, which may repeat the widest rows.
 const pairBytes = 32 << 20
 
-// Join holds one input in memory and streams the other past it.
+// Join holds one input in memory, or else on disk, and streams the other past it.
 func Join(node *plan.HashJoin, left, right stream.Stream, env Env) stream.Stream {
-	shape, table := shapeOf(node), new(joinTable)
-	build, probe := right, left
 	if node.Spec().BuildLeft {
-		build, probe = left, right
+		return joinOf(shapeOf(node), left, right, env)
 	}
+	return joinOf(shapeOf(node), right, left, env)
+}
+
+func joinOf(shape joinShape, build, probe stream.Stream, env Env) stream.Stream {
+	table := new(joinTable)
 	return drive(&join{
 		shape: shape, input: probe, env: env,
-		obtain: func(ctx context.Context) (*joinTable, error) { return table, table.build(ctx, shape, build, env) },
+		obtain: func(ctx context.Context) (*joinTable, error) { return table, table.fill(ctx, shape, build, env) },
 		giveUp: func() {
 			build.Close()
 			table.release()
@@ -58,6 +60,9 @@ type join struct {
 	probeMatched, buildMatched []bool
 	marks                      pin
 	hot                        *hotKeys // nil unless only matches under a residual are asked for
+
+	buckets stream.Stream // the whole output, if the build side did not fit
+	pass    *blockPass    // set if the table is only a block of the build side
 
 	probed  bool
 	nextRow int // of the build side, once probed
@@ -110,14 +115,16 @@ func (j *join) start(ctx context.Context) (err error) {
 	if j.table, err = j.obtain(ctx); err != nil {
 		return err
 	}
+	if j.table.overflow != nil {
+		j.buckets, err = j.joinBuckets(ctx)
+		return err
+	}
 	if j.table.rows == 0 && !j.shape.probe.keepsUnmatched {
 		return io.EOF
 	}
 	if j.shape.build.keepsLoneRows() {
 		j.marks = newPin(j.env, j.shape.node)
-		if err := j.marks.set(int64(j.table.rows)); err != nil {
-			return err
-		}
+		j.marks.grow(int64(j.table.rows))
 		j.buildMatched = make([]bool, j.table.rows)
 	}
 	return nil
@@ -125,6 +132,8 @@ func (j *join) start(ctx context.Context) (err error) {
 
 func (j *join) next(ctx context.Context) (arrow.RecordBatch, error) {
 	switch {
+	case j.buckets != nil:
+		return j.buckets.Read(ctx)
 	case j.probed:
 		return j.loneBuildRows()
 	case j.batch == nil:
@@ -156,7 +165,7 @@ func (j *join) readProbe(ctx context.Context) error {
 		j.markKeys()
 		return nil
 	}
-	if j.shape.probe.keepsLoneRows() && (j.residual != nil || j.shape.node.Kind() == plan.Single) {
+	if j.shape.probe.keepsLoneRows() && (j.residual != nil || j.shape.node.Kind() == plan.Single || j.pass != nil) {
 		j.probeMatched = slices.Grow(j.probeMatched[:0], len(j.ids))[:len(j.ids)]
 		clear(j.probeMatched)
 	}
@@ -231,7 +240,7 @@ func (j *join) matchListed() error {
 	// A single join keeps marks only for its left side.
 	probeTwice, buildTwice := markRows(j.probeMatched, j.probeRows), markRows(j.buildMatched, j.buildRows)
 	if j.shape.node.Kind() == plan.Single && (probeTwice || buildTwice) {
-		return fmt.Errorf("a scalar subquery gives more than one row, in %s", describe(j.shape.node))
+		return secondRow(j.shape.node)
 	}
 	return nil
 }
@@ -270,7 +279,7 @@ func (j *join) applyResidual() error {
 
 // padsInPlace reports whether an unmatched probe row is listed among the pairs, with build row -1.
 func (j *join) padsInPlace() bool {
-	return j.shape.pairs && j.shape.probe.keepsUnmatched && j.residual == nil
+	return j.shape.pairs && j.shape.probe.keepsUnmatched && j.residual == nil && j.pass == nil
 }
 
 func (j *join) loneProbeRows() (arrow.RecordBatch, error) {
@@ -282,6 +291,11 @@ func (j *join) loneProbeRows() (arrow.RecordBatch, error) {
 		j.probeMatched = slices.Grow(j.probeMatched[:0], len(j.ids))[:len(j.ids)]
 		for i, id := range j.ids {
 			j.probeMatched[i] = id != keytable.Missing
+		}
+	}
+	if j.pass != nil {
+		if err := j.pass.combine(j.shape.node, j.probeMatched); err != nil || !j.pass.isLast {
+			return nil, err
 		}
 	}
 	rows, n := resize(j.probeRows, len(j.ids)), 0
@@ -349,7 +363,9 @@ func isIdentity(rows []int32) bool {
 
 func (j *join) release() {
 	drop(&j.batch)
-	j.input.Close()
+	if j.input.Close(); j.buckets != nil {
+		j.buckets.Close()
+	}
 	j.marks.release()
 	j.giveUp()
 }

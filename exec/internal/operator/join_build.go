@@ -71,12 +71,12 @@ type joinTable struct {
 	// and nil byKey that the rows are already in key order.
 	starts, byKey []int32
 	memory        pin
+	overflow      *buckets // set, in place of all the above, if the rows did not fit
 }
 
 // build reads and closes input. The caller releases the table even after an error.
 func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Stream, env Env) error {
 	defer input.Close()
-	t.memory = newPin(env, shape.node)
 	keys, err := t.load(ctx, shape, input, env)
 	defer releaseArrays(keys)
 	if err != nil || t.rows == 0 {
@@ -91,9 +91,12 @@ func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Str
 		t.keyCount, t.starts = 1, []int32{0, int32(t.rows)}
 		return nil
 	}
-	loaded, ids := t.memory.bytes, recycle.Dirty[int32](t.rows)
+	loaded, ids := sizeOf(t.columns)+sizeOf(keys), recycle.Dirty[int32](t.rows)
 	defer recycle.Free(ids)
-	t.keys, err = keytable.Build(ctx, keys, ids, func(bytes int64) error { return t.memory.set(loaded + 4*int64(t.rows) + bytes) })
+	t.keys, err = keytable.Build(ctx, keys, ids, func(bytes int64) error {
+		t.memory.grow(loaded + 4*int64(t.rows) + bytes)
+		return nil
+	})
 	if err != nil {
 		return err
 	}
@@ -101,7 +104,8 @@ func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Str
 	if shape.visitsPairs() || shape.build.keepsLoneRows() {
 		t.groupByKey(ids)
 	}
-	return t.memory.set(sizeOf(t.columns) + t.keys.Bytes() + 4*int64(len(t.starts)+len(t.byKey)))
+	t.memory.grow(sizeOf(t.columns) + t.keys.Bytes() + 4*int64(len(t.starts)+len(t.byKey)))
+	return nil
 }
 
 // load joins the batches of input into t.columns, and returns the keys of all rows.
@@ -131,13 +135,13 @@ func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stre
 			releaseArrays(arrs)
 		}
 	}()
+	var bytes int64
 	err = stream.Each(ctx, input, func(batch arrow.RecordBatch) error {
 		extended, err := extender.extend(env, batch)
 		if err != nil {
 			return err
 		}
 		defer extended.Release()
-		bytes := t.memory.bytes
 		for i, col := range extended.Columns() {
 			if wanted[i] {
 				chunks[i], bytes = append(chunks[i], retained(col)), bytes+column.ArraySize(col)
@@ -146,7 +150,8 @@ func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stre
 		if t.rows += int(batch.NumRows()); t.rows >= math.MaxInt32 {
 			return tooLarge(shape.node, errors.New("it has over 2,147,483,646 rows"))
 		}
-		return t.memory.set(bytes)
+		t.memory.grow(max(bytes, t.memory.bytes))
+		return nil
 	})
 	if err != nil || t.rows == 0 {
 		return nil, err

@@ -75,7 +75,7 @@ func (f fixture) joinSpec(left, right table) plan.JoinSpec {
 
 func TestJoinAgreesWithNestedLoops(t *testing.T) {
 	sizes := []int{0, 1, 3, 3, 20, 20, 60, 220}
-	eachSeed(t, 900, 0, func(f fixture) {
+	eachSeed(t, 900, anyLimit, func(f fixture) {
 		keyType, spread := f.keyType(), []int64{1, 5, 30, 400}[f.IntN(4)]
 		left, right := f.table(keyType, sizes[f.IntN(len(sizes))], spread), f.table(keyType, sizes[f.IntN(len(sizes))], spread)
 		if keyType == int64Type && f.IntN(2) == 0 {
@@ -103,7 +103,7 @@ func TestJoinAgreesWithNestedLoops(t *testing.T) {
 }
 
 func TestOneKeyWithMoreRowsThanABatch(t *testing.T) {
-	eachSeed(t, 30, 0, func(f fixture) {
+	eachSeed(t, 30, anyLimit, func(f fixture) {
 		left, right := f.table(int64Type, 4, 1), f.table(int64Type, 2*stream.BatchRows+3, 1)
 		if f.IntN(2) == 0 {
 			left, right = right, left
@@ -115,7 +115,7 @@ func TestOneKeyWithMoreRowsThanABatch(t *testing.T) {
 }
 
 func TestPartitionsProbeOneSharedBuildAtOnce(t *testing.T) {
-	eachSeed(t, 40, 0, func(f fixture) {
+	eachSeed(t, 40, anyLimit, func(f fixture) {
 		keyType := f.keyType()
 		left, right := f.table(keyType, 90, 9), f.table(keyType, 30, 9)
 		spec := f.joinSpec(left, right)

@@ -22,12 +22,14 @@ import (
 type Env struct {
 	Allocator memory.Allocator
 	Budget    *stream.Budget
-	// Spill takes a sort's rows past the memory limit. The caller closes it.
+	// Spill takes rows past the memory limit. The caller closes it.
 	Spill     *stream.Spill
 	Partition int
 	// Unread holds output columns that the consumer never reads. A filter, a join or an unnest does not copy
 	// them, and puts a column of the null type in the place of each.
 	Unread map[*plan.Column]bool
+
+	cuts int // how often the rows have been cut into buckets
 }
 
 func (e Env) forEval() eval.Env { return eval.Env{Allocator: e.Allocator, Partition: e.Partition} }
@@ -89,7 +91,7 @@ func (d *driver) end(err error) {
 	steps.release()
 }
 
-// A pin is memory that an operator cannot spill.
+// A pin is memory that an operator cannot give up once it has it.
 type pin struct {
 	budget *stream.Budget
 	owner  string
@@ -119,6 +121,15 @@ func (p *pin) set(bytes int64) error {
 	}
 	p.bytes = bytes
 	return nil
+}
+
+// grow changes the pinned size whatever the limit, and reports whether the operator may go on growing. A quarter of the limit is left to
+// queues and sorts, and an operator may always have a small share, or a full one below it would leave it no room to work in.
+func (p *pin) grow(bytes int64) bool {
+	const guaranteedShare = 16
+	limit, all := p.budget.Limit(), p.budget.PinAnyway(bytes-p.bytes)
+	p.bytes = bytes
+	return limit == 0 || all <= limit-limit/4 || bytes <= limit/guaranteedShare
 }
 
 func (p *pin) release() {

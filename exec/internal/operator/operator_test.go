@@ -125,7 +125,7 @@ func TestEveryEndReleasesEverything(t *testing.T) {
 func TestWhatCannotFitNamesItselfAndTheSetting(t *testing.T) {
 	f := newFixture(t, 0, 64<<10)
 	operators := everyOperator(f, f.table(stringType, 0, 1), f.table(stringType, 50, 5))
-	for _, name := range []string{"join", "aggregate", "window"} {
+	for _, name := range []string{"window"} {
 		err := failure(t.Context(), operators[name](f.stream(f.table(stringType, 10000, 5))))
 		if err == nil || !strings.Contains(err.Error(), "the "+name) || !strings.Contains(err.Error(), "memory_limit") {
 			t.Errorf("%s: got %v", name, err)

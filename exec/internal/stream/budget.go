@@ -55,6 +55,12 @@ func (b *Budget) Pin(operator string, n int64) error {
 	return nil
 }
 
+// PinAnyway counts n bytes that cannot spill, even past the limit, and returns how many are now pinned.
+func (b *Budget) PinAnyway(n int64) int64 {
+	b.used.Add(n)
+	return b.pinned.Add(n)
+}
+
 // Unpin returns bytes counted by Pin.
 func (b *Budget) Unpin(n int64) {
 	b.pinned.Add(-n)
