@@ -18,6 +18,7 @@ api:
 # Rewrites the expected output of golden files. Read the diff before committing it.
 update:
 	go test $$(go list -f '{{join .TestImports " "}} {{join .XTestImports " "}} {{.ImportPath}}' ./... | awk '/plan\/plantest/ {print $$NF}') -update
+	go test ./internal/shell/interp -run TestDocs -update
 
 # Speed targets, as ratios within one run. Run it on an idle machine.
 bench:

@@ -9,6 +9,7 @@
 //
 // An error ends the script and is printed after "error: ". So that every machine prints the same,
 // target_partitions starts at 4, and explain analyze shows no times or sizes. check_layouts starts at all.
+// explain leaves out its notes on what it assumed and on what moves most.
 //
 // Importing the package defines the flag -update, which rewrites what follows "----", adding that line if it is missing.
 package plantest
@@ -98,6 +99,7 @@ func lines(s string) []string {
 func output(ctx context.Context, script interp.Script, options Options) string {
 	session := interp.New(interp.Options{
 		Reproducible: true,
+		Terse:        true,
 		Tables:       options.Tables,
 		Functions:    options.Functions,
 		Rules:        options.Rules,

@@ -49,7 +49,7 @@ func golden(t *testing.T, content string, updating bool, options Options) (after
 const script = "-- ---- is only a separator alone\ntable t (k int) rows 9;\nexplain logical scan t | limit 3;\n"
 
 func TestComparesAndUpdates(t *testing.T) {
-	const right = script + "----\nLimit 3\n  Scan t\n"
+	const right = script + "----\nLimit 3  (~3 rows)\n  Scan t  (~9 rows)\n"
 	for content, wantFailure := range map[string]string{
 		right:                      "",
 		script + "----\nLimit 4\n": "Limit 4",
@@ -73,7 +73,7 @@ func TestUsesAPlannersOwnParts(t *testing.T) {
 		},
 	}
 	after, _ := golden(t, script+"explain scan t", true, options)
-	if want := "----\nScan t\nerror: case.plan:4:1: 1 rule, 4 partitions\nexplain scan t\n^\n"; !strings.HasSuffix(after, want) {
+	if want := "----\nScan t  (~9 rows)\nerror: case.plan:4:1: 1 rule, 4 partitions\nexplain scan t\n^\n"; !strings.HasSuffix(after, want) {
 		t.Errorf("got\n%s", after)
 	}
 }

@@ -1,6 +1,7 @@
 package interp_test
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,8 @@ import (
 )
 
 const root = "../../.."
+
+var update = flag.Bool("update", false, "rewrite the output of the examples in the docs")
 
 var planBlock = regexp.MustCompile("(?ms)^```plan\n(.*?)^```$")
 
@@ -40,7 +43,12 @@ func TestDocs(t *testing.T) {
 					out.WriteString("error: " + interp.Message(err) + "\n")
 					hasOutput = true
 				}
-				if got := strings.ReplaceAll(out.String(), dir+"/", ""); hasOutput && got != want {
+				if got := strings.ReplaceAll(out.String(), dir+"/", ""); hasOutput && got != want && *update {
+					content = []byte(strings.Replace(string(content), block[1], script+"\n----\n"+got, 1))
+					if err := os.WriteFile(page, content, 0o666); err != nil {
+						t.Fatal(err)
+					}
+				} else if hasOutput && got != want {
 					t.Errorf("this block:\n%s\nprints:\n%s", block[1], got)
 				}
 			}

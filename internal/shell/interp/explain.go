@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
@@ -43,7 +44,8 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 	if err != nil {
 		return err
 	}
-	e := render.Explanation{Root: physical, Rewrites: rewrites, RowsOnly: s.options.Reproducible}
+	e := render.Explanation{Root: physical, Rewrites: rewrites, RowsOnly: s.options.Reproducible, Terse: s.options.Terse}
+	e.Workers, e.Checked, e.ChecksOff = options.Distribution.TargetPartitions, s.checked, s.settings.checkLayouts == "off"
 	if !options.Distribution.DisableRelationships && p.Format != render.JSON {
 		options.Trace, options.Reason, options.Distribution.DisableRelationships = nil, nil, true
 		// The baseline is only for comparison: where it cannot be planned, it is left out.
@@ -71,6 +73,14 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 		e.Stats = result.Stats
 	}
 	return p.Explain(e)
+}
+
+// checked reports whether what a table with data declares is known to hold. Rows in memory were placed by its layout.
+func (s *Session) checked(table *plan.Table) bool {
+	if source, ok := table.Source().(*files.Source); ok {
+		return source.Checked(table)
+	}
+	return true
 }
 
 func relate(statement *dsl.Relate, p render.Printer) error {

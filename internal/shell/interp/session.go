@@ -35,6 +35,8 @@ type Options struct {
 	Color, Terminal bool
 	// Reproducible leaves times and sizes out of explain analyze.
 	Reproducible bool
+	// Terse leaves out explain's notes on what it assumed and on what moves most.
+	Terse bool
 	// Notices gets what is not a result, such as timings. It may be nil.
 	Notices io.Writer
 

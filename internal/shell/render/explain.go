@@ -2,20 +2,24 @@ package render
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 const (
-	lineLength = 1000 // of a node in text; an "or" of thousands of terms helps no reader
-	boxLength  = 44   // of a line in a picture
-	boxLines   = 4
+	lineLength    = 1000 // of a node in text; an "or" of thousands of terms helps no reader
+	boxLength     = 44   // of a line in a picture
+	boxLines      = 4
+	captionLength = 100
 )
 
 // Explanation is a plan, and what is known of it.
@@ -31,6 +35,15 @@ type Explanation struct {
 	// Spark is nil unless the plan is for Spark.
 	Spark    *SparkJob
 	Rewrites []Rewrite
+	// Workers is the number that rows moved are counted for.
+	Workers int
+	// Terse leaves out the notes on what was assumed and on what moves most.
+	Terse bool
+	// Checked says whether the claims of a table that has data are known to hold. ChecksOff says that they never will be.
+	Checked   func(*plan.Table) bool
+	ChecksOff bool
+
+	estimates *distribution.Estimates
 }
 
 // Rewrite says why a rule has left the plan looking unlike its query.
@@ -41,9 +54,10 @@ type Rewrite struct {
 
 // Explain writes a plan.
 func (p Printer) Explain(e Explanation) error {
+	e = e.estimated()
 	switch p.Format {
 	case JSON:
-		root := e.json(e.Root)
+		root := e.rootJSON()
 		root.Rewrites = e.Rewrites
 		if root.Spark = e.Spark; e.Spark != nil && e.Spark.Rows != nil {
 			root.Rows, root.ShuffleBytes = e.Spark.Rows, e.Spark.ShuffleBytes
@@ -51,6 +65,9 @@ func (p Printer) Explain(e Explanation) error {
 		return writeJSON(p.Out, root)
 	case DOT, Mermaid:
 		g := &graph{direction: "BT", title: e.summary()}
+		if !e.Logical {
+			g.title = slices.Concat(g.title, wrapAt(e.notes(), captionLength), []string{e.movedLine()})
+		}
 		e.draw(g, e.Root)
 		return p.graph(g)
 	}
@@ -58,11 +75,7 @@ func (p Printer) Explain(e Explanation) error {
 	var write func(n plan.Node, indent string)
 	write = func(n plan.Node, indent string) {
 		line := p.Paint(lookOf(n).terminal, text.Escape(text.Shorten(n.String(), lineLength)))
-		if e.Stats != nil {
-			line += "  " + p.Paint(Faint, "("+e.measurements(n)+")")
-		} else if measured := e.Spark.measurements(); measured != "" && n == e.Root {
-			line += "  " + p.Paint(Faint, "("+measured+")")
-		}
+		line += "  " + p.Paint(Faint, "("+e.measurements(n)+")")
 		lines = append(lines, indent+line)
 		for _, input := range n.Inputs() {
 			write(input, indent+"  ")
@@ -72,10 +85,14 @@ func (p Printer) Explain(e Explanation) error {
 	for _, rewrite := range e.Rewrites {
 		lines = append(lines, p.Paint(Faint, text.Escape(text.Shorten(rewrite.Rule+": "+rewrite.Reason, lineLength))))
 	}
-	if !e.Logical {
-		lines = append(lines, p.Paint(Bold, strings.Join(e.summary(), "; ")))
+	if e.Logical {
+		return p.Lines(lines...)
 	}
-	return p.Lines(append(lines, p.sparkLines(e.Spark)...)...)
+	lines = append(append(lines, strings.Join(e.summary(), "; ")), p.sparkLines(e.Spark)...)
+	for _, note := range e.notes() {
+		lines = append(lines, text.Escape(note))
+	}
+	return p.Lines(append(lines, p.Paint(Bold, e.movedLine()))...)
 }
 
 func lookOf(n plan.Node) look {
@@ -109,13 +126,23 @@ func movement(root plan.Node) string {
 }
 
 func (e Explanation) measurements(n plan.Node) string {
+	expected := e.estimates.Output(n).Rows
+	if e.Stats == nil {
+		if measured := e.Spark.measurements(); measured != "" && n == e.Root {
+			return measured + ", estimated " + about(expected)
+		}
+		return aboutRows(expected)
+	}
 	stats := e.Stats(n)
-	parts := []string{text.Count(stats.Rows, "row")}
+	parts := []string{text.Count(stats.Rows, "row"), "estimated " + about(expected)}
 	if _, ok := n.(*plan.Exchange); ok {
 		parts = append(parts, fmt.Sprint(stats.RowsRouted, " routed"))
 	}
 	if !e.RowsOnly {
 		parts = append(parts, humanize.IBytes(uint64(stats.Bytes)))
+		if stats.FilterBytes > 0 {
+			parts = append(parts, "sent "+humanize.IBytes(uint64(stats.FilterBytes)))
+		}
 		if stats.Spills > 0 {
 			parts = append(parts, text.Count(stats.Spills, "spill")+" of "+humanize.IBytes(uint64(stats.SpilledBytes))+" in all")
 		}
@@ -142,16 +169,12 @@ func (e Explanation) draw(g *graph, n plan.Node) int {
 			text.Count(x.Channels(), "channel") + ", " + text.Count(x.RoutedInputs(), "routed input"),
 		}, wrap(spec.Reason)...)
 	}
-	if e.Stats != nil {
-		lines = append(lines, e.measurements(n))
-	} else if measured := e.Spark.measurements(); measured != "" && n == e.Root {
-		lines = append(lines, measured)
-	}
-	id := g.add(lookOf(n), lines...)
+	id := g.add(lookOf(n), append(lines, e.measurements(n))...)
 	for _, input := range n.Inputs() {
 		link := edge{from: e.draw(g, input), to: id}
 		if !e.Logical {
-			link.label = " " + text.Count(plan.Partitions(input), "partition")
+			link.weight = e.outputBytes(input)
+			link.label = " " + text.Count(plan.Partitions(input), "partition") + ", " + bytesText(link.weight)
 		}
 		if x, ok := n.(*plan.Exchange); ok {
 			link.routed = x.RoutedInputs() > 0
@@ -162,12 +185,17 @@ func (e Explanation) draw(g *graph, n plan.Node) int {
 }
 
 // wrap breaks text into the few short lines that fit a box.
-func wrap(s string) (lines []string) {
-	for word := range strings.FieldsSeq(text.Shorten(s, boxLength*boxLines)) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(word) < boxLength {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
+func wrap(s string) []string { return wrapAt([]string{text.Shorten(s, boxLength*boxLines)}, boxLength) }
+
+func wrapAt(paragraphs []string, length int) (lines []string) {
+	for _, paragraph := range paragraphs {
+		first := len(lines)
+		for word := range strings.FieldsSeq(paragraph) {
+			if last := len(lines) - 1; last >= first && len(lines[last])+len(word) < length {
+				lines[last] += " " + word
+			} else {
+				lines = append(lines, word)
+			}
 		}
 	}
 	return lines
@@ -177,10 +205,13 @@ type nodeJSON struct {
 	Op string `json:"op"`
 	*scanJSON
 	*exchangeJSON
-	Partitions   int    `json:"partitions,omitzero"`
-	Rows         *int64 `json:"rows,omitempty"`
-	ShuffleBytes *int64 `json:"shuffle_bytes,omitempty"`
+	Partitions    int     `json:"partitions,omitzero"`
+	EstimatedRows float64 `json:"estimated_rows"`
+	Rows          *int64  `json:"rows,omitempty"`
+	ShuffleBytes  *int64  `json:"shuffle_bytes,omitempty"`
 	*statsJSON
+	FilterBytes *int64 `json:"filter_bytes,omitempty"`
+	*movedJSON
 	Text     string     `json:"text"`
 	Spark    *SparkJob  `json:"spark,omitempty"`
 	Rewrites []Rewrite  `json:"rewrites,omitempty"`
@@ -208,7 +239,7 @@ type statsJSON struct {
 }
 
 func (e Explanation) json(n plan.Node) nodeJSON {
-	out := nodeJSON{Text: n.String(), Children: []nodeJSON{}}
+	out := nodeJSON{Text: n.String(), EstimatedRows: math.Round(e.estimates.Output(n).Rows), Children: []nodeJSON{}}
 	out.Op, _, _ = strings.Cut(out.Text, " ")
 	if !e.Logical {
 		out.Partitions = plan.Partitions(n)
@@ -222,6 +253,9 @@ func (e Explanation) json(n plan.Node) nodeJSON {
 	if e.Stats != nil {
 		stats := e.Stats(n)
 		out.Rows, out.statsJSON = &stats.Rows, &statsJSON{stats.Bytes, stats.Spills, stats.SpilledBytes, stats.Time.Seconds()}
+		if _, sends := n.(*plan.SendFilter); sends {
+			out.FilterBytes = &stats.FilterBytes
+		}
 		if out.exchangeJSON != nil {
 			out.RowsRouted = &stats.RowsRouted
 		}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"unicode"
 
@@ -26,7 +27,8 @@ type box struct {
 type edge struct {
 	from, to int
 	label    string
-	routed   bool // rows are looked at one by one
+	routed   bool    // rows are looked at one by one
+	weight   float64 // the bytes that flow, or 0
 }
 
 type group struct {
@@ -62,6 +64,16 @@ func (g *graph) add(l look, lines ...string) int {
 	return len(g.boxes) - 1
 }
 
+func (g *graph) heaviest() (weight float64) {
+	for _, a := range g.edges {
+		weight = max(weight, a.weight)
+	}
+	return weight
+}
+
+// lineWidth goes by the square root, so that a flow a hundred times smaller can still be told from none.
+func lineWidth(weight, heaviest float64) float64 { return 1 + 7*math.Sqrt(weight/heaviest) }
+
 func (p Printer) graph(g *graph) error {
 	if p.Format == DOT {
 		return p.Lines(g.dot()...)
@@ -89,10 +101,14 @@ func (g *graph) dot() []string {
 		}
 		lines = append(lines, "  }")
 	}
+	heaviest := g.heaviest()
 	for _, a := range g.edges {
 		style := ""
 		if a.routed {
 			style = `, style=dashed, color="#c62828"`
+		}
+		if a.weight > 0 {
+			style += fmt.Sprintf(", penwidth=%.1f", lineWidth(a.weight, heaviest))
 		}
 		lines = append(lines, fmt.Sprintf("  n%d -> n%d [label=%s%s];", a.from, a.to, dotText(a.label), style))
 	}
@@ -123,7 +139,8 @@ func (g *graph) mermaid() []string {
 		}
 		lines = append(lines, "  end", fmt.Sprintf("  style g%d fill:none,stroke:#bbb", i))
 	}
-	for _, a := range g.edges {
+	heaviest := g.heaviest()
+	for i, a := range g.edges {
 		link := "-->"
 		if a.routed {
 			link = "-.->"
@@ -132,6 +149,9 @@ func (g *graph) mermaid() []string {
 			link += "|" + mermaidText(a.label) + "|"
 		}
 		lines = append(lines, fmt.Sprintf("  n%d %s n%d", a.from, link, a.to))
+		if a.weight > 0 {
+			lines = append(lines, fmt.Sprintf("  linkStyle %d stroke-width:%.1fpx", i, lineWidth(a.weight, heaviest)))
+		}
 	}
 	if len(g.title) > 0 {
 		lines = append(lines, "  caption["+mermaidText(g.title...)+"]", "  style caption fill:none,stroke:none")

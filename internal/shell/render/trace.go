@@ -85,7 +85,7 @@ func (p Printer) Trace(t Trace, e Explanation) error {
 			nodeJSON
 			Steps   []step `json:"steps"`
 			Omitted int    `json:"steps_omitted"`
-		}{e.json(e.Root), append([]step{}, t.steps...), t.omitted})
+		}{e.estimated().rootJSON(), append([]step{}, t.steps...), t.omitted})
 	}
 	err := p.AsComments(func(p Printer) error {
 		var lines []string
