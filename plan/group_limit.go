@@ -62,3 +62,6 @@ func (l *GroupLimit) String() string {
 	}
 	return text + l.scope()
 }
+
+// Properties implements [Deriver].
+func (l *GroupLimit) Properties(in []Properties) Properties { return in[0] }

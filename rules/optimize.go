@@ -31,7 +31,18 @@ func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Nod
 	if err != nil {
 		return nil, err
 	}
-	return distribution.Enforce(ctx, lowered, options.Distribution)
+	placed, err := distribution.Enforce(ctx, lowered, options.Distribution)
+	if err != nil {
+		return nil, err
+	}
+	shrunk, err := options.run(ctx, placed, shrinking())
+	if err != nil || shrunk == placed {
+		return shrunk, err
+	}
+	if err := distribution.Verify(shrunk); err != nil {
+		return nil, fmt.Errorf("the plan does not verify after its inputs were shrunk: %w", err)
+	}
+	return shrunk, nil
 }
 
 // Rewrite applies the logical rules alone, and returns a logical plan with the same columns.
@@ -47,7 +58,7 @@ func Lower(ctx context.Context, logical plan.Node, options Options) (plan.Node, 
 // Builtin lists the built-in rules that [Options.Disabled] may name, in the order in which they are first tried.
 func Builtin() []Rule {
 	var all []Rule
-	for _, b := range append(logicalBatches(nil), lowering()...) {
+	for _, b := range slices.Concat(logicalBatches(nil), lowering(), shrinking()) {
 		for _, rule := range b.rules {
 			if rule.name != lowerNode.name && !slices.ContainsFunc(all, named(rule.name)) {
 				all = append(all, rule)
@@ -77,6 +88,9 @@ func logicalBatches(own []Rule) []batch {
 		simplify,
 		{name: "Refine", rules: []Rule{extractComputedKeys, pushSemiJoin, pushSmallJoin, limitInputs}},
 		simplify,
+		{name: "Eliminate", rules: []Rule{dropUnusedJoin, innerToSemi}, atRoot: true},
+		{name: "Split", rules: []Rule{splitOrJoin, dropNeedlessGrouping, dropDeterminedKeys, splitDistinct}},
+		simplify,
 		{name: "Prune", rules: []Rule{pruneColumns}, atRoot: true},
 		simplify,
 	}
@@ -84,6 +98,10 @@ func logicalBatches(own []Rule) []batch {
 
 func lowering() []batch {
 	return []batch{{name: "Lower", rules: []Rule{lowerNode, chooseBuildSide}}}
+}
+
+func shrinking() []batch {
+	return []batch{{name: "Shrink", rules: []Rule{limitGroups, dropNullKeys}}}
 }
 
 func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan.Node, error) {

@@ -10,13 +10,15 @@ import (
 var pruneColumns = define("PruneColumns", "reads, computes and moves only the columns that are used", func(r *run, root plan.Node) (plan.Node, error) {
 	p := pruner{run: r, uses: map[*plan.Column]int{}}
 	p.count(root.Columns(), 1)
-	return p.prune(root)
+	return p.prune(root, false)
 })
 
 // pruner counts the uses of each column by the nodes above the one being pruned.
 type pruner struct {
 	run  *run
 	uses map[*plan.Column]int
+	// onJoin, if set, may replace a join by a node that has at least the columns that are used.
+	onJoin func(j *plan.Join, asSet bool) (plan.Node, error)
 }
 
 func (p pruner) count(columns []*plan.Column, by int) {
@@ -42,12 +44,20 @@ func keepUsed[T any](p pruner, items []T, columnOf func(T) *plan.Column) []T {
 }
 
 // prune returns a node with the columns that are used, in their order, and perhaps some of the others.
-func (p pruner) prune(node plan.Node) (plan.Node, error) {
+// asSet says that the nodes above give the same result however often each row comes.
+func (p pruner) prune(node plan.Node, asSet bool) (plan.Node, error) {
 	if err := p.run.ctx.Err(); err != nil {
 		return nil, err
 	}
 	if u, ok := node.(*plan.Union); ok {
-		return p.pruneUnion(u)
+		return p.pruneUnion(u, asSet)
+	}
+	if j, ok := node.(*plan.Join); ok && p.onJoin != nil {
+		if next, err := p.onJoin(j, asSet); err != nil {
+			return nil, err
+		} else if next != node {
+			return p.prune(next, asSet)
+		}
 	}
 	node, err := p.dropOutputs(node)
 	if err != nil {
@@ -58,7 +68,7 @@ func (p pruner) prune(node plan.Node) (plan.Node, error) {
 	defer p.count(read, -1)
 	inputs := slices.Clone(node.Inputs())
 	for i := range inputs {
-		if inputs[i], err = p.prune(inputs[i]); err == nil && mayMoveInputs(node) {
+		if inputs[i], err = p.prune(inputs[i], p.run.takesAsSet(node, i, asSet)); err == nil && mayMoveInputs(node) {
 			inputs[i], err = selected(inputs[i], p.used(inputs[i].Columns()))
 		}
 		if err != nil {
@@ -122,7 +132,7 @@ func mayMoveInputs(node plan.Node) bool {
 	return true
 }
 
-func (p pruner) pruneUnion(u *plan.Union) (_ plan.Node, err error) {
+func (p pruner) pruneUnion(u *plan.Union, asSet bool) (_ plan.Node, err error) {
 	inputs := slices.Clone(u.Inputs())
 	for i, input := range inputs {
 		var wanted []*plan.Column
@@ -132,7 +142,7 @@ func (p pruner) pruneUnion(u *plan.Union) (_ plan.Node, err error) {
 			}
 		}
 		p.count(wanted, 1)
-		if input, err = p.prune(input); err == nil {
+		if input, err = p.prune(input, asSet); err == nil {
 			inputs[i], err = selected(input, wanted)
 		}
 		if p.count(wanted, -1); err != nil {

@@ -57,7 +57,7 @@ func rulesFired(t *testing.T, trial *Trial) map[string]bool {
 	fired := map[string]bool{}
 	options := trial.Options
 	options.Trace = func(step rules.Step) { fired[step.Rule] = true }
-	if _, err := rules.Lower(t.Context(), trial.root.node, options); err != nil {
+	if _, err := rules.Optimize(t.Context(), trial.root.node, options); err != nil {
 		t.Fatal(err)
 	}
 	return fired

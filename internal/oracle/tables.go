@@ -140,6 +140,9 @@ func (g *generator) newTable() *table {
 	// No result may depend on the estimate, so it is often far from the truth.
 	rows := pick(g, int64(len(t.rows)), int64(len(t.rows)), 1000, 1_000_000, 1_000_000, -1, 0)
 	t.Table = must(t.WithPartitioning(partitioning)).WithRows(rows).WithSource(t)
+	if g.chance(0.4) {
+		t.Table = must(t.WithUnique(t.Columns()[2]))
+	}
 	return t
 }
 
