@@ -82,6 +82,7 @@ type sideSyntax struct {
 }
 
 type exportSyntax struct {
+	Portable bool            `parser:"@'portable'?"`
 	Path     path            `parser:"'substrait' @@"`
 	Pipeline *pipelineSyntax `parser:"@@"`
 }

@@ -59,6 +59,8 @@ type Export struct {
 	place
 	Path string
 	Plan plan.Node
+	// Portable asks for the logical plan, for an engine that plans its own execution.
+	Portable bool
 }
 
 // Command is a line that starts with a backslash, whose meaning is up to the program.
@@ -89,7 +91,7 @@ func (b *binder) statement(here place, s *statementSyntax) (Statement, error) {
 		return b.relate(here, s.Relate)
 	case s.Export != nil:
 		node, err := b.rootPipeline(s.Export.Pipeline)
-		return &Export{here, b.catalog.resolve(s.Export.Path), node}, err
+		return &Export{here, b.catalog.resolve(s.Export.Path), node, s.Export.Portable}, err
 	}
 	node, err := b.rootPipeline(s.Query)
 	return &Query{here, node}, err

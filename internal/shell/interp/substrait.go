@@ -9,6 +9,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
+	"github.com/unshuffle-go/unshuffle/rules"
 )
 
 func (s *Session) importSubstrait(path string) (plan.Node, error) {
@@ -24,15 +25,18 @@ func (s *Session) importSubstrait(path string) (plan.Node, error) {
 }
 
 func (s *Session) exportSubstrait(ctx context.Context, export *dsl.Export) error {
-	physical, err := s.optimize(ctx, export.Plan, s.optimizerOptions())
+	optimize, encode, encodeJSON := s.optimize, substrait.Export, substrait.ExportJSON
+	if export.Portable {
+		optimize, encode, encodeJSON = rules.Rewrite, substrait.ExportPortable, substrait.ExportPortableJSON
+	}
+	optimized, err := optimize(ctx, export.Plan, s.optimizerOptions())
 	if err != nil {
 		return err
 	}
-	encode := substrait.Export
 	if strings.EqualFold(filepath.Ext(export.Path), ".json") {
-		encode = substrait.ExportJSON
+		encode = encodeJSON
 	}
-	data, err := encode(physical)
+	data, err := encode(optimized)
 	if err != nil {
 		return err
 	}
