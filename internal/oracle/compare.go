@@ -26,12 +26,18 @@ type Trial struct {
 	writes      bool
 	generator   *generator
 	root        *relation
+	sql         string // if the plan was drawn as a query
 }
 
 // NewTrial draws the trial that a seed stands for.
 func NewTrial(seed uint64) *Trial {
-	g := newGenerator(seed)
-	t := &Trial{generator: g, root: g.root(), parallelism: pick(g, 1, 2, 8)}
+	g := newGenerator(seed, families...)
+	return g.trial(g.root())
+}
+
+// trial draws the settings under which a plan runs.
+func (g *generator) trial(root *relation) *Trial {
+	t := &Trial{generator: g, root: root, parallelism: pick(g, 1, 2, 8)}
 	t.Options.Distribution = distribution.Options{
 		TargetPartitions:          pick(g, 1, 2, 2, 3, 4, 7),
 		BroadcastRows:             pick[int64](g, 0, 0, 0, 10, 10_000, 10_000),
@@ -180,6 +186,9 @@ func (t *Trial) describe(r *relation, physical plan.Node) string {
 				break
 			}
 		}
+	}
+	if t.sql != "" {
+		fmt.Fprintf(&b, "query: %s\n", t.sql)
 	}
 	fmt.Fprintf(&b, "logical:\n%s", plan.Format(r.node))
 	if physical != nil {

@@ -37,7 +37,7 @@ type generator struct {
 	stages map[plan.Node]*relation
 }
 
-func newGenerator(seed uint64) *generator {
+func newGenerator(seed uint64, families ...[]arrow.DataType) *generator {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), stages: map[plan.Node]*relation{}}
 	g.family, g.style, g.usualKeys = pick(g, families...), g.IntN(styles), pick(g, keyChoices...)
 	g.keyType, g.usualOrder = pick(g, g.family...), []layout.Order{g.order(), g.order()}

@@ -85,7 +85,13 @@ func (q *enclosing) attachGuarded(e plan.Expr, g guard, onlyTruth bool) plan.Exp
 		value = q.mark(s, g, onlyTruth)
 	} else {
 		query, exprs := q.take(s)
-		value = q.attachGuarded(exprs[0], g, false)
+		// A subquery in the operand of an any cannot be guarded by the columns of this one, which is not joined yet.
+		value = replace(exprs[0], func(part plan.Expr) plan.Expr {
+			if q.subqueryOf(part) == nil {
+				return nil
+			}
+			return q.attachGuarded(part, g, false)
+		})
 		values, _ := q.joinRow(query, g)
 		value = values.apply(value)
 	}
