@@ -119,6 +119,7 @@ func (s *Session) Run(ctx context.Context, script Script, out io.Writer) error {
 		started := s.begin()
 		catalog := s.catalog
 		catalog.Dir = script.Dir
+		catalog.OpenFiles = func(path string) (*plan.Table, error) { return s.openFiles(ctx, path) }
 		statement, err := statements.Next(catalog)
 		if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF, from a short file, is not the script's end
 			return nil

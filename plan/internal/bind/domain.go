@@ -26,8 +26,10 @@ func (d *decorrelator) withDomain(l lifted) lifted {
 		return l
 	}
 	joined := d.newDomain()
-	if !isUnit(l.node) {
-		joined.node = d.join(plan.Inner, nil, joined.node, l.node, mapped(l.conditions, joined.domain.apply)...)
+	if conditions := mapped(l.conditions, joined.domain.apply); isUnit(l.node) {
+		joined.node = d.filter(joined.node, conditions...)
+	} else {
+		joined.node = d.join(plan.Inner, nil, joined.node, l.node, conditions...)
 	}
 	joined.order = l.order
 	return joined
