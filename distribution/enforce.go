@@ -10,12 +10,16 @@ package distribution
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/prune"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/search"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/share"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -32,11 +36,15 @@ type Options struct {
 	DisableRelationships bool
 	// DisablePartialAggregation keeps aggregates whole, for an engine that splits them itself.
 	DisablePartialAggregation bool
+	// DisableRuntimeFilters adds no [plan.SendFilter] or [plan.ApplyFilter].
+	DisableRuntimeFilters bool
+	// DisableSharing runs a subplan once for each of its uses, and adds no [plan.Shared].
+	DisableSharing bool
 }
 
 // Enforce takes a lowered plan, which has HashJoin and HashAggregate in place of Join and Aggregate, and returns
 // a verified physical plan. It prunes partitions under filters, replaces each Sort and Repartition, and adds
-// exchanges and sorts. What lies below an existing exchange is kept, so enforcing an enforced plan changes nothing.
+// exchanges, sorts and runtime filters, and shares subplans that repeat. What lies below an existing exchange is kept, so enforcing an enforced plan changes nothing.
 func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, error) {
 	if options.TargetPartitions == 0 {
 		options.TargetPartitions = runtime.GOMAXPROCS(0)
@@ -45,48 +53,97 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 		return nil, fmt.Errorf("the target number of partitions must be 1 to %d, not %d", layout.MaxPartitions, n)
 	}
 	a := proof.NewAnalysis()
-	if root != nil && isEnforced(root) && a.VerifyPlan(ctx, root, nil) == nil {
-		return root, nil
+	if root == nil {
+		return nil, errors.New("the plan is missing a node")
 	}
-	root, err := prune.Scans(root)
-	if err != nil {
-		return nil, err
-	}
-	physical, err := search.Best(ctx, a, root, search.Options(options))
-	if err != nil {
-		return nil, err
-	}
-	if !isEnforced(physical) {
-		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
-		if pruned, err := prune.Scans(physical); err == nil && pruned != physical {
-			return Enforce(ctx, pruned, options)
+	if has(root, search.IsPlaced) || has(root, spansNodes) {
+		if verify(ctx, a, root, nil) == nil {
+			return root, nil
+		}
+		// Filters and sharing suit only the plan that they were chosen for.
+		var err error
+		if root, _, err = inline.Plan(root); err != nil {
+			return nil, err
 		}
 	}
-	if err := a.VerifyPlan(ctx, physical, nil); err != nil {
+	planner := share.Planner{
+		Search: func(lowered plan.Node) (plan.Node, error) { return options.search(ctx, a, lowered) },
+		Finish: func(physical plan.Node) (plan.Node, error) {
+			if options.DisableRuntimeFilters {
+				return physical, nil
+			}
+			return runtimefilter.Place(ctx, physical, options.TargetPartitions)
+		},
+		IsPlaced: search.IsPlaced, Workers: options.TargetPartitions,
+	}
+	best := planner.Best
+	if options.DisableSharing {
+		best = planner.Unshared
+	}
+	physical, err := best(root)
+	if err != nil {
+		return nil, err
+	}
+	if err := verify(ctx, a, physical, nil); err != nil {
 		return nil, fmt.Errorf("the enforced plan does not verify: %w", err)
 	}
 	return physical, nil
 }
 
-func isEnforced(root plan.Node) bool {
+func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) (plan.Node, error) {
+	root, err := prune.Scans(root)
+	if err != nil {
+		return nil, err
+	}
+	physical, err := search.Best(ctx, a, root, search.Options{
+		TargetPartitions: o.TargetPartitions, BroadcastRows: o.BroadcastRows,
+		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
+	})
+	if err == nil && !has(physical, search.IsPlaced) {
+		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
+		if pruned, err := prune.Scans(physical); err == nil && pruned != physical {
+			return o.search(ctx, a, pruned)
+		}
+	}
+	return physical, err
+}
+
+func has(root plan.Node, is func(plan.Node) bool) bool {
 	for n := range plan.Walk(root) {
-		if search.IsPlaced(n) {
+		if is(n) {
 			return true
 		}
 	}
 	return false
 }
 
+// spansNodes reports whether a node is tied to others elsewhere in its plan.
+func spansNodes(node plan.Node) bool {
+	switch node.(type) {
+	case *plan.SendFilter, *plan.ApplyFilter, *plan.Shared:
+		return true
+	}
+	return false
+}
+
+func verify(ctx context.Context, a *proof.Analysis, root plan.Node, visit func(plan.Node, proof.State)) error {
+	if err := a.VerifyPlan(ctx, root, visit); err != nil {
+		return err
+	}
+	return runtimefilter.Verify(root)
+}
+
 // Verify checks, from the plan alone, that every node of a physical plan has its inputs partitioned and sorted
-// as it needs, and that no exchange leaves out a pair of partitions that could carry a row.
+// as it needs, and that no exchange leaves out a pair of partitions that could carry a row. It also checks that no
+// runtime filter drops a row that matters, and that no node waits for itself.
 func Verify(root plan.Node) error {
-	return proof.NewAnalysis().VerifyPlan(context.Background(), root, nil)
+	return verify(context.Background(), proof.NewAnalysis(), root, nil)
 }
 
 // Derive verifies a physical plan, and returns what is proven of each node's output.
 func Derive(root plan.Node) (map[plan.Node]plan.Properties, error) {
 	a, derived := proof.NewAnalysis(), map[plan.Node]plan.Properties{}
-	err := a.VerifyPlan(context.Background(), root, func(n plan.Node, s proof.State) { derived[n] = a.VisibleProperties(n, s) })
+	err := verify(context.Background(), a, root, func(n plan.Node, s proof.State) { derived[n] = a.VisibleProperties(n, s) })
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,8 @@
 //
 //	both levels   Scan, Empty, Filter, Project, Limit, Window, Union, Write
 //	logical       Join, Aggregate, Sort, Repartition
-//	physical      HashJoin, HashAggregate, PartitionSort, PartitionLimit, GroupLimit, Exchange
+//	physical      HashJoin, HashAggregate, PartitionSort, PartitionLimit, GroupLimit, Exchange,
+//	              SendFilter, ApplyFilter, Shared
 //
 // Nodes and expressions are immutable and built by validating constructors, so a rewrite shares what it does
 // not touch. Slices returned by their methods must not be changed. A [*Column] is its own identity:

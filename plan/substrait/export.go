@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -57,6 +58,12 @@ func marshalJSON(m proto.Message) ([]byte, error) {
 func encode(root plan.Node, portable bool, marshal func(proto.Message) ([]byte, error)) (_ []byte, err error) {
 	if root == nil {
 		return nil, errors.New("there is no plan to export")
+	}
+	if !portable {
+		// Substrait has no runtime filters, and few readers follow a reference to another relation.
+		if root, _, err = inline.Plan(root); err != nil {
+			return nil, err
+		}
 	}
 	for n := range plan.Walk(root) {
 		if err := checkExportable(n, portable); err != nil {

@@ -8,6 +8,7 @@ package runtimefilter
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -20,6 +21,11 @@ type site struct {
 	awaits *site
 	depth  int // as of when the tree was made
 	mark   int
+
+	// While filters are placed, a node keeps its old inputs, which have the same columns and partitions.
+	estimate *estimate.Relation // nil until it is asked for, and again when a filter below changes it
+	awaited  []*site            // the sites that await this one
+	choice   *choice            // of a receiver that placement added
 }
 
 // treeOf lists a plan's sites, each before its inputs.
@@ -51,6 +57,9 @@ func treeOf(root plan.Node) []*site {
 		case *plan.Shared:
 			s.awaits = subplans[n.Subplan()]
 		}
+		if s.awaits != nil {
+			s.awaits.awaited = append(s.awaits.awaited, s)
+		}
 	}
 	return sites
 }
@@ -75,4 +84,30 @@ func (s *site) replicated() bool {
 		return s.inputs[0].replicated()
 	}
 	return false
+}
+
+// wrap puts a node of one input above a site, which is not the root.
+func (s *site) wrap(node plan.Node) *site {
+	above := &site{node: node, parent: s.parent, inputs: []*site{s}}
+	s.parent.inputs[s.position()], s.parent = above, above
+	above.parent.forget()
+	return above
+}
+
+// unwrap takes out a site that wrap made.
+func (s *site) unwrap() {
+	s.parent.inputs[s.position()], s.inputs[0].parent = s.inputs[0], s.parent
+	s.parent.forget()
+}
+
+// forget drops the estimates that rest on a site's.
+func (s *site) forget() {
+	if s == nil || s.estimate == nil {
+		return
+	}
+	s.estimate = nil
+	s.parent.forget()
+	for _, other := range s.awaited {
+		other.forget()
+	}
 }

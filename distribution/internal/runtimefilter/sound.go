@@ -145,6 +145,9 @@ func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, ex
 	case *plan.Window:
 		return func(key plan.Expr) plan.Expr { return fixedBy(same(key), n.PartitionBy()) },
 			withArgs(slices.Concat(n.PartitionBy(), sortExprs(n.OrderBy())), n.Measures())
+	case *plan.GroupLimit:
+		return func(key plan.Expr) plan.Expr { return fixedBy(same(key), n.Spec().PartitionBy) },
+			slices.Concat(n.Spec().PartitionBy, sortExprs(n.Spec().OrderBy))
 	case *plan.HashJoin:
 		return joinPassage(n, input)
 	}

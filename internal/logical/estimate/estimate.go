@@ -28,20 +28,29 @@ type Estimator struct {
 	relations map[plan.Node]*Relation
 	tables    map[*plan.Table]*table
 	outputs   map[plan.Node]output
+	senders   map[*plan.RuntimeFilter]*plan.SendFilter
 }
 
 // New returns an estimator.
 func New() *Estimator {
-	return &Estimator{relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}, outputs: map[plan.Node]output{}}
+	return &Estimator{
+		relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}, outputs: map[plan.Node]output{},
+		senders: map[*plan.RuntimeFilter]*plan.SendFilter{},
+	}
 }
 
 // Of estimates the output of a logical or physical node.
 func (e *Estimator) Of(node plan.Node) *Relation {
+	e.findSenders(node)
+	return e.of(node)
+}
+
+func (e *Estimator) of(node plan.Node) *Relation {
 	r := e.relations[node]
 	if r == nil {
 		inputs := make([]*Relation, len(node.Inputs()))
 		for i, input := range node.Inputs() {
-			inputs[i] = e.Of(input)
+			inputs[i] = e.of(input)
 		}
 		r = e.Derive(node, inputs)
 		e.relations[node] = r
@@ -57,6 +66,10 @@ func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
 		return e.scan(n)
 	case *plan.Empty, *plan.Write:
 		return opaque(0, node.Columns())
+	case *plan.ApplyFilter:
+		return e.applyFilter(n, in[0])
+	case *plan.Shared:
+		return e.shared(n, in)
 	case *plan.Filter:
 		return in[0].Filter(n.Condition())
 	case *plan.Project:

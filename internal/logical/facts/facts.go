@@ -141,7 +141,8 @@ type grouping interface {
 // A broadcast does, as seen from any one partition.
 func passesRows(node plan.Node) bool {
 	switch node.(type) {
-	case *plan.Sort, *plan.PartitionSort, *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Repartition, *plan.Exchange, *plan.Window:
+	case *plan.Sort, *plan.PartitionSort, *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Repartition, *plan.Exchange, *plan.Window,
+		*plan.SendFilter, *plan.ApplyFilter:
 		return true
 	}
 	return false

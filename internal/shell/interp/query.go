@@ -66,6 +66,8 @@ func (s *Session) optimizerOptions() rules.Options {
 			BroadcastRows:             s.settings.broadcastRows,
 			DisableRelationships:      s.settings.layoutRelationships == "off",
 			DisablePartialAggregation: s.settings.partialAggregation == "off" || s.onSpark(), // Spark adds its own
+			DisableRuntimeFilters:     s.settings.runtimeFilters == "off",
+			DisableSharing:            s.settings.sharedSubplans == "off",
 		},
 	}
 }

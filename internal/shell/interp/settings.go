@@ -20,6 +20,7 @@ type settings struct {
 	targetPartitions, broadcastRows, memoryLimit, maxRows, sparkBranches int64
 
 	layoutRelationships, partialAggregation string
+	runtimeFilters, sharedSubplans          string
 	checkLayouts, engine, sparkRemote       string
 	disabledRules                           []string
 }
@@ -41,6 +42,10 @@ var allSettings = []setting{
 		func(s *settings) *string { return &s.layoutRelationships }),
 	choice("partial_aggregation", onOff, "aggregate before an exchange too",
 		func(s *settings) *string { return &s.partialAggregation }),
+	choice("runtime_filters", onOff, "the keys on one side of a join cut the other early",
+		func(s *settings) *string { return &s.runtimeFilters }),
+	choice("shared_subplans", onOff, "a subplan that is used twice runs once",
+		func(s *settings) *string { return &s.sharedSubplans }),
 	{name: "disabled_rules", meaning: "rules to switch off, separated by commas", apply: (*Session).setDisabledRules},
 	choice("check_layouts", []string{"scan", "all", "off"}, "which layout claims are checked against rows",
 		func(s *settings) *string { return &s.checkLayouts }),

@@ -16,6 +16,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -74,6 +75,10 @@ func (r request) rows() request { return request{cut: r.cut, parts: r.parts} }
 
 // Translate returns the program for a plan, or says what in it Spark cannot run.
 func Translate(root plan.Node, options Options) (*Program, error) {
+	root, _, err := inline.Plan(root)
+	if err != nil {
+		return nil, err
+	}
 	if err := checkNodes(root, 1); err != nil {
 		return nil, err
 	}

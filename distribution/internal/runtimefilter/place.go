@@ -1,0 +1,199 @@
+package runtimefilter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+const (
+	// rounds bounds how often all joins are looked at again, since one filter can make another worth its price.
+	rounds = 4
+	// stepsPerSite, times the sites of a plan, bounds the work of placement, so that it stays linear.
+	stepsPerSite = 2000
+)
+
+type placer struct {
+	estimator *estimate.Estimator
+	workers   int
+	steps     int // that are left
+	marks     int
+	chosen    []*site // the receivers added
+}
+
+// A direction is one side of a join, as the receiver of filters from the other.
+type direction struct {
+	join *site
+	side int
+	gain float64 // of its best filter, when it was last looked at
+}
+
+// Place adds to a physical plan the filters that save more than they cost on so many workers.
+// It takes the best first, and estimates again after each.
+func Place(ctx context.Context, root plan.Node, workers int) (plan.Node, error) {
+	sites := treeOf(root)
+	var directions []direction
+	for _, s := range sites {
+		if join, ok := s.node.(*plan.HashJoin); ok && len(join.Spec().Keys) > 0 {
+			for side := range 2 {
+				if MayFilter(join.Kind(), side) {
+					directions = append(directions, direction{join: s, side: side})
+				}
+			}
+		}
+	}
+	p := &placer{estimator: estimate.New(), workers: workers, steps: stepsPerSite * len(sites)}
+	for range rounds {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if !p.round(directions) {
+			break
+		}
+	}
+	p.dropUnused()
+	if len(p.chosen) == 0 {
+		return root, nil
+	}
+	return p.rebuild(sites[0], new(int))
+}
+
+// round places filters until none is left that paid at its start, and reports whether it placed any.
+// When none pays, it places those that might make others pay.
+func (p *placer) round(directions []direction) bool {
+	var queue, enabling []direction
+	for _, d := range directions {
+		if c := p.best(d); c != nil && c.gain > 0 {
+			queue = append(queue, direction{d.join, d.side, c.gain})
+		} else if c != nil {
+			enabling = append(enabling, d)
+		}
+	}
+	before := len(p.chosen)
+	for len(queue) > 0 {
+		slices.SortStableFunc(queue, func(a, b direction) int { return cmp.Compare(b.gain, a.gain) })
+		switch c := p.best(queue[0]); {
+		case c == nil || c.gain <= 0:
+			queue = queue[1:]
+		case len(queue) > 1 && c.gain < queue[1].gain:
+			queue[0].gain = c.gain
+		default:
+			p.commit(c)
+		}
+	}
+	if len(p.chosen) == before {
+		for _, d := range enabling {
+			if c := p.best(d); c != nil {
+				p.commit(c)
+			}
+		}
+	}
+	return len(p.chosen) > before
+}
+
+func (p *placer) relation(s *site) *estimate.Relation {
+	if s.estimate != nil {
+		return s.estimate
+	}
+	p.steps--
+	in := make([]*estimate.Relation, len(s.inputs))
+	for i, input := range s.inputs {
+		in[i] = p.relation(input)
+	}
+	if s.choice != nil {
+		s.estimate = in[0].Reduce(p.relation(s.awaits), s.choice.keys)
+	} else {
+		s.estimate = p.estimator.Derive(s.node, in)
+	}
+	return s.estimate
+}
+
+// commit cannot fail to make its nodes: a trail's keys are usable, and are over the columns of its site.
+func (p *placer) commit(c *choice) {
+	sender := c.sender
+	if !c.reusesSender {
+		filter := new(plan.RuntimeFilter)
+		for _, key := range c.keys {
+			filter.NullsMatch = append(filter.NullsMatch, key.NullsMatch)
+		}
+		node, _ := plan.NewSendFilter(sender.node, plan.SendSpec{Filter: filter, Keys: sidesOf(c.keys, 1)})
+		sender = sender.wrap(node)
+	}
+	c.spec.Filter, c.spec.Keys = sender.node.(*plan.SendFilter).Spec().Filter, sidesOf(c.keys, 0)
+	node, _ := plan.NewApplyFilter(c.receiver.node, c.spec)
+	receiver := c.receiver.wrap(node)
+	receiver.choice, receiver.awaits, sender.awaited = c, sender, append(sender.awaited, receiver)
+	p.chosen = append(p.chosen, receiver)
+}
+
+func sidesOf(keys []plan.JoinKey, side int) []plan.Expr {
+	exprs := make([]plan.Expr, len(keys))
+	for i, key := range keys {
+		exprs[i] = sideOf(key, side)
+	}
+	return exprs
+}
+
+// dropUnused takes out, latest first, each filter that does not pay and that shrinks no sender.
+func (p *placer) dropUnused() {
+	for dropped := true; dropped; {
+		dropped = false
+		for i, receiver := range slices.Backward(p.chosen) {
+			if receiver.choice.gain > 0 || shrinksSender(receiver) {
+				continue
+			}
+			sender := receiver.awaits
+			receiver.unwrap()
+			if sender.awaited = slices.DeleteFunc(sender.awaited, func(s *site) bool { return s == receiver }); len(sender.awaited) == 0 {
+				sender.unwrap()
+			}
+			p.chosen, dropped = slices.Delete(p.chosen, i, i+1), true
+		}
+	}
+}
+
+func shrinksSender(receiver *site) bool {
+	for s := receiver.parent; s != receiver.choice.join; s = s.parent {
+		if _, sends := s.node.(*plan.SendFilter); sends {
+			return true
+		}
+	}
+	return false
+}
+
+// rebuild returns the plan of a tree. It names the filters in the order in which they are first printed.
+func (p *placer) rebuild(s *site, named *int) (_ plan.Node, err error) {
+	name := func(f *plan.RuntimeFilter) {
+		if f.Name == "" {
+			*named++
+			f.Name = fmt.Sprint("f", *named)
+		}
+	}
+	node := s.node
+	switch n := node.(type) {
+	case *plan.SendFilter:
+		spec := n.Spec()
+		name(spec.Filter)
+		spec.EstimatedBytes = p.bytesOf(s)
+		node, err = plan.NewSendFilter(n.Input(), spec)
+	case *plan.ApplyFilter:
+		spec := n.Spec()
+		name(spec.Filter)
+		spec.EstimatedShare = share(p.relation(s).Rows, p.relation(s.inputs[0]).Rows)
+		spec.Reason = s.choice.reason(spec.EstimatedShare)
+		node, err = plan.NewApplyFilter(n.Input(), spec)
+	}
+	inputs := make([]plan.Node, len(s.inputs))
+	for i := 0; err == nil && i < len(inputs); i++ {
+		inputs[i], err = p.rebuild(s.inputs[i], named)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return inline.WithInputs(node, inputs)
+}

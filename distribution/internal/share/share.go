@@ -1,0 +1,261 @@
+// Package share finds the subplans that a lowered plan has more than once, and runs each once where that is cheaper.
+//
+// The binder gives each use of a "with" or a "let" columns of its own, and rules then prune each to what it needs. So
+// uses are found by their shapes, and merged into one plan with the columns of all. That is planned alone, and the
+// search sees each use as a leaf with its layouts. No filter reaches into it, which is why sharing can cost more.
+package share
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A Planner makes physical plans.
+type Planner struct {
+	// Search plans a lowered plan whose leaves may be uses of subplans.
+	Search func(plan.Node) (plan.Node, error)
+	// Finish adds to a whole plan what is placed last.
+	Finish func(plan.Node) (plan.Node, error)
+	// IsPlaced reports whether what lies below a node must stay as it is.
+	IsPlaced func(plan.Node) bool
+	Workers  int
+}
+
+// mostTrials bounds the subplans that are each tried unshared, since every trial plans the whole query.
+const mostTrials = 3
+
+// Best returns the cheapest of a few physical plans: with all that repeats shared, with nothing, and with all but one.
+func (p Planner) Best(root plan.Node) (plan.Node, error) {
+	top := formOf(root, p.IsPlaced)
+	unshared := map[shape]bool{}
+	best, shared, err := p.sharing(top, unshared)
+	if err != nil || len(shared) == 0 {
+		return best, err
+	}
+	least := costOf(best, p.Workers)
+	cheaper := func(other plan.Node, err error) bool {
+		if err != nil {
+			return false
+		}
+		// Estimates are rough, and what sharing saves is sure.
+		const margin = 0.95
+		cost := costOf(other, p.Workers)
+		if cost >= margin*least {
+			return false
+		}
+		best, least = other, cost
+		return true
+	}
+	// Where a subplan is not shared its parts are, so they may be tried in their turn.
+	tried := map[shape]bool{}
+	for range mostTrials {
+		next := slices.IndexFunc(shared, func(f *form) bool { return !tried[f.shape] && f.size > 2 })
+		if next < 0 || len(shared) == 1 {
+			break
+		}
+		apart := shared[next].shape
+		tried[apart], unshared[apart] = true, true
+		other, rest, err := p.sharing(top, unshared)
+		if unshared[apart] = cheaper(other, err); unshared[apart] {
+			shared = rest
+		}
+	}
+	if len(shared) > 0 {
+		cheaper(p.Unshared(root))
+	}
+	return best, nil
+}
+
+// Unshared plans each use of a subplan by itself.
+func (p Planner) Unshared(root plan.Node) (plan.Node, error) {
+	physical, err := p.Search(root)
+	if err != nil {
+		return nil, err
+	}
+	return p.Finish(physical)
+}
+
+// A class is the uses of one shape.
+type class struct {
+	uses []*form
+	// merged is nil unless the class is shared. names has the renaming of each use but the first.
+	merged *form
+	names  []renaming
+}
+
+type sharer struct {
+	Planner
+	repeated map[shape]bool
+	classes  map[shape]*class
+	pending  []*class
+	leaves   map[*form]plan.Node
+}
+
+// sharing plans with all that repeats shared, but for some shapes. It lists what it shared, largest first.
+func (p Planner) sharing(top *form, unshared map[shape]bool) (_ plan.Node, shared []*form, _ error) {
+	s := &sharer{Planner: p, repeated: repeatedIn(top, unshared), classes: map[shape]*class{}, leaves: map[*form]plan.Node{}}
+	// A class has all its uses once the larger ones that could hold some are merged.
+	var merged []*class
+	for s.collect(top, 0); len(s.pending) > 0; {
+		c := slices.MaxFunc(s.pending, func(a, b *class) int { return cmp.Compare(a.uses[0].size, b.uses[0].size) })
+		if s.pending = slices.DeleteFunc(s.pending, func(other *class) bool { return other == c }); s.merge(c) {
+			merged, shared = append(merged, c), append(shared, c.merged)
+			s.collect(c.merged, c.merged.shape)
+			continue
+		}
+		for _, use := range c.uses {
+			s.collect(use, use.shape)
+		}
+	}
+	for _, c := range slices.Backward(merged) {
+		if err := s.plan(c); err != nil {
+			return nil, nil, err
+		}
+	}
+	physical, err := s.search(top)
+	if err == nil && len(merged) > 0 {
+		physical, err = expose(physical, map[*plan.Subplan]bool{})
+	}
+	if err == nil {
+		physical, err = p.Finish(physical)
+	}
+	return physical, shared, err
+}
+
+// repeatedIn does not count what repeats only because something that holds it does.
+func repeatedIn(top *form, unshared map[shape]bool) map[shape]bool {
+	seen, repeated, estimator := map[shape]bool{}, map[shape]bool{}, estimate.New()
+	var visit func(f *form, above shape)
+	visit = func(f *form, above shape) {
+		if !f.unique && f.shape != above && !unshared[f.shape] {
+			if seen[f.shape] && (repeated[f.shape] || worthHolding(f, estimator)) {
+				repeated[f.shape] = true
+				return
+			}
+			seen[f.shape] = true
+		}
+		for _, input := range f.inputs {
+			visit(input, f.above())
+		}
+	}
+	visit(top, 0)
+	return repeated
+}
+
+// above is the shape that a form's inputs have only by being projected.
+func (f *form) above() shape {
+	if f.unique {
+		return 0
+	}
+	return f.shape
+}
+
+// worthHolding is false where reading a table again is no dearer than holding its rows.
+func worthHolding(f *form, estimator *estimate.Estimator) bool {
+	const leastRows, mostKept = 10_000, 0.5
+	if !f.scansOnly() {
+		return true
+	}
+	scan := f
+	for len(scan.inputs) > 0 {
+		scan = scan.inputs[0]
+	}
+	rows := estimator.Of(scan.node).Rows
+	return rows >= leastRows && estimator.Of(f.node).Rows <= mostKept*rows
+}
+
+// collect adds the topmost uses within a form to their classes. A use starts at the top of its projections.
+func (s *sharer) collect(f *form, above shape) {
+	if f.unique || f.shape == above || !s.repeated[f.shape] {
+		for _, input := range f.inputs {
+			s.collect(input, f.above())
+		}
+		return
+	}
+	if s.classes[f.shape] == nil {
+		s.classes[f.shape] = new(class)
+		s.pending = append(s.pending, s.classes[f.shape])
+	}
+	s.classes[f.shape].uses = append(s.classes[f.shape].uses, f)
+}
+
+func (s *sharer) merge(c *class) bool {
+	node := c.uses[0].node
+	for _, use := range c.uses[1:] {
+		next, names, err := merge(node, use.node)
+		if err != nil {
+			return false
+		}
+		node, c.names = next, append(c.names, names)
+	}
+	c.merged = formOf(node, s.IsPlaced)
+	return len(c.uses) > 1
+}
+
+// plan searches a merged plan, and makes the leaves that stand for its uses.
+func (s *sharer) plan(c *class) error {
+	root, err := s.search(c.merged)
+	if err != nil {
+		return err
+	}
+	subplan, position := &plan.Subplan{Root: root}, map[plan.Expr]int{}
+	for i, column := range root.Columns() {
+		position[column] = i
+	}
+	for i, use := range c.uses {
+		ordinals := make([]int, len(use.node.Columns()))
+		for k, column := range use.node.Columns() {
+			if ordinals[k] = position[column]; i > 0 {
+				ordinals[k] = position[c.names[i-1][column]]
+			}
+		}
+		if s.leaves[use], err = plan.NewShared(subplan, use.node.Columns(), ordinals); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sharer) search(f *form) (plan.Node, error) {
+	node, err := s.withLeaves(f)
+	if err != nil {
+		return nil, err
+	}
+	return s.Search(node)
+}
+
+func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {
+	if leaf := s.leaves[f]; leaf != nil {
+		return leaf, nil
+	}
+	if len(s.leaves) == 0 || len(f.inputs) == 0 {
+		return f.node, nil
+	}
+	inputs := make([]plan.Node, len(f.inputs))
+	for i, input := range f.inputs {
+		if inputs[i], err = s.withLeaves(input); err != nil {
+			return nil, err
+		}
+	}
+	return inline.WithInputs(f.node, inputs)
+}
+
+// expose names each subplan, and puts it below its first use.
+func expose(node plan.Node, exposed map[*plan.Subplan]bool) (_ plan.Node, err error) {
+	inputs := slices.Clone(node.Inputs())
+	if use, ok := node.(*plan.Shared); ok && !exposed[use.Subplan()] {
+		exposed[use.Subplan()] = true
+		use.Subplan().Name, inputs = fmt.Sprint("s", len(exposed)), []plan.Node{use.Subplan().Root}
+	}
+	for i, input := range inputs {
+		if inputs[i], err = expose(input, exposed); err != nil {
+			return nil, err
+		}
+	}
+	return inline.WithInputs(node, inputs)
+}
