@@ -11,7 +11,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-// MeasureFunc names an aggregate or window function, as the plan language does.
+// MeasureFunc names an aggregate or window function, as the plan language does. One that has no constant here is
+// written MeasureFunc("stddev").
 type MeasureFunc string
 
 // Aggregates ignore nulls, and all but Count give null for no rows. The rest are for a [Window] only.
@@ -53,6 +54,10 @@ type Measure struct {
 
 // NewMeasure checks the arguments of an aggregate or window function, and gives it a new column.
 func NewMeasure(name string, f MeasureFunc, args ...Expr) (Measure, error) {
+	f, args, err := expandMeasure(f, args)
+	if err != nil {
+		return Measure{}, err
+	}
 	args, t, err := resolveMeasure(f, slices.Clone(args))
 	if err != nil {
 		return Measure{}, err
@@ -61,7 +66,11 @@ func NewMeasure(name string, f MeasureFunc, args ...Expr) (Measure, error) {
 }
 
 func (m Measure) String() string {
-	args := join(m.Args)
+	own, order := m.Ordering()
+	args := join(own)
+	if order != nil {
+		args += " order by " + join(order)
+	}
 	if m.Distinct {
 		args = "distinct " + args
 	} else if m.Func == Count && len(m.Args) == 0 {
@@ -76,10 +85,11 @@ func (m Measure) String() string {
 
 func resolveMeasure(f MeasureFunc, args []Expr) ([]Expr, arrow.DataType, error) {
 	entry := function.MeasureNamed(f)
-	if entry == nil {
+	if entry == nil || entry.Typing == function.Macro {
 		return nil, nil, fmt.Errorf("unknown aggregate or window function %s", f)
 	}
-	if err := checkArity(string(f), args, entry.Least, entry.Most); err != nil {
+	own, _ := Measure{Func: f, Args: args}.Ordering()
+	if err := errors.Join(checkArity(string(f), own, entry.Least, entry.Most), present(args[len(own):])); err != nil {
 		return nil, nil, err
 	}
 	args = withDefaults(Op(entry.Name), args)

@@ -9,7 +9,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/function"
 )
 
-// Op names a built-in operation. For a function it is the name that the plan language uses.
+// Op names a built-in operation. For a function it is the name that the plan language uses, so one that has no
+// constant here is written Op("sqrt"). [Functions] lists them.
 type Op string
 
 // Arithmetic. Both operands arrive in one type, except that decimals keep their own precisions, and that
@@ -97,10 +98,11 @@ func (op Op) IsStrict() bool {
 func Functions() []Op {
 	var names []Op
 	for _, f := range function.Scalars {
-		for _, name := range append(f.Aliases, f.Name) {
-			if !f.Operator {
-				names = append(names, Op(name))
-			}
+		for _, alias := range f.Aliases {
+			names = append(names, Op(alias))
+		}
+		if !f.Operator {
+			names = append(names, Op(f.Name))
 		}
 	}
 	slices.Sort(names)
@@ -108,6 +110,7 @@ func Functions() []Op {
 }
 
 // NewCall checks the arguments of a built-in operation, widens them as it needs, and returns the call.
+// Shorthand, such as nullif, gives the expression that it stands for.
 func NewCall(op Op, args ...Expr) (Expr, error) {
 	f := function.ScalarNamed(op)
 	if f == nil || op == OpCast || op == OpFunction {
@@ -117,6 +120,9 @@ func NewCall(op Op, args ...Expr) (Expr, error) {
 		return nil, err
 	}
 	op = Op(f.Name)
+	if e, err := expand(op, args); e != nil || err != nil {
+		return e, err
+	}
 	args = withDefaults(op, slices.Clone(args))
 	if op == OpIn && !comparesInOneType(args) {
 		return inAsEqualities(args)
@@ -152,6 +158,10 @@ func withDefaults(op Op, args []Expr) []Expr {
 		return append(args, intLiteral(0))
 	case op == Op(Lag) || op == Op(Lead):
 		return append(args, []Expr{nil, intLiteral(1), &Literal{typ: arrow.Null}}[len(args):]...)
+	case (op == "lpad" || op == "rpad") && len(args) == 2:
+		return append(args, textLiteral(" "))
+	case op == "string_agg" && len(args) == 1:
+		return append(args, textLiteral(","))
 	case op == OpCase && len(args)%2 == 0:
 		return append(args, &Literal{typ: arrow.Null})
 	}

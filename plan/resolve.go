@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,6 +16,9 @@ var typings = map[function.Typing]func(Op, []Expr) (arrow.DataType, error){
 	function.Comparison: resolveComparison, function.Case: resolveCase, function.Unify: unify, function.Length: resolveLength,
 	function.TimePart: resolveTimePart, function.DateTrunc: resolveDateTrunc, function.DateBin: resolveDateBin,
 	function.List: resolveList, function.Struct: resolveStruct, function.Map: resolveMap, function.Field: resolveField,
+	function.Instant: resolveInstant, function.IntervalPart: resolveIntervalPart, function.Texts: resolveTexts,
+	function.Index: resolveIndex, function.Search: resolveSearch, function.Join: resolveJoin,
+	function.Quantile: resolveQuantile, function.StringAgg: resolveStringAgg,
 	function.Total: resolveTotal, function.Shift: resolveShift, function.Counted: resolveCounted,
 }
 
@@ -161,61 +162,6 @@ func resolveLength(op Op, args []Expr) (_ arrow.DataType, err error) {
 	return int32Type, err
 }
 
-func resolveList(op Op, args []Expr) (arrow.DataType, error) {
-	t, err := unify(op, args)
-	if err != nil {
-		return nil, err
-	}
-	return arrow.ListOf(t), nil
-}
-
-func resolveMap(op Op, args []Expr) (arrow.DataType, error) {
-	if len(args)%2 != 0 {
-		return nil, errors.New("map takes keys and values in pairs")
-	}
-	key, keyErr := unifyAt(op, args, func(i int) bool { return i%2 == 0 })
-	value, valueErr := unifyAt(op, args, func(i int) bool { return i%2 == 1 })
-	if err := errors.Join(keyErr, valueErr); err != nil {
-		return nil, err
-	}
-	return arrow.MapOf(key, value), nil
-}
-
-func resolveStruct(_ Op, args []Expr) (arrow.DataType, error) {
-	var fields []arrow.Field
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(args, 2) {
-		name, ok := constantOf(pair[0], layout.KindString)
-		if !ok || len(pair) < 2 {
-			return nil, errors.New("struct takes constant names and values in pairs")
-		}
-		if seen[name.Text()] {
-			return nil, fmt.Errorf("a struct has two fields named %s", quoteName(name.Text()))
-		}
-		seen[name.Text()] = true
-		fields = append(fields, arrow.Field{Name: name.Text(), Type: pair[1].Type(), Nullable: true})
-	}
-	return arrow.StructOf(fields...), nil
-}
-
-// resolveField matches the name exactly, else ignoring case if that is unique, and leaves the exact name in the call.
-func resolveField(_ Op, args []Expr) (arrow.DataType, error) {
-	name, named := constantOf(args[1], layout.KindString)
-	s, ok := args[0].Type().(*arrow.StructType)
-	if !ok || !named {
-		return nil, fmt.Errorf("%s is %s, not a struct with a field %s", brief(args[0]), TypeName(args[0].Type()), brief(args[1]))
-	}
-	matches, _ := s.FieldsByName(name.Text())
-	if len(matches) == 0 {
-		matches = slices.DeleteFunc(s.Fields(), func(f arrow.Field) bool { return !strings.EqualFold(f.Name, name.Text()) })
-	}
-	if len(matches) != 1 {
-		return nil, fmt.Errorf("%s has %d fields named %s: it is %s", brief(args[0]), len(matches), quoteName(name.Text()), TypeName(s))
-	}
-	args[1] = LiteralOf(layout.String(matches[0].Name))
-	return matches[0].Type, nil
-}
-
 func constantOf(e Expr, kind layout.ValueKind) (layout.Value, bool) {
 	l, ok := e.(*Literal)
 	if !ok {
@@ -225,3 +171,9 @@ func constantOf(e Expr, kind layout.ValueKind) (layout.Value, bool) {
 }
 
 func intLiteral(i int64) *Literal { return LiteralOf(layout.Int(i)) }
+
+func textLiteral(s string) *Literal { return LiteralOf(layout.String(s)) }
+
+func resolveTexts(_ Op, args []Expr) (arrow.DataType, error) {
+	return stringType, castAll(args, stringType)
+}

@@ -16,6 +16,12 @@ var truncationUnits = []string{"year", "quarter", "month", "week", "day", "hour"
 
 // resolveTimeArithmetic reports false when the operands are not times and intervals.
 func resolveTimeArithmetic(op Op, args []Expr) (_ arrow.DataType, ok bool, err error) {
+	if op == OpMultiply && args[1].Type().ID() == intervalType.ID() {
+		args[0], args[1] = args[1], args[0]
+	}
+	if by := args[1].Type(); op == OpMultiply && args[0].Type().ID() == intervalType.ID() && (isInteger(by) || by.ID() == arrow.NULL) {
+		return intervalType, true, castAll(args[1:], int64Type)
+	}
 	if op != OpAdd && op != OpSubtract {
 		return nil, false, nil
 	}
@@ -89,4 +95,26 @@ func resolveDateBin(op Op, args []Expr) (arrow.DataType, error) {
 		return t, err
 	}
 	return timestampType, castAll(args[1:], timestampType)
+}
+
+// resolveInstant takes a date as its midnight.
+func resolveInstant(op Op, args []Expr) (arrow.DataType, error) {
+	t, err := asTime(op, args, 0)
+	if err == nil && t.ID() == arrow.DATE32 {
+		err = castAll(args, timestampType)
+	}
+	return int64Type, err
+}
+
+var intervalParts = []string{"year", "month", "day", "hour", "minute", "second", "microsecond", "epoch"}
+
+func resolveIntervalPart(op Op, args []Expr) (_ arrow.DataType, err error) {
+	v, _ := constantOf(args[0], layout.KindString)
+	if !slices.Contains(intervalParts, v.Text()) {
+		return nil, fmt.Errorf("the parts of an interval are '%s', not %s", strings.Join(intervalParts, "', '"), brief(args[0]))
+	}
+	if args[1], err = asArgument(string(op), 1, args[1], intervalType); v.Text() == "epoch" {
+		return float64Type, err
+	}
+	return int32Type, err
 }

@@ -181,14 +181,24 @@ func (c *compiler) bind(n *node) (err error) {
 		n.steer = choose
 	case plan.OpCoalesce:
 		n.steer = coalesce
-	case plan.OpYear, plan.OpQuarter, plan.OpMonth, plan.OpDay, plan.OpHour, plan.OpMinute, plan.OpSecond:
-		n.kernel = timePart(n.op)
+	case "regexp_matches":
+		n.test = new(patterns).matches
+	case "regexp_replace":
+		n.kernel = new(patterns).replace
+	case "regexp_extract":
+		n.kernel = new(patterns).extract
+	case "regexp_extract_all":
+		n.kernel = new(patterns).extractAll
+	case "regexp_split_to_array":
+		n.kernel = new(patterns).split
 	case plan.OpPartitionID:
 		n.steer = partitionID
 	case plan.OpFunction:
 		n.steer = callFunction
 	default:
-		n.kernel, n.test = kernels[n.op], tests[n.op]
+		if n.kernel, n.test = kernels[n.op], tests[n.op]; timeParts[n.op] != nil {
+			n.kernel = timePart(n.op)
+		}
 	}
 	if n.kernel == nil && n.test == nil && n.steer == nil {
 		return fmt.Errorf("cannot evaluate %v", n.expr)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
@@ -15,6 +17,8 @@ const (
 	maxGrowth = 16 << 20
 )
 
+var errGrowth = fmt.Errorf("a value grows past the limit of %d MB in one step", maxGrowth>>20)
+
 // combinedSize returns the bytes of a result made of parts that take the given bytes over all rows, if it is allowed.
 func combinedSize(parts []int64, rows int) (int, error) {
 	var total, largest int64
@@ -22,10 +26,32 @@ func combinedSize(parts []int64, rows int) (int, error) {
 		total, largest = total+size, max(largest, size)
 	}
 	if total-largest > maxGrowth*int64(rows) {
-		return 0, fmt.Errorf("a value grows past the limit of %d MB in one step", maxGrowth>>20)
+		return 0, errGrowth
 	}
 	if total > maxOffset {
 		return 0, column.ErrTooLarge
 	}
 	return int(total), nil
+}
+
+// eachGrownText is eachText for a function that makes a text longer, by count copies of size bytes at most.
+// It refuses a result that is too large before making any of it.
+func eachGrownText(c *call, growth func(row int) (count int64, size int), appendRow func(dst []byte, row int) []byte) (arrow.Array, error) {
+	var total int64
+	for i := range c.rows {
+		if c.isNull(i) {
+			continue
+		}
+		count, size := growth(i)
+		if count <= 0 || size <= 0 {
+			continue
+		}
+		if count > maxGrowth/int64(size) {
+			return nil, errGrowth
+		}
+		if total += count * int64(size); total > maxOffset {
+			return nil, column.ErrTooLarge
+		}
+	}
+	return eachText(c, appendRow)
 }

@@ -16,6 +16,8 @@ func timeArithmetic(n *node) kernel {
 	sign := int64(1 - 2*bit(n.op == plan.OpSubtract))
 	left, right := n.args[0].typ.ID(), n.args[1].typ.ID()
 	switch {
+	case n.op == plan.OpMultiply:
+		return pairwise(multiplyInterval)
 	case left == arrow.INTERVAL_MONTH_DAY_NANO:
 		return pairwise(func(a, b interval) (interval, fault) { return addIntervals(a, b, sign) })
 	case left == arrow.DATE32 && right == arrow.INTERVAL_MONTH_DAY_NANO:
@@ -65,6 +67,13 @@ var timeParts = map[plan.Op]func(days, micros int64) int64{
 	plan.OpHour:    func(_, micros int64) int64 { return micros / microsPerHour },
 	plan.OpMinute:  func(_, micros int64) int64 { return micros / microsPerMinute % 60 },
 	plan.OpSecond:  func(_, micros int64) int64 { return micros / microsPerSecond % 60 },
+	"microsecond":  func(_, micros int64) int64 { return micros % microsPerMinute },
+	"dayofweek":    func(days, _ int64) int64 { return floorMod(days+4, 7) },
+	"isodow":       func(days, _ int64) int64 { return floorMod(days+3, 7) + 1 },
+	"dayofyear":    func(days, _ int64) int64 { return int64(midnight(days).YearDay()) },
+	// An ISO week belongs to the year of its Thursday.
+	"week":    func(days, _ int64) int64 { return int64(midnight(firstDayOf("week", days)+3).YearDay()+6) / 7 },
+	"isoyear": func(days, _ int64) int64 { return int64(midnight(firstDayOf("week", days) + 3).Year()) },
 }
 
 func timePart(op plan.Op) kernel {
@@ -122,4 +131,50 @@ func dateBin(c *call) (arrow.Array, error) {
 	by := keys.Values[interval](c.args[0])[0]
 	instants, width := keys.Values[int64](c.args[1]), int64(by.Days)*microsPerDay+by.Nanoseconds/1000
 	return eachRow(c, func(i int) (int64, fault) { return orEarliest(subtract(instants[i], floorMod(instants[i], width))) })
+}
+
+func multiplyInterval(a interval, by int64) (interval, fault) {
+	months, tooManyMonths := multiply(int64(a.Months), by)
+	days, tooManyDays := multiply(int64(a.Days), by)
+	result, problem := balanced(months, days, product(a.Nanoseconds, by))
+	return result, max(problem, tooManyMonths, tooManyDays)
+}
+
+func makeDate(c *call) (arrow.Array, error) {
+	years, my := operand[int64](c.args[0])
+	months, mm := operand[int64](c.args[1])
+	days, md := operand[int64](c.args[2])
+	return eachRow(c, func(i int) (int32, fault) {
+		year, month, day := years[i&my], time.Month(months[i&mm]), days[i&md]
+		if _, problem := narrow[int32](year); problem != fine {
+			return 0, problem
+		}
+		if month < time.January || month > time.December || day < 1 || day > int64(daysInMonth(int(year), month)) {
+			return 0, undefined
+		}
+		return narrow[int32](daysOf(int(year), month, int(day)))
+	})
+}
+
+func intervalPart(c *call) (arrow.Array, error) {
+	values, unit := keys.Values[interval](c.args[1]), ValueAt(c.args[0], 0).Text()
+	if unit == "epoch" {
+		return eachRow(c, func(i int) (float64, fault) {
+			v := values[i]
+			days := float64(v.Months/12)*365.25 + float64(v.Months%12*30) + float64(v.Days)
+			return days*secondsPerDay + float64(v.Nanoseconds/1000)/1e6, fine
+		})
+	}
+	ofClock := timeParts[plan.Op(unit)]
+	return eachRow(c, func(i int) (int32, fault) {
+		switch unit {
+		case "year":
+			return values[i].Months / 12, fine
+		case "month":
+			return values[i].Months % 12, fine
+		case "day":
+			return values[i].Days, fine
+		}
+		return int32(ofClock(0, values[i].Nanoseconds/1000)), fine
+	})
 }

@@ -46,6 +46,16 @@ const (
 	Total
 	Shift
 	Counted
+	Instant
+	IntervalPart
+	Index
+	Search
+	Join
+	Texts
+	Quantile
+	StringAgg
+	// Macro is for shorthand, which package plan replaces by other calls. No consumer meets one.
+	Macro
 )
 
 // Substrait is a function's spelling there.

@@ -90,7 +90,7 @@ var operands = sync.OnceValue(func() (all []plan.Expr) {
 	return append(all,
 		must(plan.NewCall(plan.OpList, all[0], all[0])), must(plan.NewCall(plan.OpStruct, text("year"), all[0])),
 		must(plan.NewCall(plan.OpMap, text("year"), all[0])), text("year"), text("hour"), text("!"),
-		plan.LiteralOf(layout.Int(1)), plan.LiteralOf(layout.Int(-2)), plan.LiteralOf(layout.Float(0.5)), plan.LiteralOf(layout.Null()),
+		plan.LiteralOf(layout.Int(1)), plan.LiteralOf(layout.Int(-2)), plan.LiteralOf(layout.Int(0)), plan.LiteralOf(layout.Float(0.5)), plan.LiteralOf(layout.Null()),
 		plan.LiteralOf(layout.Interval(arrow.MonthDayNanoInterval{Days: 7})))
 })
 

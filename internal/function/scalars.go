@@ -1,10 +1,14 @@
 package function
 
+import "slices"
+
 // A Scalar is a function of one row.
 type Scalar struct {
 	Name    string
 	Aliases []string
-	// Operator marks what is written with a syntax of its own, and not called by name.
+	// Help gives the arguments in parentheses, and then the result.
+	Help string
+	// Operator marks what is written with a syntax of its own. Only its aliases are called by name.
 	Operator bool
 	Signature
 	// Strict says that the result is null whenever an argument is.
@@ -13,8 +17,8 @@ type Scalar struct {
 	// Monotone says that, with the other arguments constant, the result never decreases as the last grows,
 	// and is null only where that is.
 	Monotone bool
-	// Spark is the function that means just the same there, or SQL with $1, $2, … for the arguments. Without it,
-	// package dialect spells the call out.
+	// Spark is the function that means just the same there, or SQL with $1, $2, … for the arguments; #2 is a position
+	// cut down to 32 bits. Without it, package dialect spells the call out.
 	Spark     string
 	Substrait Substrait
 }
@@ -31,24 +35,23 @@ const (
 	OnDivision // by 0 or -1
 	OnQuotient // as both OnOverflow and OnDivision
 	OnEscape   // only with a third argument
+	OnPattern  // unless the second argument is a literal, and a good regular expression
 	OnCast
 )
 
-// Scalars lists every scalar function.
-var Scalars = []Scalar{
-	{Name: "+", Operator: true, Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnOverflow, Substrait: checked("add")},
-	{Name: "-", Operator: true, Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnOverflow, Substrait: checked("subtract")},
-	{Name: "*", Operator: true, Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnOverflow, Substrait: checked("multiply")},
-	{Name: "/", Operator: true, Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnQuotient, Substrait: checked("divide")},
-	{Name: "%", Operator: true, Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnDivision, Substrait: checked("modulus", "mod")},
-	{Name: "div", Signature: typed(2, 2, Arithmetic), Strict: true, Fails: OnDivision, Substrait: checked("divide")},
-	{Name: "negate", Operator: true, Signature: typed(1, 1, Unary), Strict: true, Fails: OnNegation, Substrait: standard("arithmetic", "negate", "negative")},
-	{Name: "abs", Signature: typed(1, 1, Unary), Strict: true, Fails: OnNegation, Substrait: standard("arithmetic", "abs")},
-	{Name: "floor", Signature: typed(1, 1, Unary), Strict: true, Fails: Never, Substrait: standard("rounding", "floor")},
-	{Name: "ceil", Signature: typed(1, 1, Unary), Strict: true, Fails: Never, Substrait: standard("rounding", "ceil")},
-	{Name: "round", Signature: typed(1, 2, Round), Strict: true, Substrait: standard("rounding", "round").with("rounding", "TIE_AWAY_FROM_ZERO")},
-	{Name: "sqrt", Signature: gives(f64, 1, 1, f64), Strict: true, Spark: "if($1 < 0D, raise_error('sqrt is undefined below 0'), sqrt($1))", Substrait: standard("arithmetic", "sqrt")},
+// A Topic is a heading under which help lists functions.
+type Topic struct {
+	Name    string
+	Scalars []Scalar
+}
 
+// Topics lists every scalar function, by topic.
+var Topics = []Topic{{"numbers", numbers}, {"strings", texts}, {"time", times}, {"nested values", nested}, {"other", general}}
+
+// Scalars lists every scalar function.
+var Scalars = slices.Concat(numbers, texts, times, nested, general)
+
+var general = []Scalar{
 	comparison("=", "equal"), comparison("<>", "not_equal"), comparison("<", "lt"), comparison("<=", "lte"), comparison(">", "gt"), comparison(">=", "gte"),
 	{Name: "is not distinct from", Operator: true, Signature: typed(2, 2, Comparison), Fails: Never, Substrait: standard("comparison", "is_not_distinct_from").over("any_any")},
 	{Name: "in", Operator: true, Signature: typed(2, Many, Comparison), Fails: Never},
@@ -57,47 +60,67 @@ var Scalars = []Scalar{
 	{Name: "or", Operator: true, Signature: gives(boolean, 2, Many, boolean), Fails: Never, Substrait: standard("boolean", "or").over("bool")},
 	{Name: "not", Operator: true, Signature: gives(boolean, 1, 1, boolean), Strict: true, Fails: Never, Substrait: standard("boolean", "not")},
 	{Name: "case", Operator: true, Signature: typed(2, Many, Case), Fails: Never},
-	{Name: "coalesce", Signature: typed(1, Many, Unify), Fails: Never, Spark: "coalesce", Substrait: standard("comparison", "coalesce", "nvl", "ifnull").over("any")},
-
-	{Name: "like", Operator: true, Signature: gives(boolean, 2, 3, str), Strict: true, Fails: OnEscape, Substrait: standard("string", "like")},
-	{Name: "substring", Signature: gives(str, 2, 3, str, i64), Strict: true, Fails: Never},
-	{Name: "length", Signature: typed(1, 1, Length), Strict: true, Fails: Never, Substrait: extension("length", "char_length", "character_length")},
-	{Name: "lower", Signature: gives(str, 1, 1, str), Strict: true, Fails: Never, Substrait: standard("string", "lower")},
-	{Name: "upper", Signature: gives(str, 1, 1, str), Strict: true, Fails: Never, Substrait: standard("string", "upper")},
-	{Name: "concat", Signature: gives(str, 1, Many, str), Strict: true, Fails: Never, Spark: "concat", Substrait: standard("string", "concat", "str_concat").over("str").with("null_handling", "ACCEPT_NULLS")},
-	textTest("starts_with", "startswith"), textTest("ends_with", "endswith"), textTest("contains", "contains"),
-
-	{Name: "year", Signature: typed(1, 1, TimePart), Strict: true, Fails: Never, Monotone: true, Substrait: extension("year")},
-	timePart("quarter"), timePart("month"), timePart("day"), timePart("hour"), timePart("minute"), timePart("second"),
-	{Name: "date_trunc", Signature: typed(2, 2, DateTrunc), Strict: true, Fails: Never, Monotone: true, Substrait: extension("date_trunc")},
-	{Name: "date_bin", Signature: typed(2, 2, DateBin), Strict: true, Fails: Never, Monotone: true},
-
-	{Name: "list", Signature: typed(0, Many, List), Fails: Never, Substrait: extension("make_array")},
-	{Name: "struct", Signature: typed(0, Many, Struct), Fails: Never, Spark: "named_struct", Substrait: extension("named_struct")},
-	{Name: "map", Signature: typed(0, Many, Map)},
-	{Name: "field", Operator: true, Signature: typed(2, 2, Field), Strict: true, Fails: Never, Substrait: extension("get_field")},
-	{Name: "hash", Signature: gives(i32, 1, Many), Fails: Never},
-	{Name: "xxhash64", Signature: gives(i64, 1, Many), Fails: Never},
-	{Name: "partition_id", Signature: gives(i32, 0, 0), Fails: Never},
 	// These two have constructors of their own, and so no signature.
 	{Name: "cast", Operator: true, Strict: true, Fails: OnCast},
 	{Name: "function", Operator: true},
+
+	{
+		Name: "coalesce", Aliases: []string{"ifnull", "nvl"}, Help: "(x, …) the first that is not null", Signature: typed(1, Many, Unify),
+		Fails: Never, Spark: "coalesce", Substrait: standard("comparison", "coalesce", "nvl", "ifnull").over("any"),
+	},
+	macro("nullif", "(a, b) null if a = b, else a", 2, 2).read("nullif"),
+	macro("if", "(condition, a, b) a if the condition is true, else b", 3, 3, "iff", "iif"),
+	macro("nvl2", "(x, a, b) a if x is not null, else b", 3, 3).read("nvl2"),
+	{Name: "greatest", Help: "(x, …) the greatest that is not null", Signature: typed(1, Many, Unify), Fails: Never, Spark: "greatest", Substrait: standard("comparison", "greatest_skip_null").over("any")},
+	{Name: "least", Help: "(x, …) the least that is not null", Signature: typed(1, Many, Unify), Fails: Never, Spark: "least", Substrait: standard("comparison", "least_skip_null").over("any")},
+	{Name: "hash", Help: "(x, …) Spark's Murmur3", Signature: gives(i32, 1, Many), Fails: Never},
+	{Name: "xxhash64", Help: "(x, …) Spark's XXH64", Signature: gives(i64, 1, Many), Fails: Never},
+	{Name: "partition_id", Help: "() the row's partition, from 0", Signature: gives(i32, 0, 0), Fails: Never},
 }
 
-func checked(name string, also ...string) Substrait {
-	return standard("arithmetic", name, also...).with("overflow", "ERROR")
+var nested = []Scalar{
+	{Name: "list", Aliases: []string{"array", "list_value"}, Help: "(x, …) a list, as [x, …]", Signature: typed(0, Many, List), Fails: Never, Substrait: extension("make_array")},
+	{Name: "struct", Aliases: []string{"named_struct"}, Help: "('name', value, …) a struct", Signature: typed(0, Many, Struct), Fails: Never, Spark: "named_struct", Substrait: extension("named_struct")},
+	{Name: "map", Help: "(key, value, …) a map", Signature: typed(0, Many, Map)},
+	{Name: "field", Operator: true, Signature: typed(2, 2, Field), Strict: true, Fails: Never, Substrait: extension("get_field")},
+	total("element_at", "(list, i) element i, from 1 or from the end if negative, or null; also of a string or a map", typed(2, 2, Index),
+		"try_element_at($1, if(#2 = 0, NULL, #2))", extension("array_element", "list_extract"), "list_extract", "array_extract", "list_element", "array_element"),
+	total("list_slice", "(list, first, last) those elements, or characters of a string", typed(3, 3, Index),
+		"if(#2 IS NULL OR #3 IS NULL, NULL, filter($1, (e, i) -> i + 1 BETWEEN if(#2 < 0, size($1) + #2 + 1, #2) AND if(#3 < 0, size($1) + #3 + 1, #3)))",
+		extension("array_slice", "list_slice"), "array_slice"),
+	total("list_contains", "(list, x) whether an element equals x", typed(2, 2, Search),
+		"if($2 IS NULL, NULL, exists($1, e -> e <=> $2))", extension("array_has", "list_contains"), "array_contains", "list_has", "array_has"),
+	total("map_extract_value", "(map, key) the key's value, or null", typed(2, 2, Search), "try_element_at(filter($1, e -> e.key = $2), 1).value", extension()),
+	total("array_to_string", "(list, separator) the elements that are not null, joined", typed(2, 2, Join), "array_join", extension("array_to_string"), "array_join"),
 }
 
 func comparison(name, substrait string) Scalar {
 	return Scalar{Name: name, Operator: true, Signature: typed(2, 2, Comparison), Strict: true, Fails: Never, Substrait: standard("comparison", substrait).over("any_any")}
 }
 
-func textTest(name, spark string) Scalar {
-	return Scalar{Name: name, Signature: gives(boolean, 2, 2, str), Strict: true, Fails: Never, Spark: spark, Substrait: standard("string", name)}
+// total is a strict function that never fails.
+func total(name, help string, s Signature, spark string, substrait Substrait, aliases ...string) Scalar {
+	return Scalar{Name: name, Aliases: aliases, Help: help, Signature: s, Strict: true, Fails: Never, Spark: spark, Substrait: substrait}
 }
 
-func timePart(name string) Scalar {
-	return Scalar{Name: name, Signature: typed(1, 1, TimePart), Strict: true, Fails: Never, Substrait: extension(name)}
+func macro(name, help string, least, most int, aliases ...string) Scalar {
+	return Scalar{Name: name, Aliases: aliases, Help: help, Signature: typed(least, most, Macro)}
+}
+
+func (f Scalar) failing(when Failure) Scalar {
+	f.Fails = when
+	return f
+}
+
+func (f Scalar) monotone() Scalar {
+	f.Monotone = true
+	return f
+}
+
+// read gives the names under which Substrait's producers write a macro.
+func (f Scalar) read(names ...string) Scalar {
+	f.Substrait.Also = names
+	return f
 }
 
 var (

@@ -142,6 +142,9 @@ func checkConsumers(t *testing.T, nodes []plan.Node) {
 func TestMeasures(t *testing.T) {
 	scan, _ := extremes()
 	for _, f := range function.Measures {
+		if f.Help == "" {
+			continue // it is tested as another's partial phase
+		}
 		t.Run(f.Name, func(t *testing.T) {
 			var nodes []plan.Node
 			for _, m := range few(wellTyped(f.Signature, func(args ...plan.Expr) (plan.Measure, error) {

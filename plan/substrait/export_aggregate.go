@@ -2,6 +2,7 @@ package substrait
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
@@ -31,20 +32,29 @@ func (ex *exporter) aggregate(n grouping, phase plan.Phase) *pb.Rel {
 		set.ExpressionReferences = append(set.ExpressionReferences, uint32(i))
 	}
 	for _, m := range n.Measures() {
+		var order []plan.SortKey
+		m.Args, order = m.Ordering()
 		arguments := ex.arguments(m.Args, s)
-		if len(m.Args) == 2 {
-			// The last phase of an average takes its sum and count as one struct.
-			pair := &pb.Expression_Nested_Struct{Fields: ex.expressions(m.Args, s)}
-			nested := &pb.Expression_Nested{NestedType: &pb.Expression_Nested_Struct_{Struct: pair}}
+		if phase == plan.Final && len(m.Args) > 1 {
+			// A last phase takes its states, such as an average's sum and count, as one struct.
+			states := &pb.Expression_Nested_Struct{Fields: ex.expressions(m.Args, s)}
+			nested := &pb.Expression_Nested{NestedType: &pb.Expression_Nested_Struct_{Struct: states}}
 			arguments = []*pb.FunctionArgument{valueArgument(&pb.Expression{RexType: &pb.Expression_Nested_{Nested: nested}})}
-			m.Args = m.Args[:1]
+			m.Args = []plan.Expr{m.Args[max(slices.Index(function.MeasureNamed(m.Func).Partials, string(plan.Avg)), 0)]}
 		}
 		rel.Measures = append(rel.Measures, &pb.AggregateRel_Measure{Measure: &pb.AggregateFunction{
-			FunctionReference: ex.measureFunction(m), Arguments: arguments, OutputType: ex.dataType(m.Column.Type()),
-			Phase: phases[phase], Invocation: invocationOf(m),
+			FunctionReference: ex.measureFunction(m), Arguments: arguments, Options: measureOptions(m), OutputType: ex.dataType(m.Column.Type()),
+			Phase: phases[phase], Invocation: invocationOf(m), Sorts: ex.sortFields(order, s),
 		}})
 	}
 	return &pb.Rel{RelType: &pb.Rel_Aggregate{Aggregate: rel}}
+}
+
+func measureOptions(m plan.Measure) []*pb.FunctionOption {
+	if f := function.MeasureNamed(m.Func).Substrait; f.Option != "" {
+		return []*pb.FunctionOption{{Name: f.Option, Preference: []string{f.Value}}}
+	}
+	return nil
 }
 
 func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {

@@ -134,11 +134,11 @@ func (ex *exporter) function(call *plan.Call, s positions) *pb.Expression {
 	}
 	urn, id := standardURN(f.Family), args[0].Type().ID()
 	switch numeric := f.Family == "arithmetic" || f.Family == "rounding"; {
-	case op == plan.OpLike && len(args) == 3,
+	case op == plan.OpLike && len(args) == 3, f.Signature == "str_str" && len(args) == 1,
 		numeric && !arrow.IsInteger(id) && !arrow.IsFloating(id) && id != arrow.DECIMAL128,
 		op == plan.OpModulo && arrow.IsFloating(id), op == plan.OpNegate && id == arrow.DECIMAL128,
 		(op == plan.OpFloor || op == plan.OpCeil) && arrow.IsInteger(id):
-		urn, f.Option = ownURN, ""
+		urn, f.Option, f.Signature = ownURN, "", ""
 	case numeric && id == arrow.DECIMAL128:
 		urn += "_decimal"
 	case arrow.IsFloating(id) && f.Option == "overflow":

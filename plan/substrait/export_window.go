@@ -25,7 +25,7 @@ func (ex *exporter) window(n *plan.Window) *pb.Rel {
 	project := &pb.ProjectRel{Input: rel.GetInput()}
 	for _, f := range rel.GetWindowFunctions() {
 		project.Expressions = append(project.Expressions, &pb.Expression{RexType: &pb.Expression_WindowFunction_{WindowFunction: &pb.Expression_WindowFunction{
-			FunctionReference: f.GetFunctionReference(), Arguments: f.GetArguments(), OutputType: f.GetOutputType(),
+			FunctionReference: f.GetFunctionReference(), Arguments: f.GetArguments(), Options: f.GetOptions(), OutputType: f.GetOutputType(),
 			Phase: f.GetPhase(), Invocation: f.GetInvocation(), Partitions: rel.GetPartitionExpressions(), Sorts: rel.GetSorts(),
 			BoundsType: f.GetBoundsType(), LowerBound: f.GetLowerBound(), UpperBound: f.GetUpperBound(),
 		}}})
@@ -34,6 +34,9 @@ func (ex *exporter) window(n *plan.Window) *pb.Rel {
 }
 
 func (ex *exporter) windowFunction(m plan.Measure, ordered bool, s positions) *pb.ConsistentPartitionWindowRel_WindowRelFunction {
+	if _, order := m.Ordering(); order != nil {
+		ex.refuse(fmt.Sprintf("%s with an order of its own, in a window,", m.Func))
+	}
 	args := slices.Clone(m.Args)
 	if at, ok := countArguments[m.Func]; ok {
 		// Substrait's counts have 32 bits, and so do the rows of a window.
@@ -48,7 +51,7 @@ func (ex *exporter) windowFunction(m plan.Measure, ordered bool, s positions) *p
 	}
 	m.Args = args
 	return &pb.ConsistentPartitionWindowRel_WindowRelFunction{
-		FunctionReference: ex.measureFunction(m), Arguments: ex.arguments(args, s), OutputType: ex.dataType(m.Column.Type()),
+		FunctionReference: ex.measureFunction(m), Arguments: ex.arguments(args, s), Options: measureOptions(m), OutputType: ex.dataType(m.Column.Type()),
 		Phase: phases[plan.Complete], Invocation: invocationOf(m),
 		BoundsType: unit, LowerBound: ex.bound(frame.Start), UpperBound: ex.bound(frame.End),
 	}

@@ -149,25 +149,32 @@ func firstPhaseKeys(node plan.Node, keys []plan.Projection) (plan.Node, []plan.P
 	return partial.Input(), partial.Keys(), nil
 }
 
-// firstPhaseArgs returns the arguments of the partial measure that a final f merges. An average may merge a struct of a sum and a count.
+// firstPhaseArgs returns the arguments of the partial measures that a final f merges: f itself, or the states
+// that the function table gives it. Several of those come as a struct, as an average's sum and count do.
 func firstPhaseArgs(node plan.Node, f plan.MeasureFunc, args []plan.Expr) ([]plan.Expr, error) {
 	partial, ok := node.(*plan.Aggregate)
 	if !ok || len(args) != 1 {
 		return nil, errPhases
 	}
-	if pair, ok := args[0].(*plan.Call); ok && f == plan.Avg && pair.Op() == plan.OpStruct && len(pair.Args()) == 4 {
-		summed, sumErr := firstPhaseArgs(node, plan.Sum, pair.Args()[1:2])
-		counted, countErr := firstPhaseArgs(node, plan.Count, pair.Args()[3:])
-		if sumErr == nil && countErr == nil && slices.EqualFunc(summed, counted, plan.Equal) {
-			return summed, nil
+	states := function.MeasureNamed(f).Partials
+	if packed, ok := args[0].(*plan.Call); ok && packed.Op() == plan.OpStruct {
+		args = nil
+		for pair := range slices.Chunk(packed.Args(), 2) {
+			args = append(args, pair[1])
 		}
 	}
-	for _, m := range partial.Measures() {
-		if m.Column == args[0] && m.Func == f && !m.Distinct {
-			return m.Args, nil
+	var first []plan.Expr
+	for i, arg := range args {
+		at := slices.IndexFunc(partial.Measures(), func(m plan.Measure) bool {
+			isState := len(args) == len(states) && string(m.Func) == states[i] || len(args) == 1 && m.Func == f
+			return m.Column == arg && isState && !m.Distinct && (i == 0 || slices.EqualFunc(m.Args, first, plan.Equal))
+		})
+		if at < 0 {
+			return nil, errPhases
 		}
+		first = partial.Measures()[at].Args
 	}
-	return nil, errPhases
+	return first, nil
 }
 
 // aggregateMeasure also returns the expression that gives the output from the measure's column.
@@ -189,6 +196,11 @@ func (s *scope) aggregateMeasure(m *pb.AggregateRel_Measure) (plan.Measure, plan
 		c.partial = true
 	case !isWhole(phase):
 		err = unsupported("the phase " + phase.String() + " with no partial aggregate below it")
+	}
+	if err == nil && function.MeasureNamed(c.function).Ordered {
+		c.order, err = s.sortKeys(call.GetSorts())
+	} else if err == nil && len(call.GetSorts()) > 0 && function.MeasureNamed(c.function).Typing == function.Quantile {
+		err = unsupported("a quantile with a sort")
 	}
 	if err == nil && m.GetFilter() != nil {
 		var condition plan.Expr
@@ -218,6 +230,7 @@ type measureMessage interface {
 type measureCall struct {
 	invocation
 	function          plan.MeasureFunc
+	order             []plan.SortKey
 	distinct, partial bool
 }
 
@@ -225,7 +238,15 @@ func (s *scope) measureCall(m measureMessage) (c measureCall, err error) {
 	if c.invocation, err = s.invocation(m); err != nil {
 		return c, err
 	}
-	f := function.SubstraitMeasure(c.name)
+	// Newer plans give the distribution as an argument. An exact median also answers for an approximate one.
+	c.enums = slices.DeleteFunc(c.enums, func(enum string) bool {
+		distribution := slices.Contains(behaviours["distribution"], enum)
+		if distribution {
+			c.options = map[string]string{"distribution": enum}
+		}
+		return distribution || c.name == "median" && (enum == "EXACT" || enum == "APPROXIMATE")
+	})
+	f := function.SubstraitMeasure(c.name, c.options)
 	if c.urn == ownURN {
 		f = function.MeasureNamed(c.name)
 	}
@@ -250,6 +271,9 @@ func (im *importer) measure(c measureCall) (plan.Measure, plan.Expr, error) {
 		return m, nil, err
 	}
 	m.Distinct = c.distinct
+	if m, err = m.OrderedBy(c.order...); err != nil {
+		return m, nil, err
+	}
 	output := plan.Expr(m.Column)
 	if c.partial {
 		return m, output, nil

@@ -1,6 +1,7 @@
 package substrait
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,8 @@ var behaviours = map[string][]string{
 	"null_handling":       {"ACCEPT_NULLS", "IGNORE_NULLS"},
 	"negative_start":      {"WRAP_FROM_END", "LEFT_OF_BEGINNING"},
 	"ignore_nulls":        {"TRUE", "FALSE"}, // any_value may give any value either way
+	"distribution":        {"SAMPLE", "POPULATION"},
+	"on_log_zero":         {"ERROR"},
 	"indexing":            {"ONE", "ZERO"},
 }
 
@@ -179,7 +182,12 @@ func (im *importer) translate(c invocation) (plan.Expr, error) {
 	if e := im.compose(&b, c); e != nil {
 		return b.done(e)
 	}
-	if f := function.SubstraitScalar(c.name); f != nil && len(c.args) >= f.Least && len(c.args) <= f.Most {
+	// A planner's own function hides a built-in one, if it takes these arguments.
+	f := function.SubstraitScalar(c.name)
+	if e, err := im.plannerFunction(c); err == nil && im.producer != producer && (f == nil || !f.Operator) {
+		return e, nil
+	}
+	if f != nil && len(c.args) >= f.Least && len(c.args) <= f.Most {
 		return b.done(b.call(plan.Op(f.Name), c.args...))
 	}
 	if slices.ContainsFunc(im.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, c.name) }) {
@@ -219,8 +227,6 @@ func (im *importer) compose(b *builder, c invocation) plan.Expr {
 		return b.call(plan.OpIsNull, args[0])
 	case is("between", 3):
 		return b.call(plan.OpAnd, b.call(plan.OpGreaterEqual, args[0], args[1]), b.call(plan.OpLessEqual, args[0], args[2]))
-	case is("nullif", 2):
-		return b.call(plan.OpCase, b.call(plan.OpEqual, args...), null(args[0].Type()), args[0])
 	case is("divide", 2) && arrow.IsInteger(args[0].Type().ID()) && arrow.IsInteger(args[1].Type().ID()):
 		return b.call(plan.OpQuotient, args...)
 	case is("divide", 2):
@@ -236,14 +242,27 @@ func (im *importer) compose(b *builder, c invocation) plan.Expr {
 		return b.call(plan.OpLike, im.likeArguments(args)...)
 	case is("substring", 2, 3), is("substr", 2, 3):
 		return substring(b, args, im.fromDataFusion() || c.options["negative_start"] == "LEFT_OF_BEGINNING")
-	case is("left", 2):
-		count := b.call(plan.OpCase, b.call(plan.OpLess, args[1], integer(0)), b.call(plan.OpAdd, b.call(plan.OpLength, args[0]), args[1]), args[1])
-		return b.call(plan.OpSubstring, args[0], integer(1), count)
+	case is("logb", 2):
+		return b.call("log", args[1], args[0])
+	case (c.name == "greatest" || c.name == "least") && len(args) > 0:
+		// Substrait's own are null if any argument is. Engines' functions of these names skip nulls.
+		var branches []plan.Expr
+		for i := 0; i < len(args) && isStandard(c.urn) && !im.fromDataFusion(); i++ {
+			branches = append(branches, b.call(plan.OpIsNull, args[i]), null(arrow.Null))
+		}
+		if branches == nil {
+			return b.call(plan.Op(c.name), args...)
+		}
+		return b.call(plan.OpCase, append(branches, b.call(plan.Op(c.name), args...))...)
+	case c.name == "regexp_replace" && isStandard(c.urn) && !im.fromDataFusion():
+		return b.keep(nil, unsupported("Substrait's regexp_replace, which has ICU's syntax,"))
 	case is("date_bin", 2), is("date_bin", 3) && isEpoch(args[2]):
 		return b.call(plan.OpDateBin, args[:2]...)
 	}
 	return nil
 }
+
+func isStandard(urn string) bool { return strings.Contains(urn, "functions_") }
 
 func isEpoch(e plan.Expr) bool {
 	l, ok := e.(*plan.Literal)
@@ -285,6 +304,11 @@ func isPositive(e plan.Expr) bool {
 
 var timeParts = []plan.Op{plan.OpYear, plan.OpQuarter, plan.OpMonth, plan.OpDay, plan.OpHour, plan.OpMinute, plan.OpSecond}
 
+// extractedParts gives Substrait's names of parts in the plan language. Its days of the week count from 1.
+var extractedParts = map[string]string{
+	"ISO_YEAR": "isoyear", "ISO_WEEK": "week", "DAY_OF_YEAR": "doy", "MONDAY_DAY_OF_WEEK": "isodow", "SUNDAY_DAY_OF_WEEK": "sunday dow",
+}
+
 // extract takes a part, as an enum or a string; perhaps whether it counts from ONE or ZERO; a time; and perhaps a zone.
 func extract(c invocation) (plan.Expr, error) {
 	constant := func(e plan.Expr) string {
@@ -299,15 +323,18 @@ func extract(c invocation) (plan.Expr, error) {
 	if len(c.args) == 0 || len(c.args) > 2 || len(c.args) == 2 && constant(c.args[1]) == "" {
 		return nil, fmt.Errorf("%s takes a constant part, a date or timestamp, and perhaps a constant zone", c.quotedName())
 	}
-	part := plan.Op(strings.TrimSuffix(strings.ToLower(c.enums[0]), "s"))
-	if !slices.Contains(timeParts, part) {
-		return nil, unsupported("the part " + text.Quote(c.enums[0]) + " of " + c.quotedName())
-	}
+	part := cmp.Or(extractedParts[c.enums[0]], c.enums[0])
 	var b builder
 	if len(c.args) == 2 {
 		c.args[0] = b.keep(plan.NewCast(c.args[0], timestampIn(constant(c.args[1]))))
 	}
-	e := b.call(part, c.args[0])
+	e, err := plan.NewCall("date_part", str(strings.TrimPrefix(part, "sunday ")), c.args[0])
+	if err != nil || slices.Contains(c.enums, "MILLISECOND") || slices.Contains(c.enums, "MICROSECOND") { // those count from the last second
+		return nil, unsupported("the part " + text.Quote(c.enums[0]) + " of " + c.quotedName() + " for " + plan.TypeName(c.args[0].Type()))
+	}
+	if part == "sunday dow" {
+		e = b.call(plan.OpAdd, e, integer(1))
+	}
 	if slices.Contains(c.enums, "ZERO") || c.options["indexing"] == "ZERO" {
 		e = b.call(plan.OpSubtract, e, integer(1))
 	}

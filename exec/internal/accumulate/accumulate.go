@@ -4,6 +4,7 @@ package accumulate
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -54,6 +55,14 @@ func newPlain(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulato
 		return newSum(out)
 	case plan.Avg:
 		return &average{total: newSum(out), count: count{merges: merges}}
+	case "var_samp", "var_pop", "stddev_samp", "stddev_pop":
+		return &spread{output: out, sample: strings.HasSuffix(string(m.Func), "samp"), root: strings.HasPrefix(string(m.Func), "stddev")}
+	case "quantile_cont", "quantile_disc":
+		return newQuantile(out)
+	case "string_agg":
+		return newJoined(out)
+	case "approx_count_distinct", "distinct_sketch":
+		return &sketches{output: out, merges: merges}
 	}
 	return &unknown{count{output: out}}
 }
@@ -89,6 +98,7 @@ func Single(mem memory.Allocator, m plan.Measure, args []arrow.Array, ids []int3
 // Running returns an aggregate's value for each row of a window. Row i is in frame frames[i], and a
 // frame that continues the one before it also holds all the rows of that one.
 func Running(mem memory.Allocator, m plan.Measure, args []arrow.Array, frames []int32, continues []bool) (arrow.Array, error) {
+	m = inWindow(m)
 	acc := newPlain(mem, m, plan.Complete)
 	if m.Distinct {
 		scopes := make([]int32, len(continues))
@@ -112,6 +122,14 @@ func Running(mem memory.Allocator, m plan.Measure, args []arrow.Array, frames []
 	}
 	defer values.Release()
 	return column.TryTake(mem, values, frames)
+}
+
+// inWindow counts distinct values exactly, which takes far less than a sketch for each frame would.
+func inWindow(m plan.Measure) plan.Measure {
+	if m.Func == "approx_count_distinct" {
+		m.Func, m.Distinct = plan.Count, true
+	}
+	return m
 }
 
 // output makes a measure's result arrays.

@@ -43,12 +43,15 @@ func (d *distinct) Add(groups int, ids []int32, args []arrow.Array) error {
 	if err != nil {
 		return err
 	}
-	values := column.Take(d.mem, args[0], fresh)
-	defer values.Release()
+	values := make([]arrow.Array, len(args))
+	for i, arg := range args {
+		values[i] = column.Take(d.mem, arg, fresh)
+	}
+	defer column.Release(values)
 	for i, row := range fresh {
 		d.buffer[i] = ids[row]
 	}
-	return d.Accumulator.Add(groups, d.buffer[:len(fresh)], []arrow.Array{values})
+	return d.Accumulator.Add(groups, d.buffer[:len(fresh)], values)
 }
 
 func (d *distinct) Release() {

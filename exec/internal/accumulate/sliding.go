@@ -9,12 +9,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // Sliding returns an aggregate's value over the rows from starts[i] up to ends[i], for each i.
 func Sliding(ctx context.Context, mem memory.Allocator, m plan.Measure, args []arrow.Array, starts, ends []int32) (arrow.Array, error) {
+	m = inWindow(m)
 	m.Frame = plan.Frame{}
 	s, frameOf := sliding{output: output{mem, m}, args: args}, make([]int32, len(starts))
 	var rows int64
@@ -50,6 +52,9 @@ func (s sliding) compute(ctx context.Context, rows int64) (arrow.Array, error) {
 			}
 			return nil
 		})
+	}
+	if function.MeasureNamed(s.measure.Func).Typing == function.Quantile && !s.measure.Distinct {
+		return slidingQuantile(s.output, s.args, s.starts, s.ends)
 	}
 	if rows > narrowFrame*int64(len(s.starts)) {
 		partials, final, ok := phasesOf(s.measure)

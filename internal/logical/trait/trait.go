@@ -2,6 +2,7 @@
 package trait
 
 import (
+	"regexp/syntax"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,6 +29,12 @@ func CanFail(c *plan.Call) bool {
 		return canOverflow(t) || !safeDivisor(args[1])
 	case function.OnEscape:
 		return len(args) > 2
+	case function.OnPattern:
+		pattern, constant := args[1].(*plan.Literal)
+		if constant {
+			_, err := syntax.Parse(pattern.Value().Text(), syntax.Perl)
+			return err != nil
+		}
 	case function.OnCast:
 		return castCanFail(args[0].Type(), t)
 	}

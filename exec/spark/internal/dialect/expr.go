@@ -82,8 +82,18 @@ func (w *Writer) call(c *plan.Call) string {
 		return caseOf(each(args, w.Expr))
 	case plan.OpLike, plan.OpSubstring, plan.OpLength, plan.OpLower, plan.OpUpper:
 		return w.stringCall(c)
-	case plan.OpYear, plan.OpQuarter, plan.OpMonth, plan.OpDay, plan.OpHour, plan.OpMinute, plan.OpSecond:
-		return call(string(op), w.wallClock(w.Expr(args[0]), args[0].Type()))
+	case "trim", "ltrim", "rtrim":
+		if len(args) == 1 {
+			args = []plan.Expr{args[0], plan.LiteralOf(layout.String(function.Spaces))}
+		}
+	case "regexp_matches", "regexp_replace", "regexp_extract", "regexp_extract_all", "regexp_split_to_array":
+		return w.regexpCall(c)
+	case "greatest", "least", "list_contains", "map_extract_value":
+		if holds(args[len(args)-1].Type(), arrow.MAP) {
+			return w.Refuse("%s over maps", op)
+		}
+	case "interval_part":
+		return w.spelled(intervalParts[args[0].(*plan.Literal).Value().Text()], w.Expr(args[1]))
 	case plan.OpDateTrunc:
 		return w.dateTrunc(c)
 	case plan.OpDateBin:
@@ -99,8 +109,10 @@ func (w *Writer) call(c *plan.Call) string {
 	case plan.OpFunction:
 		return w.Refuse("function %s, which is written in Go,", c.Function().Name)
 	}
-	if spelling := function.ScalarNamed(op).Spark; spelling != "" {
-		return w.spelled(spelling, each(args, w.Expr)...)
+	if f := function.ScalarNamed(op); f.Typing == function.TimePart {
+		return w.spelled(f.Spark, w.wallClock(w.Expr(args[0]), args[0].Type()))
+	} else if f.Spark != "" {
+		return w.fromTable(f.Spark, args)
 	}
 	return w.Refuse("function %s", op)
 }

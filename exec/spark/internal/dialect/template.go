@@ -3,7 +3,22 @@ package dialect
 import (
 	"strconv"
 	"strings"
+
+	"github.com/unshuffle-go/unshuffle/plan"
 )
+
+// fromTable writes a call as the function table spells it.
+func (w *Writer) fromTable(spelling string, args []plan.Expr) string {
+	values := make([]string, len(args))
+	for i, arg := range args {
+		if strings.Contains(spelling, "#"+strconv.Itoa(i+1)) {
+			values[i] = w.position(arg)
+		} else {
+			values[i] = w.Expr(arg)
+		}
+	}
+	return w.spelled(strings.ReplaceAll(spelling, "#", "$"), values...)
+}
 
 // spelled calls a function by its name, or fills in SQL that has $1, $2, … for up to nine arguments.
 func (w *Writer) spelled(spelling string, args ...string) string {

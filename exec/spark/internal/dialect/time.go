@@ -123,6 +123,10 @@ func (w *Writer) timeArithmetic(c *plan.Call) string {
 	}
 	op, other, b := string(c.Op()), c.Args()[1].Type(), w.Expr(c.Args()[1])
 	switch {
+	case c.Op() == plan.OpMultiply:
+		return w.let(a, func(a string) string {
+			return w.let(b, func(b string) string { return w.balanced(cast(a+".months * "+b, "INT"), infix(op, span(a), b)) })
+		})
 	case t.ID() == arrow.INTERVAL_MONTH_DAY_NANO:
 		return w.let(a, func(a string) string {
 			return w.let(b, func(b string) string {
@@ -162,6 +166,13 @@ func (w *Writer) timeText(value string, t arrow.DataType) string {
 			return call("if", s+" = 0", "'Z'", call("regexp_replace", spelled, "':00$'", "''"))
 		}))
 	})
+}
+
+var intervalParts = map[string]string{
+	"year": "CAST($1.months div 12 AS INT)", "month": "($1.months % 12)", "day": "$1.days",
+	"hour": "CAST($1.micros div 3600000000 AS INT)", "minute": "CAST($1.micros div 60000000 % 60 AS INT)",
+	"second": "CAST($1.micros div 1000000 % 60 AS INT)", "microsecond": "CAST($1.micros % 60000000 AS INT)",
+	"epoch": "((($1.months div 12) * 365.25D + $1.months % 12 * 30 + $1.days) * 86400 + $1.micros / 1e6D)",
 }
 
 func intervalText(v string) string {
