@@ -9,11 +9,13 @@
 package distribution
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/prune"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
@@ -40,6 +42,15 @@ type Options struct {
 	DisableRuntimeFilters bool
 	// DisableSharing runs a subplan once for each of its uses, and adds no [plan.Shared].
 	DisableSharing bool
+	// DisableEagerAggregation aggregates and deduplicates nothing below a join. DisablePartialAggregation implies it.
+	DisableEagerAggregation bool
+	// KeepJoinOrder joins the inputs in the order written. Layouts, broadcasts and build sides are still chosen.
+	KeepJoinOrder bool
+	// KeepBuildSides leaves it to each join's [plan.JoinSpec] which side is held in memory, unless one is broadcast.
+	// A join that was reordered holds its right side.
+	KeepBuildSides bool
+	// Weights price a plan. The zero Weights stand for [DefaultWeights].
+	Weights Weights
 }
 
 // Enforce takes a lowered plan, which has HashJoin and HashAggregate in place of Join and Aggregate, and returns
@@ -51,6 +62,9 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	}
 	if n := options.TargetPartitions; n < 1 || n > layout.MaxPartitions {
 		return nil, fmt.Errorf("the target number of partitions must be 1 to %d, not %d", layout.MaxPartitions, n)
+	}
+	if err := options.Weights.check(); err != nil {
+		return nil, err
 	}
 	a := proof.NewAnalysis()
 	if root == nil {
@@ -96,8 +110,10 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		return nil, err
 	}
 	physical, err := search.Best(ctx, a, root, search.Options{
-		TargetPartitions: o.TargetPartitions, BroadcastRows: o.BroadcastRows,
+		Model: cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions}, BroadcastRows: o.BroadcastRows,
 		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
+		DisableEagerAggregation: o.DisableEagerAggregation || o.DisablePartialAggregation, DisableRuntimeFilters: o.DisableRuntimeFilters,
+		KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides,
 	})
 	if err == nil && !has(physical, search.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.

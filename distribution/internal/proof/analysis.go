@@ -6,10 +6,6 @@
 package proof
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -26,7 +22,6 @@ type Analysis struct {
 	definitions map[*plan.Subplan]plan.Node
 	visit       func(plan.Node, State)
 	subplans    map[plan.Node]State
-	sharedProps map[*Facts]*Props
 }
 
 type relationKey struct {
@@ -41,8 +36,7 @@ func NewAnalysis() *Analysis {
 		binned:    map[binKey]monotone.BinnedRange{},
 		narrow:    map[*plan.Filter]*layout.Range{},
 
-		subplans:    map[plan.Node]State{},
-		sharedProps: map[*Facts]*Props{},
+		subplans: map[plan.Node]State{},
 	}
 }
 
@@ -58,40 +52,4 @@ func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relatio
 		a.relations[key] = r
 	}
 	return r
-}
-
-// A Site is one use of a node in a plan.
-type Site struct {
-	Node   plan.Node
-	Inputs []*Site
-	Facts  *Facts
-}
-
-func (a *Analysis) SiteOf(ctx context.Context, node plan.Node) (*Site, error) {
-	if node == nil {
-		return nil, errors.New("the plan is missing a node")
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	switch n := node.(type) {
-	case *plan.Shared:
-		return a.sharedSite(ctx, n)
-	case *plan.Join, *plan.Aggregate:
-		return nil, fmt.Errorf("%v is a logical node: lower the plan first, as rules.Optimize does", node)
-	}
-	s := &Site{Node: node}
-	in := make([]*Facts, len(node.Inputs()))
-	for i, input := range node.Inputs() {
-		if _, writes := input.(*plan.Write); writes {
-			return nil, errors.New("write must be the last step of a plan")
-		}
-		child, err := a.SiteOf(ctx, input)
-		if err != nil {
-			return nil, err
-		}
-		s.Inputs, in[i] = append(s.Inputs, child), child.Facts
-	}
-	s.Facts = a.Terms.DeriveFacts(node, in)
-	return s, nil
 }

@@ -274,28 +274,3 @@ func (f *Facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 		f.merged[a], f.restated = b, map[*term]*term{}
 	}
 }
-
-// KeysOver returns facts for the columns of a partial phase, in which the keys have the terms that they have in f.
-func (f *Facts) KeysOver(a *plan.HashAggregate, columns []*plan.Column) *Facts {
-	out := f.fresh(columns)
-	for _, k := range a.Keys() {
-		out.values[k.Column] = f.values[k.Column]
-	}
-	maps.Copy(out.notNull, f.notNull)
-	return out
-}
-
-// AreUnrelated reports whether each column is a leaf of its own, or a bin of one, so that no more is known of them
-// than of a union's columns.
-func (f *Facts) AreUnrelated(columns []*plan.Column) bool {
-	seen := map[*term]bool{}
-	return All(columns, func(c *plan.Column) bool {
-		t := f.values[c]
-		if x, binned := binArgument(t); binned {
-			t = x
-		}
-		own := t.isLeaf() && !seen[t] && !f.neverNull(f.values[c])
-		seen[t] = true
-		return own
-	})
-}

@@ -104,8 +104,6 @@ func (a *Analysis) DeriveProps(node plan.Node, out *Facts, in []State) *Props {
 		return a.narrowed(n, in[0].Props).under(out)
 	case *plan.Project:
 		return in[0].within(out)
-	case *plan.Shared:
-		return a.sharedProps[out]
 	case *plan.SendFilter, *plan.ApplyFilter:
 		return in[0].Props
 	case *plan.Limit, *plan.PartitionLimit, *plan.Window, *plan.Unnest:
@@ -236,7 +234,11 @@ func (p *Props) add(c Claim) {
 
 // narrowed gives a scan's range the bounds that a filter directly above it implies.
 func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
-	scan, ok := f.Input().(*plan.Scan)
+	below := f.Input()
+	for isRuntimeFilter(below) {
+		below = below.Inputs()[0]
+	}
+	scan, ok := below.(*plan.Scan)
 	if !ok {
 		return in
 	}
@@ -252,4 +254,10 @@ func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
 	out.Claims = slices.Clone(in.Claims)
 	out.Claims[0].Layout = a.narrow[f]
 	return &out
+}
+
+func isRuntimeFilter(node plan.Node) bool {
+	_, sends := node.(*plan.SendFilter)
+	_, applies := node.(*plan.ApplyFilter)
+	return sends || applies
 }

@@ -52,7 +52,7 @@ func paddedKey(key plan.Expr, below, above *Facts) bool {
 func (a *Analysis) coalescedClaims(join *plan.HashJoin, out *Facts, in []State) []Claim {
 	keys := join.Spec().Keys
 	var claims []Claim
-	for _, shared := range a.SharedTargets(a.JoinSides(join, in)) {
+	for _, shared := range a.SharedTargets(a.joinSides(join, in)) {
 		for _, swap := range []bool{false, true} {
 			c, ok := a.claimAt(shared, func(position int) *term {
 				l, r := keys[position].Left, keys[position].Right
@@ -79,7 +79,7 @@ func (a *Analysis) coalescedClaims(join *plan.HashJoin, out *Facts, in []State) 
 // borrowedClaims lays the broadcast side of an outer join out as the other side is: where its keys are not null,
 // they equal the other side's.
 func (a *Analysis) borrowedClaims(join *plan.HashJoin, out *Facts, in []State) []Claim {
-	sides, kept := a.JoinSides(join, in), 0
+	sides, kept := a.joinSides(join, in), 0
 	if in[0].Replicated {
 		kept = 1
 	}

@@ -7,19 +7,19 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// sharedSite gives a use of a subplan all that is proven of the subplan, which is verified only once. Each use gets
+// shared gives a use of a subplan all that is proven of the subplan, which is verified only once. Each use gets
 // leaves of its own: where two uses are joined, a row of one says nothing of the row of the other.
-func (a *Analysis) sharedSite(ctx context.Context, use *plan.Shared) (*Site, error) {
+func (a *Analysis) shared(ctx context.Context, use *plan.Shared) (State, error) {
 	root := a.definitions[use.Subplan()]
 	if root == nil {
 		root = use.Subplan().Root
 	}
 	if inputs := use.Inputs(); len(inputs) > 0 && a.definitions != nil && inputs[0] != root {
-		return nil, fmt.Errorf("subplan %s is defined twice", use.Subplan().Name)
+		return State{}, fmt.Errorf("subplan %s is defined twice", use.Subplan().Name)
 	}
 	proven, err := a.subplan(ctx, root)
 	if err != nil {
-		return nil, err
+		return State{}, err
 	}
 	copies := map[*term]*term{}
 	var own func(*term) *term
@@ -48,8 +48,7 @@ func (a *Analysis) sharedSite(ctx context.Context, use *plan.Shared) (*Site, err
 			f.notNull[copied] = true
 		}
 	}
-	a.sharedProps[f] = p.within(f)
-	return &Site{Node: use, Facts: f}, nil
+	return State{p.within(f), f}, nil
 }
 
 func (a *Analysis) subplan(ctx context.Context, root plan.Node) (State, error) {
@@ -60,11 +59,7 @@ func (a *Analysis) subplan(ctx context.Context, root plan.Node) (State, error) {
 		return proven, nil
 	}
 	a.subplans[root] = State{}
-	s, err := a.SiteOf(ctx, root)
-	if err != nil {
-		return State{}, err
-	}
-	p, err := a.Verify(s, a.visit)
-	a.subplans[root] = State{p, s.Facts}
-	return a.subplans[root], err
+	proven, err := a.Verify(ctx, root)
+	a.subplans[root] = proven
+	return proven, err
 }

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,40 +14,66 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
+// VerifyPlan verifies a whole plan. visit, if set, is given what is proven of each node.
 func (a *Analysis) VerifyPlan(ctx context.Context, root plan.Node, visit func(plan.Node, State)) error {
-	if root != nil {
-		a.definitions, a.visit = plan.Definitions(root), visit
-		defer func() { a.definitions, a.visit = nil, nil }()
-		clear(a.subplans)
-	}
-	s, err := a.SiteOf(ctx, root)
-	if err != nil {
+	if err := CheckLowered(root); err != nil {
 		return err
 	}
-	p, err := a.Verify(s, visit)
-	if err == nil && p.Replicated {
+	a.definitions, a.visit = plan.Definitions(root), visit
+	defer func() { a.definitions, a.visit = nil, nil }()
+	clear(a.subplans)
+	proven, err := a.Verify(ctx, root)
+	if err == nil && proven.Replicated {
 		return errors.New("the plan's result is broadcast, so it would repeat every row")
 	}
 	return err
 }
 
-func (a *Analysis) Verify(s *Site, visit func(plan.Node, State)) (*Props, error) {
-	in := make([]State, len(s.Inputs))
-	for i, input := range s.Inputs {
-		p, err := a.Verify(input, visit)
-		if err != nil {
-			return nil, err
+// CheckLowered refuses a plan that no exchanges could make physical.
+func CheckLowered(node plan.Node) error {
+	switch node.(type) {
+	case nil:
+		return errors.New("the plan is missing a node")
+	case *plan.Join, *plan.Aggregate:
+		return fmt.Errorf("%v is a logical node: lower the plan first, as rules.Optimize does", node)
+	}
+	for _, input := range node.Inputs() {
+		if _, writes := input.(*plan.Write); writes {
+			return errors.New("write must be the last step of a plan")
 		}
-		in[i] = State{p, input.Facts}
+		if err := CheckLowered(input); err != nil {
+			return err
+		}
 	}
-	if need := a.Unmet(s.Node, in); need != "" {
-		return nil, unmetError(s.Node, need, in)
+	return nil
+}
+
+// Verify checks a lowered subplan, and returns what is proven of its output.
+func (a *Analysis) Verify(ctx context.Context, node plan.Node) (proven State, err error) {
+	if use, ok := node.(*plan.Shared); ok {
+		proven, err = a.shared(ctx, use)
+	} else {
+		proven, err = a.overInputs(ctx, node)
 	}
-	p := a.DeriveProps(s.Node, s.Facts, in)
-	if visit != nil {
-		visit(s.Node, State{p, s.Facts})
+	if err == nil && a.visit != nil {
+		a.visit(node, proven)
 	}
-	return p, nil
+	return proven, cmp.Or(err, ctx.Err())
+}
+
+func (a *Analysis) overInputs(ctx context.Context, node plan.Node) (_ State, err error) {
+	in, facts := make([]State, len(node.Inputs())), make([]*Facts, len(node.Inputs()))
+	for i, input := range node.Inputs() {
+		if in[i], err = a.Verify(ctx, input); err != nil {
+			return State{}, err
+		}
+		facts[i] = in[i].Facts
+	}
+	if need := a.Unmet(node, in); need != "" {
+		return State{}, unmetError(node, need, in)
+	}
+	out := a.Terms.DeriveFacts(node, facts)
+	return State{a.DeriveProps(node, out, in), out}, nil
 }
 
 func unmetError(node plan.Node, need string, in []State) error {
@@ -149,11 +176,11 @@ func (a *Analysis) unmetByJoin(join *plan.HashJoin, in []State) string {
 				"a broadcast of one side whose rows it does not preserve, to every partition of the other")
 		}
 	}
-	return unless(a.Colocated(a.JoinSides(join, in)), "rows with equal keys in the same partition of both sides")
+	return unless(a.Colocated(a.joinSides(join, in)), "rows with equal keys in the same partition of both sides")
 }
 
 func (a *Analysis) sideAndTarget(in State, p plan.Partitioning) (Side, Target) {
-	return a.SideOf(in, KeysOf(in.Facts, p.Keys, p.StrayNulls)), Target{Layout: layout.WithoutBounds(p.Layout), Keys: Positions(len(p.Keys))}
+	return a.SideOf(in, KeysOf(in.Facts, p.Keys, slices.Repeat([]bool{p.StrayNulls}, len(p.Keys)))), Target{Layout: layout.WithoutBounds(p.Layout), Keys: Positions(len(p.Keys))}
 }
 
 func (a *Analysis) hasLayout(in State, p plan.Partitioning) bool {

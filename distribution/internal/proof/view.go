@@ -15,8 +15,12 @@ type Keyset struct {
 	strict []bool
 }
 
-func KeysOf(f *Facts, exprs []plan.Expr, strict bool) Keyset {
-	k := Keyset{Exprs: exprs, Cores: f.termsOf(exprs), strict: slices.Repeat([]bool{strict}, len(exprs))}
+// KeysOf takes a nil strict to mark no key.
+func KeysOf(f *Facts, exprs []plan.Expr, strict []bool) Keyset {
+	if strict == nil {
+		strict = make([]bool, len(exprs))
+	}
+	k := Keyset{Exprs: exprs, Cores: f.termsOf(exprs), strict: strict}
 	for i, t := range k.Cores {
 		k.Cores[i] = t.core()
 	}
@@ -38,19 +42,20 @@ func (a *Analysis) SideOf(in State, keys Keyset) Side {
 
 // sideOn is the side for keys whose nulls are equal to each other, as in a grouping.
 func (a *Analysis) sideOn(in State, keys []plan.Expr) Side {
-	return a.SideOf(in, KeysOf(in.Facts, keys, false))
+	return a.SideOf(in, KeysOf(in.Facts, keys, nil))
 }
 
-func (a *Analysis) JoinSides(join *plan.HashJoin, in []State) []Side {
-	keys := join.Spec().Keys
-	left, right := make([]plan.Expr, len(keys)), make([]plan.Expr, len(keys))
-	strict := make([]bool, len(keys))
-	for i, k := range keys {
-		left[i], right[i], strict[i] = k.Left, k.Right, !k.NullsMatch
+// JoinKeys returns the keys of each side of a join, and marks those whose nulls match nothing.
+func JoinKeys(join *plan.HashJoin) (left, right []plan.Expr, strict []bool) {
+	for _, k := range join.Spec().Keys {
+		left, right, strict = append(left, k.Left), append(right, k.Right), append(strict, !k.NullsMatch)
 	}
-	l, r := KeysOf(in[0].Facts, left, false), KeysOf(in[1].Facts, right, false)
-	l.strict, r.strict = strict, strict
-	return []Side{a.SideOf(in[0], l), a.SideOf(in[1], r)}
+	return left, right, strict
+}
+
+func (a *Analysis) joinSides(join *plan.HashJoin, in []State) []Side {
+	left, right, strict := JoinKeys(join)
+	return []Side{a.SideOf(in[0], KeysOf(in[0].Facts, left, strict)), a.SideOf(in[1], KeysOf(in[1].Facts, right, strict))}
 }
 
 func (a *Analysis) UnionSides(u *plan.Union, in []State) []Side {
@@ -74,6 +79,9 @@ type Slot struct {
 	Position int
 	constant *term
 }
+
+// IsConstant reports whether the slot has no position.
+func (s Slot) IsConstant() bool { return s.constant != nil }
 
 // A Target is a layout over wanted keys. It means the same for every input of a node.
 type Target = Keyed[Slot]

@@ -3,6 +3,7 @@ package search
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -12,32 +13,40 @@ import (
 type need struct {
 	node   plan.Node
 	inputs [][]*alternative
-	// keys has each input's keys. The alternatives of an input share their facts, and so their keys.
-	keys      []proof.Keyset
+	keys   [][]plan.Expr // for each input
+	// strict marks the keys whose nulls match nothing. It may be nil.
+	strict []bool
+	// intake, if set, gives the further cost of an input whose move costs so much. A runtime filter makes it negative.
+	intake    func(input int, from *alternative, move float64) cost.Cost
 	preferred []preference
 }
 
 // A move takes one alternative of an input to a target.
 type move struct {
-	from  *alternative
-	side  proof.Side
-	route proof.Route
-	stays bool
-	cost  cost // of the alternative and the move
+	from    *alternative
+	side    proof.Side
+	route   proof.Route
+	stays   bool
+	largest float64
+	cost    cost.Cost // of the alternative and the move
 }
 
 // A candidate takes every input to one target, each in its cheapest way.
 type candidate struct {
 	target proof.Target
 	moves  []move
-	cost   cost
+	cost   cost.Cost
+}
+
+func (e *searcher) side(n need, input int, alt *alternative) proof.Side {
+	return e.SideOf(alt.State, proof.KeysOf(alt.Facts, n.keys[input], n.strict))
 }
 
 func (e *searcher) viewsFor(n need) [][]proof.Side {
 	sides := make([][]proof.Side, len(n.inputs))
 	for i, alts := range n.inputs {
 		for _, alt := range alts {
-			sides[i] = append(sides[i], e.SideOf(alt.State, n.keys[i]))
+			sides[i] = append(sides[i], e.side(n, i, alt))
 		}
 	}
 	return sides
@@ -55,7 +64,7 @@ func (e *searcher) targetsFor(n need, sides [][]proof.Side) []proof.Target {
 	if !e.DisableRelationships {
 		list = e.CommonTargets(list, cheapest, true)
 	}
-	hashed, canHash := e.invented(n.keys[0].Exprs)
+	hashed, canHash := e.invented(n.keys[0])
 	if _, isUnion := n.node.(*plan.Union); canHash && !isUnion {
 		list = e.AddTarget(list, hashed)
 	}
@@ -88,7 +97,7 @@ func (e *searcher) candidates(n need, onlyInPlace bool) []candidate {
 			out = append(out, a)
 		}
 	}
-	slices.SortStableFunc(out, func(x, y candidate) int { return x.cost.compare(y.cost) })
+	slices.SortStableFunc(out, func(x, y candidate) int { return x.cost.Compare(y.cost) })
 	const room = mostAlternatives - 1 // one is for a broadcast, or for the inputs as they are
 	if len(out) <= room {
 		return out
@@ -109,17 +118,20 @@ func (e *searcher) candidates(n need, onlyInPlace bool) []candidate {
 func (e *searcher) candidateAt(n need, sides [][]proof.Side, t proof.Target, onlyInPlace bool) (candidate, bool) {
 	a := candidate{target: t, moves: make([]move, len(sides))}
 	for i, alts := range n.inputs {
-		_, canMove := n.keys[i].Partitioning(t)
+		_, canMove := sides[i][0].Partitioning(t)
 		for j, alt := range alts {
 			m := e.moveTo(alt, sides[i][j], t)
-			if (m.stays || canMove && !onlyInPlace) && (a.moves[i].from == nil || m.cost.compare(a.moves[i].cost) < 0) {
+			if n.intake != nil {
+				m.cost = m.cost.Plus(n.intake(i, alt, m.cost.Total-alt.cost.Total))
+			}
+			if (m.stays || canMove && !onlyInPlace) && (a.moves[i].from == nil || m.cost.Compare(a.moves[i].cost) < 0) {
 				a.moves[i] = m
 			}
 		}
 		if a.moves[i].from == nil {
 			return a, false
 		}
-		a.cost = a.cost.plus(a.moves[i].cost)
+		a.cost = a.cost.Plus(a.moves[i].cost)
 	}
 	return a, true
 }
@@ -136,8 +148,38 @@ func (e *searcher) moveTo(from *alternative, s proof.Side, t proof.Target) move 
 			m.route = proof.RouteOf(layout.AllToAll(s.Partitions, t.Layout.Partitions()))
 		}
 	}
-	m.cost = from.cost.plus(e.routeCost(from, m.route, m.stays))
+	return e.priced(m, t)
+}
+
+// priced adds the cost of a move, and of running the node above on the partitions that it gives.
+func (e *searcher) priced(m move, t proof.Target) move {
+	from, r := m.from, cost.RouteOf(m.route.Mapping, m.route.Routed)
+	if r.Stays, m.largest = m.stays, from.largest; !m.stays {
+		if r.Routed > 0 {
+			r.Largest = max(e.families.largest[t.Layout], hottest(m.side, from, t))
+		}
+		m.largest = cost.Skew(r.Largest, r.Targets)
+	}
+	if !m.stays && r.Routed == 0 && from.IsPrunedToOne() { // it ran in one partition already
+		m.cost, m.largest = from.cost.Plus(cost.Cost{Exchanges: 1, Channels: r.Channels}), 0
+		return m
+	}
+	m.cost = from.cost.Plus(e.Model.Exchange(from.size(), r)).Plus(e.Model.Idle(from.rows(), r.Targets, m.largest))
 	return m
+}
+
+// hottest is the share of the rows that have the most frequent value of a target's keys.
+func hottest(s proof.Side, from *alternative, t proof.Target) float64 {
+	var keys []plan.Expr
+	for _, slot := range t.Keys {
+		if !slot.IsConstant() {
+			keys = append(keys, s.Exprs[slot.Position])
+		}
+	}
+	if keys == nil {
+		return 0
+	}
+	return from.estimate.HottestShare(keys)
 }
 
 // fits reports whether inputs meet a need as they are.
@@ -147,7 +189,7 @@ func (e *searcher) fits(n need, inputs []*alternative) bool {
 		if alt.Replicated {
 			return true // only in a plan that came with its broadcast, which place then checks
 		}
-		sides[i] = e.SideOf(alt.State, n.keys[i])
+		sides[i] = e.side(n, i, alt)
 	}
 	if !e.DisableRelationships || len(sides) == 1 {
 		return e.Colocated(sides)
@@ -171,24 +213,16 @@ func cheapestOf(inputs [][]*alternative) []*alternative {
 	return cheapest
 }
 
-// inPlace charges an alternative for running on its inputs' partitions as they are.
-func (e *searcher) inPlace(alt *alternative, inputs ...*alternative) *alternative {
-	for i := 0; alt != nil && i < len(inputs); i++ {
-		alt.cost = alt.cost.plus(e.idle(inputs[i].rows, inputs[i].Partitions, 0))
-	}
-	return alt
-}
-
 // withoutUndone leaves out each explicit repartition whose layout says nothing of the keys. Any candidate would
 // move those rows again, and the layout that they had before may serve.
 func (e *searcher) withoutUndone(n need) need {
 	n.inputs = slices.Clone(n.inputs)
 	for i, alts := range n.inputs {
-		n.inputs[i] = each(alts, func(alt *alternative) *alternative {
+		n.inputs[i] = mapped(alts, func(alt *alternative) *alternative {
 			if alt.bypass == nil || alt.bypass.Partitions == 1 { // staying in one partition would lose the parallelism asked for
 				return alt
 			}
-			if s := e.SideOf(alt.State, n.keys[i]); len(s.Views) == 0 && !e.Colocated([]proof.Side{s}) {
+			if s := e.side(n, i, alt); len(s.Views) == 0 && !e.Colocated([]proof.Side{s}) {
 				return alt.bypass
 			}
 			return alt
@@ -205,7 +239,7 @@ func (e *searcher) addExchanges(n need, a candidate, keep func(input int, from *
 		// A repartition that this exchange would undo is left out. The choice was costed with it, so that it is
 		// never dropped only to save its own cost.
 		if b := m.from.bypass; b != nil && !m.stays {
-			if direct := e.moveTo(b, e.SideOf(b.State, n.keys[i]), a.target); direct.cost.compare(m.cost) < 0 {
+			if direct := e.moveTo(b, e.side(n, i, b), a.target); direct.cost.Compare(m.cost) < 0 {
 				direct.cost = m.cost
 				m = direct
 			}
@@ -228,6 +262,9 @@ func (e *searcher) satisfy(n need, keep func(int, *alternative) []plan.SortKey, 
 	cheapest := cheapestOf(n.inputs)
 	if e.fits(n, cheapest) {
 		if alt := e.inPlace(place(cheapest), cheapest...); alt != nil {
+			for i := 0; n.intake != nil && i < len(cheapest); i++ {
+				alt.charge(n.intake(i, cheapest[i], 0))
+			}
 			out = append(out, alt)
 		}
 	}
@@ -246,7 +283,7 @@ func (e *searcher) satisfy(n need, keep func(int, *alternative) []plan.SortKey, 
 	}
 	if !slices.ContainsFunc(out, func(alt *alternative) bool { return alt != nil }) {
 		// Nothing could be verified. One partition always can.
-		out = append(out, place(each(cheapest, func(input *alternative) *alternative {
+		out = append(out, place(mapped(cheapest, func(input *alternative) *alternative {
 			return e.gather(input, nil, operatorName(n.node)+" needs equal keys together, and no layout of its keys could be proven")
 		})))
 	}

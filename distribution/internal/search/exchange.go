@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -37,7 +38,7 @@ func (e *searcher) exchange(consumer plan.Node, m move, t proof.Target, order []
 	spec.Kind, spec.Reason = kindOf(spec, m.route), e.reason(consumer, m, t)
 	alt := e.addExchange(m.from, spec)
 	if alt != nil {
-		alt.cost, alt.Claims[0].Owner = m.cost, cmp.Or(t.Owner, alt.Claims[0].Owner)
+		alt.cost, alt.largest, alt.Claims[0].Owner = m.cost, m.largest, cmp.Or(t.Owner, alt.Claims[0].Owner)
 	}
 	return alt
 }
@@ -83,11 +84,7 @@ func (e *searcher) gather(input *alternative, order []plan.SortKey, reason strin
 	spec := plan.ExchangeSpec{Target: plan.Partitioning{Layout: layout.Single{}}, Mapping: e.allToAll(input, 1), Order: order, Reason: reason}
 	spec.InTurn = len(order) == 0 || e.AscendsInTurn(input.State, order)
 	spec.Kind = kindOf(spec, proof.Route{})
-	alt := e.addExchange(input, spec)
-	if alt != nil {
-		alt.cost = alt.cost.plus(cost{exchanges: 1, channels: spec.Mapping.Channels()})
-	}
-	return alt
+	return e.addExchange(input, spec).charge(e.Model.Exchange(input.size(), cost.Route{Targets: 1, Channels: spec.Mapping.Channels()}))
 }
 
 func (e *searcher) broadcast(input *alternative, partitions int, reason string) *alternative {
@@ -97,10 +94,7 @@ func (e *searcher) broadcast(input *alternative, partitions int, reason string) 
 	}
 	m := e.allToAll(input, partitions)
 	alt := e.addExchange(input, plan.ExchangeSpec{Kind: plan.ExchangeBroadcast, Target: plan.Partitioning{Layout: everywhere}, Mapping: m, Reason: reason})
-	if alt != nil {
-		alt.cost = alt.cost.plus(broadcastCost(input.rows, m))
-	}
-	return alt
+	return alt.charge(e.Model.Broadcast(input.size(), m.Channels()/partitions, partitions))
 }
 
 // sorted returns the input with each partition in order, and cut to its first top rows unless top is negative.
@@ -132,7 +126,7 @@ func (e *searcher) reason(consumer plan.Node, m move, t proof.Target) string {
 		needs = "repartition asks for this layout"
 	case t.Layout.Partitions() == 1 && len(m.side.Exprs) == 0:
 		needs = who + " has no keys to partition by"
-	case t.Layout.Partitions() == 1 && e.TargetPartitions == 1:
+	case t.Layout.Partitions() == 1 && e.Model.Workers == 1:
 		needs = who + " needs equal keys together, and the target is one partition"
 	case t.Layout.Partitions() == 1 && m.side.IsPrunedToOne():
 		needs = who + " needs equal keys together, and only one partition can have rows"

@@ -7,8 +7,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-func (e *searcher) aggregate(s *proof.Site, a *plan.HashAggregate, in []*alternative, preferred []preference) []*alternative {
-	whole := need{node: a, inputs: [][]*alternative{in}, keys: []proof.Keyset{proof.KeysOf(in[0].Facts, proof.GroupKeys(a), false)}, preferred: preferred}
+func (e *searcher) aggregate(a *plan.HashAggregate, in []*alternative, preferred []preference) []*alternative {
+	whole := need{node: a, inputs: [][]*alternative{in}, keys: [][]plan.Expr{proof.GroupKeys(a)}, preferred: preferred}
 	fits := func(input *alternative) bool { return e.Unmet(a, []proof.State{input.State}) == "" }
 	var out, loose []*alternative
 	for _, input := range in {
@@ -17,7 +17,7 @@ func (e *searcher) aggregate(s *proof.Site, a *plan.HashAggregate, in []*alterna
 			input = b
 		}
 		if fits(input) {
-			out = append(out, e.inPlace(e.place(s, input), input))
+			out = append(out, e.inPlace(e.place(a, input), input))
 		} else if len(out) == 0 || len(loose) > 0 {
 			loose = append(loose, input)
 		}
@@ -28,20 +28,19 @@ func (e *searcher) aggregate(s *proof.Site, a *plan.HashAggregate, in []*alterna
 	whole.inputs[0] = loose
 	final, err := a.Split()
 	if err != nil || e.DisablePartialAggregation {
-		return append(out, e.moveAll(whole, func(moved *alternative) *alternative { return e.place(s, moved) })...)
+		return append(out, e.moveAll(whole, func(moved *alternative) *alternative { return e.place(a, moved) })...)
 	}
 	partial := final.Input()
-	partialFacts := s.Facts.KeysOver(a, partial.Columns())
 	split := whole
-	split.inputs = [][]*alternative{each(loose, func(input *alternative) *alternative {
-		return e.inPlace(e.placeAs(partial, partialFacts, input), input)
+	split.inputs = [][]*alternative{mapped(loose, func(input *alternative) *alternative {
+		return e.inPlace(e.place(partial, input), input)
 	})}
-	split.keys = []proof.Keyset{proof.KeysOf(partialFacts, proof.GroupKeys(final), false)}
+	split.keys = [][]plan.Expr{proof.GroupKeys(final)}
 	if slices.Contains(split.inputs[0], nil) {
 		return out
 	}
-	finish := func(moved *alternative) *alternative { return e.placeAs(final, s.Facts, moved) }
-	return slices.Concat(out, e.moveAll(split, finish), each(e.unionOfPartials(s, partial, loose[0], preferred), finish))
+	finish := func(moved *alternative) *alternative { return e.place(final, moved) }
+	return slices.Concat(out, e.moveAll(split, finish), mapped(e.unionOfPartials(a, partial, loose[0], preferred), finish))
 }
 
 // moveAll returns a node of one input over each candidate of it.
@@ -57,13 +56,9 @@ func (e *searcher) moveAll(n need, place func(*alternative) *alternative) []*alt
 
 // unionOfPartials aggregates each input of a union partially, and brings the results to one layout. Each input then
 // uses the channels that its own layout calls for, where an exchange above the union would need them all.
-func (e *searcher) unionOfPartials(s *proof.Site, partial plan.Node, input *alternative, preferred []preference) []*alternative {
-	a := s.Node.(*plan.HashAggregate)
-	if input.parts == nil || len(a.Keys()) == 0 || !s.Facts.AreUnrelated(a.Columns()[:len(a.Keys())]) {
+func (e *searcher) unionOfPartials(a *plan.HashAggregate, partial plan.Node, input *alternative, preferred []preference) []*alternative {
+	if input.parts == nil || len(a.Keys()) == 0 {
 		return nil
-	}
-	over := func(node plan.Node, below *alternative) *alternative {
-		return e.placeAs(node, e.Terms.DeriveFacts(node, []*proof.Facts{below.Facts}), below)
 	}
 	in := make([][]*alternative, len(input.parts))
 	for i, part := range input.parts {
@@ -75,11 +70,7 @@ func (e *searcher) unionOfPartials(s *proof.Site, partial plan.Node, input *alte
 		if err != nil {
 			return nil // the input uses one of the union's columns for something else
 		}
-		renamed := over(rename, part)
-		if renamed == nil {
-			return nil
-		}
-		if in[i] = []*alternative{over(partial, renamed)}; in[i][0] == nil {
+		if in[i] = []*alternative{e.place(partial, e.place(rename, part))}; in[i][0] == nil {
 			return nil
 		}
 	}
@@ -88,5 +79,5 @@ func (e *searcher) unionOfPartials(s *proof.Site, partial plan.Node, input *alte
 	if err != nil {
 		return nil
 	}
-	return e.union(&proof.Site{Node: u, Facts: s.Facts.KeysOver(a, u.Columns())}, u, in, preferred)
+	return e.union(u, in, preferred)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -12,20 +13,19 @@ import (
 func (e *searcher) repartition(r *plan.Repartition, in []*alternative) []*alternative {
 	goal := r.Target()
 	t := proof.Target{Layout: goal.Layout, Keys: proof.Positions(len(goal.Keys))}
-	keys := proof.KeysOf(in[0].Facts, goal.Keys, false)
 	var best move
 	for _, input := range in {
 		for _, from := range []*alternative{input, input.bypass} {
 			if from == nil {
 				continue
 			}
-			m := e.moveTo(from, e.SideOf(from.State, keys), t)
+			m := e.moveTo(from, e.SideOf(from.State, proof.KeysOf(from.Facts, goal.Keys, nil)), t)
 			if _, dealt := t.Layout.(layout.RoundRobin); dealt && from.Partitions > 1 {
 				// Rows are dealt out to even the partitions, so only rows that were dealt out may stay.
 				m.stays = slices.ContainsFunc(from.Claims, func(c proof.Claim) bool { return c.Layout == t.Layout })
-				m.cost = from.cost.plus(e.routeCost(from, m.route, m.stays))
+				m = e.priced(m, t)
 			}
-			if best.from == nil || m.cost.compare(best.cost) < 0 {
+			if best.from == nil || m.cost.Compare(best.cost) < 0 {
 				best = m
 			}
 		}
@@ -43,7 +43,7 @@ func (e *searcher) sort(s *plan.Sort, input *alternative) *alternative {
 	if !limited {
 		top = -1
 	}
-	if b := input.bypass; b != nil && (limited || !e.AscendsInTurn(input.State, s.Keys()) && b.Partitions >= min(input.Partitions, e.TargetPartitions)) {
+	if b := input.bypass; b != nil && (limited || !e.AscendsInTurn(input.State, s.Keys()) && b.Partitions >= min(input.Partitions, e.Model.Workers)) {
 		// The rows end in one partition anyway, and the repartition would add no parallelism worth having.
 		input = b
 	}
@@ -58,8 +58,8 @@ func (e *searcher) sort(s *plan.Sort, input *alternative) *alternative {
 		return &pinned
 	case !limited:
 		merged := e.gather(alt, s.Keys(), "the sort needs one order, and "+e.WhyNotInTurn(alt.State, s.Keys()))
-		if merged != nil && e.TargetPartitions > 1 {
-			merged.cost.work += mergeWork * merged.rows
+		if merged != nil && e.Model.Workers > 1 {
+			merged.charge(e.Model.Process(cost.MergeWork * merged.rows()))
 		}
 		return merged
 	}
@@ -115,19 +115,20 @@ func (e *searcher) write(w *plan.Write, input *alternative) *alternative {
 	})
 }
 
-func (e *searcher) window(s *proof.Site, w *plan.Window, in []*alternative, preferred []preference) []*alternative {
-	keys := proof.KeysOf(in[0].Facts, w.PartitionBy(), false)
+func (e *searcher) window(w *plan.Window, in []*alternative, preferred []preference) []*alternative {
 	var order []plan.SortKey
 	for _, key := range w.PartitionBy() {
 		order = append(order, plan.SortKey{Expr: key})
 	}
 	order = append(order, w.OrderBy()...)
-	ready := func(alt *alternative) bool { return alt.IsSortedWithin(keys.Cores, alt.OrderOf(w.OrderBy())) }
+	ready := func(alt *alternative) bool {
+		return alt.IsSortedWithin(proof.KeysOf(alt.Facts, w.PartitionBy(), nil).Cores, alt.OrderOf(w.OrderBy()))
+	}
 	place := func(inputs []*alternative) *alternative {
 		if inputs[0] != nil && !ready(inputs[0]) {
-			return e.place(s, e.sorted(inputs[0], -1, order))
+			return e.place(w, e.sorted(inputs[0], -1, order))
 		}
-		return e.place(s, inputs[0])
+		return e.place(w, inputs[0])
 	}
 	if len(w.PartitionBy()) == 0 {
 		// Sorting the partitions in parallel and merging them beats sorting all rows in one.
@@ -139,7 +140,36 @@ func (e *searcher) window(s *proof.Site, w *plan.Window, in []*alternative, pref
 		}
 		return proof.SpellerOf(from.node, from.Facts).SpellOrder(from.Order)
 	}
-	n := need{node: w, inputs: [][]*alternative{in}, keys: []proof.Keyset{keys}, preferred: preferred}
+	n := need{node: w, inputs: [][]*alternative{in}, keys: [][]plan.Expr{w.PartitionBy()}, preferred: preferred}
 	out, _ := e.satisfy(e.withoutUndone(n), keep, place)
+	return out
+}
+
+// stated plans a node from another module.
+func (e *searcher) stated(node plan.Node, in [][]*alternative, preferred []preference) []*alternative {
+	needs := proof.RequirementsOf(node)
+	n := need{node: node, inputs: in, preferred: preferred}
+	for _, r := range needs {
+		n.keys = append(n.keys, r.Keys)
+	}
+	place := func(inputs []*alternative) *alternative {
+		inputs = slices.Clone(inputs)
+		for i, r := range needs {
+			inputs[i] = e.sorted(inputs[i], -1, r.Order)
+		}
+		return e.place(node, inputs...)
+	}
+	if needs[0].AnyPartitioning {
+		return mapped(in[0], func(input *alternative) *alternative { return place([]*alternative{input}) })
+	}
+	if len(needs[0].Keys) == 0 {
+		// Gathering in turn hands such a node the order of a sort below it.
+		gathered := cheapestOf(in)
+		for i, r := range needs {
+			gathered[i] = e.gather(e.sorted(gathered[i], -1, r.Order), r.Order, operatorName(node)+" needs one partition")
+		}
+		return []*alternative{place(gathered)}
+	}
+	out, _ := e.satisfy(n, nil, place)
 	return out
 }

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
@@ -23,8 +24,9 @@ type preference = proof.Keyed[*plan.Column]
 // columnFamilies groups into families the columns that joins, renames and unions tie together, and lists the layouts
 // that the plan's tables have on each. That is how a join hears of its siblings' layouts, however far away.
 type columnFamilies struct {
-	parent map[*plan.Column]*plan.Column
-	tables map[*plan.Column][]preference // by the family of the first key
+	parent  map[*plan.Column]*plan.Column
+	tables  map[*plan.Column][]preference // by the family of the first key
+	largest map[layout.Layout]float64     // the share of the largest partition, for the tables that are lopsided
 }
 
 func (h *columnFamilies) find(c *plan.Column) *plan.Column {
@@ -65,14 +67,17 @@ func (h *columnFamilies) tie(x, y plan.Expr) {
 	}
 }
 
-func familiesIn(root plan.Node) *columnFamilies {
-	h := &columnFamilies{parent: map[*plan.Column]*plan.Column{}, tables: map[*plan.Column][]preference{}}
+func (e *searcher) familiesIn(root plan.Node) *columnFamilies {
+	h := &columnFamilies{parent: map[*plan.Column]*plan.Column{}, tables: map[*plan.Column][]preference{}, largest: map[layout.Layout]float64{}}
 	var scans []*plan.Scan
 	for node := range plan.Walk(root) {
 		var projections []plan.Projection
 		switch n := node.(type) {
 		case *plan.Scan:
 			scans = append(scans, n)
+			if share := largestShare(n); share > 0 {
+				h.largest[layout.WithoutBounds(n.Table().Partitioning().Layout)] = share
+			}
 		case *plan.Project:
 			projections = n.Projections()
 		case *plan.HashAggregate:
@@ -92,13 +97,15 @@ func familiesIn(root plan.Node) *columnFamilies {
 			h.tie(p.Column, p.Expr)
 		}
 	}
+	slices.SortStableFunc(scans, func(x, y *plan.Scan) int {
+		return cmp.Or(cmp.Compare(e.estimator.Of(y).Rows, e.estimator.Of(x).Rows), cmp.Compare(x.Alias(), y.Alias()))
+	})
 	h.addTables(scans)
 	return h
 }
 
 // addTables keeps, for each family, the layouts of the largest tables and the one to which all of its tables group.
 func (h *columnFamilies) addTables(scans []*plan.Scan) {
-	slices.SortStableFunc(scans, func(x, y *plan.Scan) int { return compareWork(rowsOf(y), rowsOf(x)) })
 	for _, s := range scans {
 		p := s.Table().Partitioning()
 		w := preference{Layout: p.Layout, Owner: s.Alias()}
@@ -159,12 +166,15 @@ func (h *columnFamilies) keyFamilies(node plan.Node) ([]*plan.Column, []plan.Exp
 // preferredBelow puts what a node could use itself before what its ancestors could.
 func (e *searcher) preferredBelow(node plan.Node, above []preference) []preference {
 	families, keys := e.families.keyFamilies(node)
-	own := preference{Keys: families}
 	if r, ok := node.(*plan.Repartition); ok {
-		own.Layout, above = r.Target().Layout, nil
-	} else if hashed, ok := e.invented(keys); ok {
-		own.Layout = hashed.Layout
+		return e.prefer(preference{Layout: r.Target().Layout, Keys: families}, nil)
 	}
+	hashed, _ := e.invented(keys)
+	return e.prefer(preference{Layout: hashed.Layout, Keys: families}, above)
+}
+
+func (e *searcher) prefer(own preference, above []preference) []preference {
+	families := own.Keys
 	if _, sampled := own.Layout.(*layout.Sampled); own.Layout == nil || sampled || len(families) == 0 || slices.Contains(families, nil) {
 		return above
 	}
@@ -184,10 +194,10 @@ func (e *searcher) invented(keys []plan.Expr) (proof.Target, bool) {
 			t.Keys, fixed = append(t.Keys, proof.Slot{Position: i}), append(fixed, key)
 		}
 	}
-	if len(fixed) == 0 || e.TargetPartitions == 1 {
+	if len(fixed) == 0 || e.Model.Workers == 1 {
 		return t, false
 	}
-	p, err := plan.ByHash(e.TargetPartitions, fixed...)
+	p, err := plan.ByHash(e.Model.Workers, fixed...)
 	t.Layout = p.Layout
 	return t, err == nil
 }

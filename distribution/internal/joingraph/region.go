@@ -1,0 +1,336 @@
+// Package joingraph takes a tree of joins apart, and says in which other orders they give the same rows.
+//
+// The inputs of inner joins are the core, and may be joined in any order. The right input of a left, semi, anti or mark
+// join is attached: its join keeps or drops each left row, or adds columns to it, by looking at that row alone. So it
+// commutes with inner joins, filters and other such joins on its left side, and may run as soon as the inputs that it
+// reads are there. In
+//
+//	(orders join customers) left join notes on notes.customer = customers.id
+//
+// notes may be joined to customers first, but orders may never be joined to notes alone: that would drop the customers
+// who have none. Left joins also associate: (a left join b) left join c is a left join (b left join c), if c's condition
+// reads only b and c, and is not true where b is padded. These are the conflict rules of Moerkotte, Fender and Eich
+// (2013) for those kinds.
+//
+// Any other join stays where it is, and is an input here: a full join, a single join, and one whose condition can fail
+// or is volatile. Its own inputs keep exactly their rows, and so still guard it.
+package joingraph
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A Region is a tree of joins, with the filters and projections between them, taken apart.
+type Region struct {
+	Inputs []*Input
+	// Output defines the tree's columns over those of the inputs.
+	Output []plan.Projection
+
+	conditions []plan.Expr // of inner joins and filters
+	defined    map[*plan.Column]plan.Expr
+	repeats    bool // a column is defined twice
+	// Above the node being taken apart, a condition reads these columns, or a projection computes with them.
+	read, computed map[*plan.Column]bool
+	joins          int // how many more may be taken apart
+}
+
+// An Input is a subplan whose place in the tree may change.
+type Input struct {
+	Node plan.Node
+	// Estimate is for the caller to set, before it builds a [Graph].
+	Estimate *estimate.Relation
+	// Spec is the join by which an attached input is the right side. Its kind is Inner for an input of the core.
+	Spec plan.JoinSpec
+
+	attachment
+}
+
+// Flatten takes apart at most so many joins at the top of a plan. It returns nil if there is none that can move.
+func Flatten(root plan.Node, joins int) (*Region, error) {
+	if !leadsToJoin(root) {
+		return nil, nil
+	}
+	r := &Region{defined: map[*plan.Column]plan.Expr{}, read: map[*plan.Column]bool{}, computed: map[*plan.Column]bool{}, joins: joins}
+	if err := r.add(root); err != nil || len(r.Inputs) < 2 || r.sharesColumns() {
+		return nil, err
+	}
+	r.Output = plan.Keep(root.Columns()...)
+	for i, c := range root.Columns() {
+		r.Output[i].Expr = cmp.Or(r.defined[c], plan.Expr(c))
+	}
+	return r, nil
+}
+
+// leadsToJoin reports whether a node is a join that can move, or filters and projections that can move over one.
+func leadsToJoin(node plan.Node) bool {
+	switch n := node.(type) {
+	case *plan.Project:
+		return leadsToJoin(n.Input()) && !slices.ContainsFunc(n.Exprs(), plan.IsVolatile)
+	case *plan.Filter:
+		return leadsToJoin(n.Input()) && harmless(n.Condition())
+	case *plan.HashJoin:
+		spec := n.Spec()
+		return spec.Kind != plan.Full && spec.Kind != plan.Single && !slices.ContainsFunc(n.Inputs(), isBroadcast) &&
+			!slices.ContainsFunc(exprsOf(spec), func(e plan.Expr) bool { return !harmless(e) })
+	}
+	return false
+}
+
+// isBroadcast is true only in a plan that came with some of its exchanges.
+func isBroadcast(node plan.Node) bool {
+	switch n := node.(type) {
+	case *plan.Project, *plan.Filter:
+		return isBroadcast(n.Inputs()[0])
+	case *plan.Exchange:
+		return n.Spec().Kind == plan.ExchangeBroadcast
+	}
+	return false
+}
+
+// harmless reports whether an expression may be computed on rows that the written plan never showed it.
+func harmless(e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	return !ok || !plan.IsVolatile(call) && !trait.CanFail(call) && !slices.ContainsFunc(call.Args(), func(arg plan.Expr) bool { return !harmless(arg) })
+}
+
+func exprsOf(spec plan.JoinSpec) []plan.Expr {
+	exprs := plan.Conjuncts(spec.Residual)
+	for _, k := range spec.Keys {
+		exprs = append(exprs, k.Left, k.Right)
+	}
+	return exprs
+}
+
+// add takes apart a node whose rows are never padded within the region.
+func (r *Region) add(node plan.Node) error {
+	if r.joins > 0 && leadsToJoin(node) {
+		switch n := node.(type) {
+		case *plan.Filter:
+			r.noteRead(n.Condition())
+			if err := r.add(n.Input()); err != nil {
+				return err
+			}
+			return r.addConditions(plan.Conjuncts(n.Condition()))
+		case *plan.Project:
+			if r.canPostpone(n) {
+				return r.addProject(n)
+			}
+		case *plan.HashJoin:
+			return r.addJoin(n)
+		}
+	}
+	r.Inputs = append(r.Inputs, &Input{Node: node})
+	return nil
+}
+
+func (r *Region) noteRead(exprs ...plan.Expr) {
+	for _, e := range exprs {
+		for part := range plan.WalkExpr(e) {
+			if c, ok := part.(*plan.Column); ok {
+				r.read[c] = true
+			}
+		}
+	}
+}
+
+// canPostpone reports whether a projection can be computed after all the joins. There it meets no row that it did not
+// meet before, so it may even be one that can fail, unless a condition reads it.
+func (r *Region) canPostpone(p *plan.Project) bool {
+	return !slices.ContainsFunc(p.Projections(), func(d plan.Projection) bool {
+		_, computed := d.Expr.(*plan.Call)
+		// One computed column in terms of another could double in size at each step.
+		return computed && (r.read[d.Column] && !harmless(d.Expr) || r.computed[d.Column])
+	})
+}
+
+func (r *Region) addProject(p *plan.Project) error {
+	for _, d := range p.Projections() {
+		if d.Expr == plan.Expr(d.Column) {
+			continue
+		}
+		_, isCall := d.Expr.(*plan.Call)
+		for _, c := range plan.ColumnsOf(d.Expr) {
+			r.read[c], r.computed[c] = r.read[c] || r.read[d.Column], r.computed[c] || r.computed[d.Column] || isCall
+		}
+	}
+	if err := r.add(p.Input()); err != nil {
+		return err
+	}
+	return r.define(p)
+}
+
+func (r *Region) define(p *plan.Project) (err error) {
+	for _, d := range p.Projections() {
+		if d.Expr != plan.Expr(d.Column) {
+			r.repeats = r.repeats || r.defined[d.Column] != nil
+			if r.defined[d.Column], err = r.Inline(d.Expr); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Inline restates an expression over the columns of the inputs.
+func (r *Region) Inline(e plan.Expr) (plan.Expr, error) {
+	for part := range plan.WalkExpr(e) {
+		if c, ok := part.(*plan.Column); ok && r.defined[c] != nil {
+			return plan.Substitute(e, r.defined)
+		}
+	}
+	return e, nil
+}
+
+func (r *Region) addConditions(conditions []plan.Expr) error {
+	for _, condition := range conditions {
+		inlined, err := r.Inline(condition)
+		if err != nil {
+			return err
+		}
+		r.conditions = append(r.conditions, inlined)
+	}
+	return nil
+}
+
+// asLeft returns a join's inputs and description, with a right join turned around.
+func asLeft(j *plan.HashJoin) (left, right plan.Node, spec plan.JoinSpec) {
+	spec = j.Spec()
+	spec.Keys, spec.BuildLeft = slices.Clone(spec.Keys), false
+	if spec.Kind != plan.Right {
+		return j.Left(), j.Right(), spec
+	}
+	spec.Kind = plan.Left
+	for i, k := range spec.Keys {
+		spec.Keys[i].Left, spec.Keys[i].Right = k.Right, k.Left
+	}
+	return j.Right(), j.Left(), spec
+}
+
+func (r *Region) addJoin(j *plan.HashJoin) error {
+	left, right, spec := asLeft(j)
+	r.joins--
+	r.noteRead(exprsOf(spec)...)
+	if err := r.add(left); err != nil {
+		return err
+	}
+	if spec.Kind != plan.Inner {
+		return r.attach(right, spec)
+	}
+	if err := r.add(right); err != nil {
+		return err
+	}
+	var conditions []plan.Expr
+	for _, k := range spec.Keys {
+		equality, err := equalityOf(k)
+		if err != nil {
+			return err
+		}
+		conditions = append(conditions, equality)
+	}
+	return r.addConditions(append(conditions, plan.Conjuncts(spec.Residual)...))
+}
+
+func equalityOf(k plan.JoinKey) (plan.Expr, error) {
+	if k.NullsMatch {
+		return plan.NewCall(plan.OpNotDistinct, k.Left, k.Right)
+	}
+	return plan.NewCall(plan.OpEqual, k.Left, k.Right)
+}
+
+// attach adds the right side of a join. It reads a left join (b left join c) as (a left join b) left join c where it can.
+func (r *Region) attach(node plan.Node, spec plan.JoinSpec) (err error) {
+	below := node
+	if p, ok := node.(*plan.Project); ok && slices.Equal(p.Projections(), plan.Keep(p.Columns()...)) {
+		below = p.Input()
+	}
+	if j, ok := below.(*plan.HashJoin); ok && spec.Kind == plan.Left && r.joins > 0 && leadsToJoin(j) {
+		b, c, inner := asLeft(j)
+		readsC := slices.ContainsFunc(plan.ColumnsOf(exprsOf(spec)...), func(column *plan.Column) bool { return slices.Contains(c.Columns(), column) })
+		if inner.Kind == plan.Left && rejectsPadding(inner) && !readsC {
+			r.joins--
+			return errors.Join(r.attach(b, spec), r.attach(c, inner))
+		}
+	}
+	for i, k := range spec.Keys {
+		if spec.Keys[i].Left, err = r.Inline(k.Left); err != nil {
+			return err
+		}
+	}
+	if spec.Residual != nil {
+		spec.Residual, err = r.Inline(spec.Residual)
+	}
+	r.Inputs = append(r.Inputs, &Input{Node: node, Spec: spec})
+	return err
+}
+
+// rejectsPadding reports whether a left row whose columns are all null is sure to match nothing.
+func rejectsPadding(spec plan.JoinSpec) bool {
+	return slices.ContainsFunc(spec.Keys, func(k plan.JoinKey) bool {
+		_, plain := scalar.Uncast(k.Left).(*plan.Column)
+		return plain && !k.NullsMatch
+	})
+}
+
+// sharesColumns is true only where a plan built in Go uses one node in two places, and a projection keeps them apart.
+func (r *Region) sharesColumns() bool {
+	seen := map[*plan.Column]bool{}
+	for _, input := range r.Inputs {
+		for _, c := range input.columns() {
+			if seen[c] || r.defined[c] != nil {
+				return true
+			}
+			seen[c] = true
+		}
+	}
+	return r.repeats
+}
+
+// columns lists the input's columns, and the one that its join defines.
+func (i *Input) columns() []*plan.Column {
+	if i.Spec.Mark != nil {
+		return append(slices.Clip(i.Node.Columns()), i.Spec.Mark)
+	}
+	return i.Node.Columns()
+}
+
+// KeyColumns lists the columns that the region's equalities read.
+func (r *Region) KeyColumns() map[*plan.Column]bool {
+	keys := map[*plan.Column]bool{}
+	note := func(sides ...plan.Expr) {
+		for _, e := range sides {
+			if c, ok := e.(*plan.Column); ok {
+				keys[c] = true
+			}
+		}
+	}
+	for _, condition := range r.conditions {
+		if k, ok := asEquality(condition); ok {
+			note(k.Left, k.Right)
+		}
+	}
+	for _, input := range r.Inputs {
+		for _, k := range input.Spec.Keys {
+			note(k.Left, k.Right)
+		}
+	}
+	return keys
+}
+
+// asEquality returns a condition as a key, if a hash join could use it as one.
+func asEquality(condition plan.Expr) (plan.JoinKey, bool) {
+	call, ok := condition.(*plan.Call)
+	if !ok || call.Op() != plan.OpEqual && call.Op() != plan.OpNotDistinct {
+		return plan.JoinKey{}, false
+	}
+	k := plan.JoinKey{Left: call.Args()[0], Right: call.Args()[1], NullsMatch: call.Op() == plan.OpNotDistinct}
+	return k, arrow.TypeEqual(k.Left.Type(), k.Right.Type())
+}

@@ -1,0 +1,151 @@
+package search
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// An alternative is one physical plan for a node, with every requirement in it met.
+type alternative struct {
+	node   plan.Node
+	inputs []*alternative
+	proof.State
+	estimate *estimate.Relation
+	// largest is the share of the rows in the largest partition, or 0 if they are about even.
+	largest float64
+	cost    cost.Cost
+	// bypass is the same rows without an explicit repartition that nothing has looked at yet.
+	// An exchange that would follow that repartition may start from here instead.
+	bypass *alternative
+	// parts are the inputs of a union that lists their partitions one after another.
+	parts []*alternative
+}
+
+func (alt *alternative) rows() float64 { return alt.estimate.Rows }
+
+func (alt *alternative) size() cost.Size {
+	return cost.Size{Rows: alt.rows(), Width: alt.estimate.Width(alt.node.Columns())}
+}
+
+// charge adds to the cost of a new alternative, which may be nil.
+func (alt *alternative) charge(c cost.Cost) *alternative {
+	if alt != nil {
+		alt.cost = alt.cost.Plus(c)
+	}
+	return alt
+}
+
+// A derivation is a node over inputs of which so much is known.
+type derivation[T comparable] struct {
+	node       plan.Node
+	inputs     [2]T
+	partitions int
+}
+
+// derived remembers what follows for a node from its inputs, since its alternatives mostly differ in nothing else.
+// A leaf is derived anew for each use, so that two uses of one scan stay apart.
+func derived[T comparable](known map[derivation[T]]T, node plan.Node, partitions int, inputs []T, derive func() T) T {
+	key := derivation[T]{node: node, partitions: partitions}
+	if len(inputs) == 0 || copy(key.inputs[:], inputs) < len(inputs) {
+		return derive()
+	}
+	result, ok := known[key]
+	if !ok {
+		result = derive()
+		known[key] = result
+	}
+	return result
+}
+
+// place puts a node over inputs. It returns nil if they do not meet the node's requirement.
+func (e *searcher) place(node plan.Node, inputs ...*alternative) *alternative {
+	if slices.Contains(inputs, nil) {
+		return nil
+	}
+	alt := &alternative{node: node, inputs: inputs}
+	states, facts, estimates := statesOf(inputs), make([]*proof.Facts, len(inputs)), make([]*estimate.Relation, len(inputs))
+	if e.Unmet(node, states) != "" {
+		return nil
+	}
+	most := -1.0
+	for i, input := range inputs {
+		facts[i], estimates[i], alt.cost = input.Facts, input.estimate, alt.cost.Plus(input.cost)
+		if !input.Replicated && input.rows() > most {
+			alt.largest, most = input.largest, input.rows()
+		}
+	}
+	if nodes := nodesOf(inputs); !slices.Equal(nodes, node.Inputs()) {
+		var err error
+		if alt.node, err = node.WithInputs(nodes...); err != nil {
+			return nil
+		}
+	}
+	partitions := 0
+	switch n := alt.node.(type) {
+	case *plan.Scan:
+		alt.largest = largestShare(n)
+	case *plan.Union:
+		alt.largest = 0
+	case *plan.HashAggregate:
+		if alt.charge(e.Model.Process(cost.BuildWork * inputs[0].rows())); n.Phase() == plan.Partial {
+			partitions = inputs[0].Partitions
+		}
+	}
+	alt.Facts = derived(e.facts, node, 0, facts, func() *proof.Facts { return e.Terms.DeriveFacts(node, facts) })
+	alt.estimate = derived(e.estimates, node, partitions, estimates, func() *estimate.Relation { return e.estimator.Derive(alt.node, estimates) })
+	alt.Props = e.DeriveProps(alt.node, alt.Facts, states)
+	return alt
+}
+
+// largestShare is of a scan's whole table. What pruning leaves ran in few partitions anyway, and is not held against it.
+func largestShare(scan *plan.Scan) float64 {
+	counted := scan.Table().Statistics().PartitionRows
+	var total int64
+	for _, rows := range counted {
+		total += rows
+	}
+	if total == 0 {
+		return 0
+	}
+	return cost.Skew(float64(slices.Max(counted))/float64(total), len(counted))
+}
+
+// add puts a node that the search made over its input.
+func (e *searcher) add(input *alternative, build func(plan.Node) (plan.Node, error)) *alternative {
+	if input == nil {
+		return nil
+	}
+	node, err := build(input.node)
+	if err != nil {
+		return nil
+	}
+	return e.place(node, input)
+}
+
+// inPlace charges an alternative for running on its inputs' partitions as they are.
+func (e *searcher) inPlace(alt *alternative, inputs ...*alternative) *alternative {
+	for _, input := range inputs {
+		alt.charge(e.Model.Idle(input.rows(), input.Partitions, input.largest))
+	}
+	return alt
+}
+
+func mapped[T any](alts []*alternative, f func(*alternative) T) []T {
+	out := make([]T, len(alts))
+	for i, alt := range alts {
+		out[i] = f(alt)
+	}
+	return out
+}
+
+func nodesOf(alts []*alternative) []plan.Node {
+	return mapped(alts, func(alt *alternative) plan.Node { return alt.node })
+}
+
+func statesOf(alts []*alternative) []proof.State {
+	return mapped(alts, func(alt *alternative) proof.State { return alt.State })
+}
