@@ -17,16 +17,8 @@ import (
 // Sliding returns an aggregate's value over the rows from starts[i] up to ends[i], for each i.
 func Sliding(ctx context.Context, mem memory.Allocator, m plan.Measure, args []arrow.Array, starts, ends []int32) (arrow.Array, error) {
 	m = inWindow(m)
-	m.Frame = plan.Frame{}
-	s, frameOf := sliding{output: output{mem, m}, args: args}, make([]int32, len(starts))
-	var rows int64
-	for i, start := range starts {
-		if i == 0 || start != starts[i-1] || ends[i] != ends[i-1] {
-			s.starts, s.ends, rows = append(s.starts, start), append(s.ends, ends[i]), rows+int64(ends[i]-start)
-		}
-		frameOf[i] = int32(len(s.starts) - 1)
-	}
-	values, err := s.compute(ctx, rows)
+	s, frameOf := slidingOver(output{mem, m}, args, starts, ends)
+	values, err := s.compute(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -34,17 +26,29 @@ func Sliding(ctx context.Context, mem memory.Allocator, m plan.Measure, args []a
 	return column.TryTake(mem, values, frameOf)
 }
 
-// sliding is an aggregate over frames, of which no two in a row are the same.
+// sliding is an aggregate over frames.
 type sliding struct {
 	output
 	args         []arrow.Array
 	starts, ends []int32
 }
 
+// slidingOver leaves out each frame that repeats the one before it, and says where each of the given frames is.
+func slidingOver(out output, args []arrow.Array, starts, ends []int32) (s sliding, frameOf []int32) {
+	s, frameOf = sliding{output: out, args: args}, make([]int32, len(starts))
+	for i, start := range starts {
+		if i == 0 || start != starts[i-1] || ends[i] != ends[i-1] {
+			s.starts, s.ends = append(s.starts, start), append(s.ends, ends[i])
+		}
+		frameOf[i] = int32(len(s.starts) - 1)
+	}
+	return s, frameOf
+}
+
 // narrowFrame is the most rows in an average frame for which adding them afresh is the quickest way.
 const narrowFrame = 8
 
-func (s sliding) compute(ctx context.Context, rows int64) (arrow.Array, error) {
+func (s sliding) compute(ctx context.Context) (arrow.Array, error) {
 	if len(s.args) == 0 {
 		return build(s.output, len(s.starts), nil, func(counts []int64) error {
 			for i, start := range s.starts {
@@ -56,10 +60,19 @@ func (s sliding) compute(ctx context.Context, rows int64) (arrow.Array, error) {
 	if function.MeasureNamed(s.measure.Func).Typing == function.Quantile && !s.measure.Distinct {
 		return slidingQuantile(s.output, s.args, s.starts, s.ends)
 	}
+	var rows int64
+	for i, start := range s.starts {
+		rows += int64(s.ends[i] - start)
+	}
 	if rows > narrowFrame*int64(len(s.starts)) {
 		partials, final, ok := phasesOf(s.measure)
 		if ok && !slices.ContainsFunc(partials, func(m plan.Measure) bool { return Huge(m, s.args) }) {
-			return s.byTree(ctx, partials, final)
+			total := New(s.mem, final, plan.Final)
+			defer total.Release()
+			if err := s.addByTree(ctx, partials, total, len(s.starts), upTo(len(s.starts))); err != nil {
+				return nil, err
+			}
+			return total.Result(0, len(s.starts))
 		}
 	}
 	return s.afresh(ctx)
@@ -67,7 +80,7 @@ func (s sliding) compute(ctx context.Context, rows int64) (arrow.Array, error) {
 
 // phasesOf splits a measure, as if it were not distinct.
 func phasesOf(m plan.Measure) (partials []plan.Measure, final plan.Measure, ok bool) {
-	m.Distinct = false
+	m.Distinct, m.Frame = false, plan.Frame{}
 	whole, err := plan.NewAggregate(plan.NewEmpty(plan.ColumnsOf(m.Args...)...), nil, m)
 	if err != nil {
 		return nil, m, false
@@ -132,17 +145,17 @@ func (s sliding) addRows(acc Accumulator, groups int, ids []int32, columns []arr
 // A reach says that a row counts in the frames from from up to to.
 type reach struct{ row, from, to int32 }
 
-// byTree uses a segment tree over the frames, a level at a time. A node of level k stands for 2^k frames. The frames
+// addByTree adds frame i to group groupOf[i] of a final phase.
+//
+// It uses a segment tree over the frames, a level at a time. A node of level k stands for 2^k frames. The frames
 // in which a row counts are consecutive, so at most two nodes of each level cover them. Each node gets the partial
 // aggregate of its rows, and each frame merges the nodes above it. That is O(n log width), and as nothing is ever
 // subtracted, a huge or infinite float leaves no trace once its row has left the frame.
-func (s sliding) byTree(ctx context.Context, partials []plan.Measure, final plan.Measure) (arrow.Array, error) {
+func (s sliding) addByTree(ctx context.Context, partials []plan.Measure, total Accumulator, groups int, groupOf []int32) error {
 	reaches, err := s.reaches()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	total := New(s.mem, final, plan.Final)
-	defer total.Release()
 	frames, nodeOf := upTo(len(s.starts)), upTo(len(s.starts))
 	var ids, rows []int32
 	for level := 0; level == 0 || len(reaches) > 0; level++ {
@@ -163,22 +176,22 @@ func (s sliding) byTree(ctx context.Context, partials []plan.Measure, final plan
 			state, err := s.grouped(m, plan.Partial, nodes, ids, rows)
 			if err != nil {
 				column.Release(states)
-				return nil, err
+				return err
 			}
 			states = append(states, state)
 		}
-		err := s.addRows(total, len(frames), frames, states, nodeOf)
+		err := s.addRows(total, groups, groupOf, states, nodeOf)
 		if column.Release(states); err != nil {
-			return nil, err
+			return err
 		}
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		for i := range nodeOf {
 			nodeOf[i] /= 2
 		}
 	}
-	return total.Result(0, len(frames))
+	return nil
 }
 
 // reaches works through runs of frames whose bounds never move back. They do move back, rarely: a month before

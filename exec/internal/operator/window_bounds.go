@@ -16,7 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// bounds returns the frame of each row: the rows from starts[i] up to ends[i].
+// bounds returns the frame of each row: the rows from starts[i] up to ends[i], counted as take counts them.
 func (w windows) bounds(frame plan.Frame) (starts, ends []int32, err error) {
 	frame = frame.OrDefault()
 	if starts, err = w.bound(frame.Unit, frame.Start, false); err != nil {
@@ -49,22 +49,9 @@ func (w windows) bound(unit plan.FrameUnit, b plan.FrameBound, isEnd bool) ([]in
 	case b.Kind == plan.CurrentRow:
 		find = func(row, _, _ int) int { return int(w.firstPeer[int(w.peers[row])+past]) }
 	default:
-		values, limits, err := w.limits(b, isEnd)
-		if err != nil {
-			return nil, err
-		}
-		defer values.Release()
-		defer limits.Release()
-		compare, err := keys.NewColumnComparator(values, limits, w.order[0])
-		if err != nil {
-			return nil, err
-		}
-		// A null key has a null limit, which finds the rows that tie with it.
-		find = func(row, from, to int) int {
-			return from + sort.Search(to-from, func(i int) bool { return compare(from+i, row) >= past })
-		}
+		return w.rangeBound(b, past)
 	}
-	return perRow(w, func(row, from, to int) int32 { return int32(find(row, from, to)) }), nil
+	return perRow(w, func(row, from, to int) int32 { return w.base + int32(find(row, from, to)) }), nil
 }
 
 func rowDistance(b plan.FrameBound) int64 {
@@ -78,58 +65,90 @@ func rowDistance(b plan.FrameBound) int64 {
 	return min(rows.Int(), math.MaxInt32)
 }
 
-// limits returns, in one type, each row's order key and the key at which a range bound lies for it.
-func (w windows) limits(b plan.FrameBound, isEnd bool) (values, limits arrow.Array, err error) {
-	t, down := w.orderKeys[0].DataType(), (b.Kind == plan.Preceding) != w.order[0].Descending
-	key, offset := plan.NewColumn("", "key", t), b.Offset
-	var limit plan.Expr = key
-	switch {
-	case arrow.IsInteger(t.ID()):
-		limit, err = plan.NewCast(key, &arrow.Decimal128Type{Precision: 20})
-	case arrow.IsFloating(t.ID()):
-		limit, err = plan.NewCast(key, arrow.PrimitiveTypes.Float64)
-	case t.ID() == arrow.DATE32 && offset.Kind() == layout.KindExact:
-		const mostDays = 1 << 30
-		days, _ := offset.As(arrow.PrimitiveTypes.Int64)
-		offset = layout.Int(min(days.Int(), mostDays))
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	exact := limit.Type().ID() == arrow.DECIMAL128
-	if !exact {
-		op := plan.OpAdd
-		if down {
-			op = plan.OpSubtract
-		}
-		if limit, err = plan.NewCall(op, limit, plan.LiteralOf(offset)); err != nil {
-			return nil, nil, err
-		}
-	}
-	value, err := plan.NewCast(key, limit.Type())
-	if err != nil {
-		return nil, nil, err
-	}
-	both, err := w.compute(key, value, limit)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !exact {
-		return both[0], both[1], nil
-	}
-	defer both[1].Release()
-	return both[0], shifted(w.env.Allocator, both[1].(*array.Decimal128), offset, down, isEnd != w.order[0].Descending), nil
-}
-
-// compute evaluates expressions of the order key.
-func (w windows) compute(key *plan.Column, exprs ...plan.Expr) ([]arrow.Array, error) {
-	program, err := eval.Compile(exprs, []*plan.Column{key})
+// rangeBound searches the order key for each row's limit. A null key has a null limit, which finds the rows that tie with it.
+func (w windows) rangeBound(b plan.FrameBound, past int) ([]int32, error) {
+	limits, err := w.limits(b, past > 0)
 	if err != nil {
 		return nil, err
 	}
-	batch := array.NewRecordBatch(schemaOf([]*plan.Column{key}), w.orderKeys, int64(len(w.peers)))
+	defer limits.Release()
+	// search calls use with a function that finds, among some of the keys, the first that reaches a row's limit.
+	search := func(orderKey arrow.Array, use func(find func(row, from, to int) int32) []int32) ([]int32, error) {
+		values, err := w.compute(orderKey, func(key plan.Expr) (plan.Expr, error) { return plan.NewCast(key, limits.DataType()) })
+		if err != nil {
+			return nil, err
+		}
+		defer values.Release()
+		compare, err := keys.NewColumnComparator(values, limits, w.order[0])
+		if err != nil {
+			return nil, err
+		}
+		return use(func(row, from, to int) int32 {
+			return int32(from + sort.Search(to-from, func(i int) bool { return compare(from+i, row) >= past }))
+		}), nil
+	}
+	if w.large == nil {
+		return search(w.batch.Column(w.orderAt[0]), func(find func(row, from, to int) int32) []int32 { return perRow(w, find) })
+	}
+	return w.large.search(func(orderKey arrow.Array, rows []int32) ([]int32, error) {
+		return search(orderKey, func(find func(row, from, to int) int32) (found []int32) {
+			for _, row := range rows {
+				found = append(found, find(int(row), 0, orderKey.Len()))
+			}
+			return found
+		})
+	}, limits.Len())
+}
+
+// limits returns, for each row, the order key at which a range bound lies, in a type that also holds the keys.
+func (w windows) limits(b plan.FrameBound, isEnd bool) (arrow.Array, error) {
+	orderKey, offset, op := w.batch.Column(w.orderAt[0]), b.Offset, plan.OpAdd
+	if (b.Kind == plan.Preceding) != w.order[0].Descending {
+		op = plan.OpSubtract
+	}
+	limits, err := w.compute(orderKey, func(key plan.Expr) (_ plan.Expr, err error) {
+		switch id := key.Type().ID(); {
+		case id == arrow.DECIMAL128:
+			return key, nil
+		case arrow.IsInteger(id):
+			return plan.NewCast(key, &arrow.Decimal128Type{Precision: 20})
+		case arrow.IsFloating(id):
+			if key, err = plan.NewCast(key, arrow.PrimitiveTypes.Float64); err != nil {
+				return nil, err
+			}
+		case offset.Kind() == layout.KindExact:
+			const mostDays = 1 << 30
+			days, _ := offset.As(arrow.PrimitiveTypes.Int64)
+			offset = layout.Int(min(days.Int(), mostDays))
+		}
+		return plan.NewCall(op, key, plan.LiteralOf(offset))
+	})
+	exact, ok := limits.(*array.Decimal128)
+	if !ok {
+		return limits, err
+	}
+	defer exact.Release()
+	return shifted(w.env.Allocator, exact, offset, op == plan.OpSubtract, isEnd != w.order[0].Descending), nil
+}
+
+// compute evaluates an expression of one column.
+func (w windows) compute(values arrow.Array, of func(plan.Expr) (plan.Expr, error)) (arrow.Array, error) {
+	columns := []*plan.Column{plan.NewColumn("", "the window's order key", values.DataType())}
+	e, err := of(columns[0])
+	if err != nil {
+		return nil, err
+	}
+	program, err := eval.Compile([]plan.Expr{e}, columns)
+	if err != nil {
+		return nil, err
+	}
+	batch := array.NewRecordBatch(schemaOf(columns), []arrow.Array{values}, int64(values.Len()))
 	defer batch.Release()
-	return program.Eval(w.env.forEval(), batch)
+	results, err := program.Eval(w.env.forEval(), batch)
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
 }
 
 // shifted moves exact numbers up or down, and saturates where arithmetic would overflow. An offset that is finer than

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -14,16 +15,23 @@ import (
 )
 
 // windows divides sorted rows into windows, which share their partition keys, and those into peer groups, which tie in order.
+//
+// The rows may instead be one chunk of a large window. Rows are counted from the chunk's first, so earlier ones are negative.
 type windows struct {
 	env       Env
-	orderKeys []arrow.Array
+	batch     arrow.RecordBatch
+	orderAt   []int // the columns of the order keys
 	order     layout.Ordering
 	peers     []int32 // each row's peer group
-	firstPeer []int32 // each group's first row, and then the number of rows
+	firstPeer []int32 // each group's first row, and then the end of the last group
 	continues []bool  // whether a group is in the same window as the one before it
+
+	large              *largeWindow
+	base, groupsBefore int32 // the rows and peer groups of the large window that come before the chunk
 }
 
-func findWindows(env Env, rows int, partitionKeys, orderKeys []arrow.Array, order layout.Ordering) (windows, error) {
+func findWindows(env Env, batch arrow.RecordBatch, partitionAt, orderAt []int, order layout.Ordering) (windows, error) {
+	rows, partitionKeys, orderKeys := int(batch.NumRows()), columnsAt(batch, partitionAt), columnsAt(batch, orderAt)
 	byPartition, err := keys.NewComparator(partitionKeys, partitionKeys, nil)
 	if err != nil {
 		return windows{}, err
@@ -32,7 +40,7 @@ func findWindows(env Env, rows int, partitionKeys, orderKeys []arrow.Array, orde
 	if err != nil {
 		return windows{}, err
 	}
-	w := windows{env: env, orderKeys: orderKeys, order: order, peers: make([]int32, rows), firstPeer: []int32{0}, continues: []bool{false}}
+	w := windows{env: env, batch: batch, orderAt: orderAt, order: order, peers: make([]int32, rows), firstPeer: []int32{0}, continues: []bool{false}}
 	for i := 1; i < rows; i++ {
 		if sameWindow := byPartition(i-1, i) == 0; !sameWindow || byOrder(i-1, i) != 0 {
 			w.firstPeer, w.continues = append(w.firstPeer, int32(i)), append(w.continues, sameWindow)
@@ -43,29 +51,28 @@ func findWindows(env Env, rows int, partitionKeys, orderKeys []arrow.Array, orde
 	return w, nil
 }
 
-// each calls visit with the rows of every window.
-func (w windows) each(visit func(from, to int)) {
-	from := 0
-	for group := 1; group <= len(w.continues); group++ {
-		if to := int(w.firstPeer[group]); group == len(w.continues) || !w.continues[group] {
-			visit(from, to)
-			from = to
-		}
-	}
-}
-
 // perRow computes a value for each row from its place in its window.
 func perRow[T any](w windows, value func(row, from, to int) T) []T {
 	values := make([]T, len(w.peers))
-	w.each(func(from, to int) {
-		for row := from; row < to; row++ {
-			values[row] = value(row, from, to)
+	if w.large != nil {
+		for row := range values {
+			values[row] = value(row, -int(w.base), int(w.large.rows()-w.base))
 		}
-	})
+		return values
+	}
+	for group, from := 1, 0; group <= len(w.continues); group++ {
+		if to := int(w.firstPeer[group]); group == len(w.continues) || !w.continues[group] {
+			for row := from; row < to; row++ {
+				values[row] = value(row, from, to)
+			}
+			from = to
+		}
+	}
 	return values
 }
 
-func (w windows) measure(ctx context.Context, m plan.Measure, args []arrow.Array) (arrow.Array, error) {
+// measure takes the columns of its arguments.
+func (w windows) measure(ctx context.Context, m plan.Measure, args []int) (arrow.Array, error) {
 	constant := func(i int) int64 { return m.Args[i].(*plan.Literal).Value().Int() }
 	before := func(row, from int) int { return int(w.firstPeer[w.peers[row]]) - from }
 	switch m.Func {
@@ -74,7 +81,7 @@ func (w windows) measure(ctx context.Context, m plan.Measure, args []arrow.Array
 	case plan.Rank:
 		return w.numbers(func(row, from, _ int) int64 { return int64(before(row, from) + 1) }), nil
 	case plan.DenseRank:
-		return w.numbers(func(row, from, _ int) int64 { return int64(w.peers[row] - w.peers[from] + 1) }), nil
+		return w.numbers(func(row, from, _ int) int64 { return int64(w.groupsBefore + w.peers[row] - w.peers[max(from, 0)] + 1) }), nil
 	case plan.Ntile:
 		buckets := constant(0)
 		return w.numbers(func(row, from, to int) int64 { return bucketOf(int64(row-from), int64(to-from), buckets) }), nil
@@ -93,7 +100,7 @@ func (w windows) measure(ctx context.Context, m plan.Measure, args []arrow.Array
 	case plan.LastValue:
 		return w.valueInFrame(m.Frame, args[0], func(_, end int64) int64 { return end - 1 })
 	case plan.NthValue:
-		n := min(constant(1), int64(len(w.peers)+1))
+		n := min(constant(1), math.MaxInt32)
 		return w.valueInFrame(m.Frame, args[0], func(start, _ int64) int64 { return start + n - 1 })
 	}
 	return w.aggregate(ctx, m, args)
@@ -119,24 +126,42 @@ func (w windows) shares(value func(row, from, to int) float64) arrow.Array {
 	return b.NewArray()
 }
 
+// take gives the values of a column in some rows, which count from the first that a window may have, with null for -1.
+func (w windows) take(col int, rows []int32) (arrow.Array, error) {
+	if w.large != nil {
+		return w.large.take(col, rows)
+	}
+	return column.TryTake(w.env.Allocator, w.batch.Column(col), rows)
+}
+
 // shift gives each row the value of the row at a distance within its window, or else its own default.
-func (w windows) shift(values, defaults arrow.Array, distance int64) (arrow.Array, error) {
+func (w windows) shift(values, defaults int, distance int64) (arrow.Array, error) {
 	picks := perRow(w, func(row, from, to int) int32 {
 		if at := int64(row) + distance; at >= int64(from) && at < int64(to) {
-			return int32(at)
+			return w.base + int32(at)
 		}
-		return int32(len(w.peers) + row)
+		return -1
 	})
-	both, err := column.Concat(w.env.Allocator, []arrow.Array{values, defaults})
+	shifted, err := w.take(values, picks)
+	if err != nil || w.batch.Column(defaults).NullN() == len(picks) {
+		return shifted, err
+	}
+	defer shifted.Release()
+	both, err := column.Concat(w.env.Allocator, []arrow.Array{shifted, w.batch.Column(defaults)})
 	if err != nil {
 		return nil, err
 	}
 	defer both.Release()
+	for row, pick := range picks {
+		if picks[row] = int32(row); pick < 0 {
+			picks[row] += int32(len(picks))
+		}
+	}
 	return column.TryTake(w.env.Allocator, both, picks)
 }
 
 // valueInFrame gives each row the value of one row of its frame, or null if the frame does not have that row.
-func (w windows) valueInFrame(frame plan.Frame, values arrow.Array, choose func(start, end int64) int64) (arrow.Array, error) {
+func (w windows) valueInFrame(frame plan.Frame, values int, choose func(start, end int64) int64) (arrow.Array, error) {
 	picks, ends, err := w.bounds(frame)
 	if err != nil {
 		return nil, err
@@ -149,14 +174,14 @@ func (w windows) valueInFrame(frame plan.Frame, values arrow.Array, choose func(
 			picks[i] = -1
 		}
 	}
-	return column.TryTake(w.env.Allocator, values, picks)
+	return w.take(values, picks)
 }
 
 // aggregate takes one pass for the frames that only grow from the first row of their window.
-func (w windows) aggregate(ctx context.Context, m plan.Measure, args []arrow.Array) (arrow.Array, error) {
-	mem, frame := w.env.Allocator, m.Frame.OrDefault()
+func (w windows) aggregate(ctx context.Context, m plan.Measure, argAt []int) (arrow.Array, error) {
+	mem, frame, args := w.env.Allocator, m.Frame.OrDefault(), columnsAt(w.batch, argAt)
 	switch {
-	case frame.Start.Kind != plan.UnboundedPreceding:
+	case w.large != nil || frame.Start.Kind != plan.UnboundedPreceding:
 	case frame.End.Kind == plan.CurrentRow && frame.Unit == plan.FrameRange:
 		return accumulate.Running(mem, m, args, w.peers, w.continues)
 	case frame.End.Kind == plan.CurrentRow:
@@ -175,6 +200,9 @@ func (w windows) aggregate(ctx context.Context, m plan.Measure, args []arrow.Arr
 	starts, ends, err := w.bounds(frame)
 	if err != nil {
 		return nil, err
+	}
+	if w.large != nil {
+		return w.large.aggregate(ctx, m, argAt, starts, ends)
 	}
 	return accumulate.Sliding(ctx, mem, m, args, starts, ends)
 }
