@@ -32,9 +32,11 @@ type Options struct {
 	CheckLayouts LayoutCheck
 	// Sink stores the rows of a [plan.Write].
 	Sink Sink
+
+	trustKeys bool // in the query that checks them
 }
 
-// LayoutCheck says how far claims of layout, order and not null are trusted.
+// LayoutCheck says how far claims of layout, order, unique and not null are trusted.
 // A false claim that goes unchecked gives wrong results.
 type LayoutCheck uint8
 

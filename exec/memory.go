@@ -21,7 +21,7 @@ import (
 
 // MemoryTable returns the table with the given rows as its source. It places each row in the partition
 // that the table's layout gives it, and sorts the partitions if the table declares an order. A table with
-// no row estimate gets the count.
+// no row estimate gets the count and, if it has up to 100,000 rows and states no statistics, those that [Analyze] gives.
 //
 // The batches have the table's columns, by position. They are copied to garbage-collected memory, so
 // the caller may release them, and the table needs no releasing.
@@ -40,13 +40,26 @@ func MemoryTable(table *plan.Table, batches ...arrow.RecordBatch) (_ *plan.Table
 		return nil, inTable(table, err)
 	}
 	table = table.WithSource(source)
-	if _, known := table.Rows(); !known {
-		table = table.WithRows(source.rows)
-	}
 	if err := q.checkByReading(table); err != nil {
 		return nil, err
 	}
+	if _, known := table.Rows(); !known {
+		if table, err = q.measured(table, source.rows); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkKeys(q.ctx, table, Options{}); err != nil {
+		return nil, err
+	}
 	return table, nil
+}
+
+// measured gives a table its row count and, if it is small, the statistics that it does not state.
+func (q *query) measured(table *plan.Table, rows int64) (*plan.Table, error) {
+	if table.Statistics().Columns != nil || rows > wholeSampleRows {
+		return table.WithRows(rows), nil
+	}
+	return q.analyze(table)
 }
 
 type memorySource struct {

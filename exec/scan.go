@@ -75,6 +75,9 @@ func (q *query) checkTables() error {
 		default:
 			err = q.checkByReading(table)
 		}
+		if err == nil && !q.trustKeys {
+			err = checkKeys(q.ctx, table, q.Options)
+		}
 		if err != nil {
 			return err
 		}

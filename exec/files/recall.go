@@ -18,11 +18,7 @@ func (d *Dataset) recall(l *Layout) ([][]*file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; to read the files as they are, name them with a glob or remove %s", err, manifest.Name)
 	}
-	first, stored := d.files[0], map[string]*plan.Column{}
-	for i, c := range d.Columns() {
-		stored[first.data.Schema().Field(first.columns[i].index).Name] = c
-	}
-	partitioning, order, err := record.Bind(func(name string) *plan.Column { return stored[name] })
+	partitioning, order, err := record.Bind(d.storedColumns())
 	if err != nil {
 		return nil, fmt.Errorf("%s is corrupt: %w", filepath.Join(d.folder, manifest.Name), err)
 	}
@@ -30,6 +26,15 @@ func (d *Dataset) recall(l *Layout) ([][]*file, error) {
 		l.Order = order
 	}
 	return groups, nil
+}
+
+// storedColumns finds the table's columns by the names that the files give them.
+func (d *Dataset) storedColumns() func(name string) *plan.Column {
+	first, stored := d.files[0], map[string]*plan.Column{}
+	for i, c := range d.Columns() {
+		stored[first.data.Schema().Field(first.columns[i].index).Name] = c
+	}
+	return func(name string) *plan.Column { return stored[name] }
 }
 
 // recorded matches the folder's files to those of its record, one for one.

@@ -15,11 +15,12 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
 	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
+	"github.com/unshuffle-go/unshuffle/exec/internal/summary"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// Sink writes a folder with one Parquet file for each partition, and a record of their layout and order that [Open] finds again.
+// Sink writes a folder with one Parquet file for each partition, and a record of their layout, order and statistics that [Open] finds again.
 // The folder appears whole or not at all, and replaces nothing but an earlier write.
 type Sink struct{}
 
@@ -29,6 +30,7 @@ func (Sink) Begin(_ context.Context, write *plan.Write) (exec.Transaction, error
 	if err := parquetfile.CheckWritable(t.schema); err != nil {
 		return nil, t.blame(err)
 	}
+	t.summary = summary.New(t.schema, write.Partitioning().Layout.Partitions(), 0)
 	var err error
 	if t.staging, err = manifest.Stage(write.Path(), write.Overwrite()); err != nil {
 		return nil, err
@@ -49,6 +51,7 @@ type transaction struct {
 	write   *plan.Write
 	schema  *arrow.Schema
 	staging *manifest.Staging
+	summary *summary.Collector
 	names   [][]string // of each partition's one file
 }
 
@@ -69,7 +72,8 @@ func (t *transaction) WritePartition(ctx context.Context, partition int, rows ar
 		return t.blame(err)
 	}
 	buffered := bufio.NewWriterSize(handle, 64<<10)
-	err = parquetfile.Write(ctx, buffered, t.schema, rows)
+	observed := &observedRows{RecordReader: rows, summary: t.summary, partition: partition}
+	err = cmp.Or(parquetfile.Write(ctx, buffered, t.schema, observed), observed.err)
 	// The buffer remembers the system's own error, which the library would have reworded.
 	err = cmp.Or(buffered.Flush(), err)
 	return cmp.Or(rows.Err(), ctx.Err(), t.blame(cmp.Or(err, handle.Close())))
@@ -82,6 +86,13 @@ func (t *transaction) Commit(ctx context.Context) error {
 		if record, err = t.withPoints(ctx, record); err != nil {
 			return t.blame(err)
 		}
+	}
+	statistics, _, err := t.summary.Finish(ctx)
+	if err == nil {
+		err = record.SetStatistics(t.schema, statistics)
+	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), t.blame(err))
 	}
 	if err := t.staging.Commit(ctx, record); err != nil {
 		return err

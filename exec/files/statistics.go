@@ -1,10 +1,58 @@
 package files
 
 import (
+	"maps"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
+	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
+	"github.com/unshuffle-go/unshuffle/exec/internal/summary"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
+
+// described gives a table the statistics of its files' metadata, and those that a write left in its folder.
+// The latter are passed over if they cannot be read, or if the files have changed since.
+func (s *Source) described(table *plan.Table) (*plan.Table, error) {
+	d, statistics := s.dataset, s.statistics()
+	table, err := table.WithStatistics(statistics)
+	if err != nil || d.folder == "" {
+		return table, err
+	}
+	record, err := manifest.Read(d.folder)
+	if err == nil && record != nil {
+		_, err = d.recorded(record)
+	}
+	if err != nil || record == nil {
+		return table, nil
+	}
+	statistics.Columns = maps.Clone(statistics.Columns)
+	for c, written := range record.ColumnStatistics(d.storedColumns()) {
+		written.Min, written.Max = statistics.Columns[c.Name()].Min, statistics.Columns[c.Name()].Max
+		statistics.Columns[c.Name()] = written
+	}
+	if richer, err := table.WithStatistics(statistics); err == nil {
+		return richer, nil
+	}
+	return table, nil
+}
+
+// observedRows adds the rows that are being written to their table's statistics.
+type observedRows struct {
+	array.RecordReader
+	summary   *summary.Collector
+	partition int
+	err       error
+}
+
+func (o *observedRows) Next() bool {
+	if !o.RecordReader.Next() {
+		return false
+	}
+	o.err = o.summary.Add(o.partition, o.RecordBatch())
+	return o.err == nil
+}
 
 // statistics returns what the files' metadata says, without reading a row.
 func (s *Source) statistics() plan.Statistics {

@@ -80,7 +80,7 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 	for _, f := range d.files {
 		rows += f.rows()
 	}
-	return table.WithRows(rows).WithSource(source).WithStatistics(source.statistics())
+	return source.described(table.WithRows(rows).WithSource(source))
 }
 
 // place returns the layout and its partitions. groups is the files of each partition, where that is given.

@@ -2,8 +2,8 @@ package token
 
 // The language's keywords by where they stand, for suggestions and completion.
 var (
-	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "relate", "export"}
-	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "splits"}
+	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "analyze", "relate", "export"}
+	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "unique", "statistics", "splits"}
 	Layouts    = []string{"range", "hash", "round_robin", "single"}
 	Stages     = []string{
 		"filter", "project", "join", "aggregate", "distinct", "window", "union", "intersect", "except", "unnest", "sort", "limit", "repartition", "write",

@@ -30,6 +30,8 @@ type Catalog struct {
 	ImportSubstrait func(path string) (plan.Node, error)
 	// OpenFiles gives the table for SQL's from 'PATH'. It may be nil.
 	OpenFiles func(path string) (*plan.Table, error)
+
+	current []*plan.Table // while a let is expanded, the tables that are declared now
 }
 
 func (c Catalog) resolve(p path) string {

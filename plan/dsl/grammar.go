@@ -24,6 +24,7 @@ type statementSyntax struct {
 	Let     *letSyntax      `parser:"| 'let' @@"`
 	Set     *setSyntax      `parser:"| 'set' @@"`
 	Explain *explainSyntax  `parser:"| @@"`
+	Analyze *analyzeSyntax  `parser:"| @@"`
 	Relate  *relateSyntax   `parser:"| 'relate' @@"`
 	Export  *exportSyntax   `parser:"| 'export' @@"`
 	Query   *pipelineSyntax `parser:"| @@"`
@@ -42,13 +43,17 @@ type columnSyntax struct {
 }
 
 type clauseSyntax struct {
-	Pos     lexer.Position
-	From    *pathsSyntax  `parser:"  'from' @@"`
-	Values  *rowsSyntax   `parser:"| 'values' @@"`
-	Layout  *layoutSyntax `parser:"| 'partitioned' 'by' @@"`
-	Order   []*keySyntax  `parser:"| 'sorted' 'by' '(' @@ (',' @@)* ')'"`
-	Rows    *count        `parser:"| 'rows' @@"`
-	Options []*setSyntax  `parser:"| 'with' '(' @@ (',' @@)* ')'"`
+	Pos        lexer.Position
+	From       *pathsSyntax    `parser:"  'from' @@"`
+	Values     *rowsSyntax     `parser:"| 'values' @@"`
+	Layout     *layoutSyntax   `parser:"| 'partitioned' 'by' @@"`
+	Order      []*keySyntax    `parser:"| 'sorted' 'by' '(' @@ (',' @@)* ')'"`
+	Rows       *count          `parser:"| 'rows' @@"`
+	Options    []*setSyntax    `parser:"| 'with' '(' @@ (',' @@)* ')'"`
+	Unique     []*name         `parser:"| 'unique' '(' @@ (',' @@)* ')'"`
+	Statistics []*statedSyntax `parser:"| 'statistics' '(' @@ (',' @@)* ')'"`
+
+	keys [][]*name // every Unique, once the clauses are merged
 }
 
 type pathsSyntax struct {

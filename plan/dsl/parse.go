@@ -70,6 +70,8 @@ var (
 		"tablesyntax":       {what: "a name for the table"},
 		"letsyntax":         {what: "a name for the pipeline"},
 		"setsyntax":         {what: "NAME = VALUE"},
+		"statedsyntax":      {what: "a column and its statistics, such as k (distinct = 100)"},
+		"figuresyntax":      {what: "NAME = VALUE"},
 		"columnsyntax":      {what: "a column's name and type"},
 		"name":              {what: "a name"},
 		"typesyntax":        {what: "a type"},

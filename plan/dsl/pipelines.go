@@ -154,6 +154,8 @@ func (b *binder) start(p *pipelineSyntax, alias *name) (node plan.Node, err erro
 func (b *binder) resolve(r *resolved, n name) (err error) {
 	if *r == (resolved{}) {
 		r.table, r.let, err = b.lookUp(n)
+	} else if r.table != nil {
+		r.table = b.catalog.analyzed(r.table)
 	}
 	return err
 }
@@ -210,6 +212,7 @@ func (b *binder) expand(let *Let, at int) (plan.Node, error) {
 	defer b.within(nil)()
 	catalog, commonTables := b.catalog, b.commonTables
 	b.catalog, b.commonTables = let.catalog, nil
+	b.catalog.current = slices.Concat(catalog.Tables, catalog.current)
 	node, err := b.pipeline(let.pipeline, nil)
 	b.catalog, b.commonTables = catalog, commonTables
 	if e, ok := errors.AsType[*offsetError](err); ok {

@@ -7,7 +7,7 @@ import (
 )
 
 // Statement is one of [*InlineTable], [*FileTable], [*Let], [*Set], [*Query], [*Explain],
-// [*Relate], [*Export] and [*Command]. More may be added.
+// [*Analyze], [*Relate], [*Export] and [*Command]. More may be added.
 type Statement interface {
 	// Wrap places an error that arose from carrying the statement out.
 	Wrap(err error) error
@@ -87,6 +87,8 @@ func (b *binder) statement(here place, s *statementSyntax) (Statement, error) {
 	case s.Explain != nil:
 		node, err := b.rootPipeline(s.Explain.Pipeline)
 		return &Explain{here, strings.ToLower(s.Explain.Mode), node}, err
+	case s.Analyze != nil:
+		return b.analyze(here, s.Analyze)
 	case s.Relate != nil:
 		return b.relate(here, s.Relate)
 	case s.Export != nil:

@@ -10,7 +10,7 @@ import (
 // InlineTable declares a table that reads no files.
 type InlineTable struct {
 	place
-	// Table has its layout, order and any declared row estimate, and no source.
+	// Table has its layout, order, keys and any declared statistics, and no source.
 	Table *plan.Table
 	// Values holds the rows as they were written, in Go's memory. It is nil for a table with no data.
 	Values arrow.RecordBatch
@@ -113,6 +113,9 @@ func (b *binder) inlineTable(here place, table *plan.Table, clauses clauseSyntax
 	if err == nil && clauses.Order != nil {
 		table, err = table.WithOrder(arrangement.Order...)
 	}
+	if err == nil {
+		table, err = b.annotate(table, clauses)
+	}
 	declared := &InlineTable{place: here, Table: table}
 	if err == nil && clauses.Values != nil {
 		declared.Values, err = b.values(table.Schema(), clauses.Values.rows)
@@ -126,6 +129,11 @@ func mergeClauses(clauses []*clauseSyntax) (all clauseSyntax, err error) {
 	for _, c := range clauses {
 		var kind string
 		switch {
+		case c.Unique != nil:
+			all.keys = append(all.keys, c.Unique)
+			continue
+		case c.Statistics != nil:
+			kind, all.Statistics = "statistics", c.Statistics
 		case c.From != nil:
 			kind, all.From = "from", c.From
 		case c.Values != nil:

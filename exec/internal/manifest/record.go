@@ -32,6 +32,8 @@ type Record struct {
 	Partitions [][]File `json:"partitions"`
 	// Others are files that the writer left beside the data, such as checksums.
 	Others []File `json:"other_files,omitempty"`
+	// Statistics is read on its own, so that a fault in it cannot keep the folder from opening.
+	Statistics json.RawMessage `json:"statistics,omitempty"`
 }
 
 // File is one file in the folder.

@@ -31,6 +31,7 @@ var commands = []struct{ name, argument, meaning string }{
 	{"demo", "", "declare a few tables to try"},
 	{"tables", "", "list the tables and lets"},
 	{"describe", "NAME", "show a table's columns, layout and files"},
+	{"statistics", "NAME", "show what is known of a table's values"},
 	{"settings", "", "list the settings"},
 	{"rules", "", "list the rewrite rules"},
 	{"load", "FILE", "run a script in this session"},
@@ -76,6 +77,8 @@ func (s *Session) command(ctx context.Context, line, dir string, p render.Printe
 		return p.Prose(demoSuggestions)
 	case "tables":
 		return s.listTables(p)
+	case "statistics":
+		return s.listStatistics(argument, p)
 	case "describe":
 		return s.describe(argument, p)
 	case "settings":

@@ -133,6 +133,13 @@ func (s *Session) describe(name string, p render.Printer) error {
 	if order != nil {
 		facts.Add("sorted by", strings.Join(order, ", "))
 	}
+	for _, key := range table.UniqueKeys() {
+		names := make([]string, len(key))
+		for i, c := range key {
+			names[i] = c.String()
+		}
+		facts.Add("unique", strings.Join(names, ", "))
+	}
 	if source, ok := table.Source().(*files.Source); ok {
 		addFiles(facts, source.Files, table.Partitioning().Layout.Partitions())
 	} else if urls := s.urls[table.Name()]; urls != nil {

@@ -92,17 +92,21 @@ func (s *Session) start(ctx context.Context, physical plan.Node) (array.RecordRe
 	return s.runOnSpark(ctx, job)
 }
 
+func (s *Session) execOptions() exec.Options {
+	return exec.Options{
+		Allocator:    s.options.Allocator,
+		MemoryLimit:  s.settings.memoryLimit,
+		CheckLayouts: layoutChecks[s.settings.checkLayouts],
+		Sink:         files.Sink{},
+	}
+}
+
 func (s *Session) startHere(ctx context.Context, physical plan.Node) (*exec.Result, error) {
 	if write, ok := physical.(*plan.Write); ok && isURL(write.Path()) {
 		return nil, errors.New("only Spark writes to a URL; expected a folder's path, or set engine = spark")
 	}
 	s.nowDoing(activity{doing: "running"})
-	result, err := exec.Run(ctx, physical, exec.Options{
-		Allocator:    s.options.Allocator,
-		MemoryLimit:  s.settings.memoryLimit,
-		CheckLayouts: layoutChecks[s.settings.checkLayouts],
-		Sink:         files.Sink{},
-	})
+	result, err := exec.Run(ctx, physical, s.execOptions())
 	if err == nil {
 		s.nowDoing(activity{doing: "running", root: physical, stats: result.Stats})
 	}

@@ -157,6 +157,9 @@ func (s *Session) notice(format string, args ...any) {
 }
 
 func (s *Session) execute(ctx context.Context, statement dsl.Statement, dir string, p render.Printer) error {
+	if err := s.checkKeys(ctx, statement); err != nil {
+		return err
+	}
 	switch statement := statement.(type) {
 	case *dsl.InlineTable:
 		return s.declareInline(statement)
@@ -172,6 +175,8 @@ func (s *Session) execute(ctx context.Context, statement dsl.Statement, dir stri
 		return s.query(ctx, statement.Plan, p)
 	case *dsl.Explain:
 		return s.explain(ctx, statement, p)
+	case *dsl.Analyze:
+		return s.analyze(ctx, statement)
 	case *dsl.Relate:
 		return relate(statement, p)
 	case *dsl.Export:

@@ -83,6 +83,9 @@ func (s *Session) declareOnCluster(statement *dsl.FileTable) error {
 	if table, err = table.WithOrder(declared.Order...); err != nil {
 		return err
 	}
+	if table, err = statement.Annotate(table); err != nil {
+		return err
+	}
 	if table, err = spark.FileTable(table, statement.Paths...); err != nil {
 		return err
 	}

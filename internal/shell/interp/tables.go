@@ -76,6 +76,9 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (e
 		Order:         declared.Order,
 		MaxPartitions: int(s.settings.targetPartitions),
 	})
+	if err == nil {
+		table, err = statement.Annotate(table)
+	}
 	if err != nil {
 		return err
 	}
