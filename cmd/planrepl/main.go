@@ -80,6 +80,8 @@ func run(words []string) int {
 		return 0
 	}
 
+	recycle.PrepareHeap()
+
 	// A signal must unwind the query, so that spill files and half-written folders are removed.
 	signal.Ignore(syscall.SIGPIPE)
 	signals := slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGHUP}, signal.Ignored)

@@ -90,7 +90,10 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 	for i := range fields {
 		fields[i].Type, fields[i].Nullable = arrow.Null, true
 	}
-	for _, f := range files {
+	for k, f := range files {
+		if k > 0 && f.data.Schema() == files[k-1].data.Schema() {
+			continue
+		}
 		seen := make([]bool, len(fields))
 		for _, field := range f.data.Schema().Fields() {
 			found := firstNames.find(field.Name)

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -128,8 +128,10 @@ func openFiles(ctx context.Context, paths []string, options Options) (*Dataset, 
 	if d.base, err = plan.NewTable(paths[0], schema); err != nil {
 		return nil, err
 	}
-	for _, f := range d.files {
-		if err := f.bind(d.base); err != nil {
+	for i, f := range d.files {
+		if i > 0 && f.data.Schema() == d.files[i-1].data.Schema() {
+			f.columns = d.files[i-1].columns
+		} else if err := f.bind(d.base); err != nil {
 			return nil, f.blame(err)
 		}
 	}
@@ -160,18 +162,20 @@ func (d *Dataset) identify(ctx context.Context, paths []string, csv CSVOptions) 
 
 // inParallel calls do for 0 to n-1. Of several errors it returns the one with the lowest number, so that messages are stable.
 func inParallel(ctx context.Context, n int, do func(i int) error) error {
-	var group errgroup.Group
-	var failed atomic.Bool
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	var workers sync.WaitGroup
+	var taken atomic.Int64
 	errs := make([]error, n)
-	for i := 0; i < n && !failed.Load() && ctx.Err() == nil; i++ {
-		group.Go(func() error {
-			if errs[i] = do(i); errs[i] != nil {
-				failed.Store(true)
+	work := func() {
+		for i := taken.Add(1) - 1; i < int64(n) && ctx.Err() == nil; i = taken.Add(1) - 1 {
+			if errs[i] = do(int(i)); errs[i] != nil {
+				taken.Store(int64(n))
 			}
-			return nil
-		})
+		}
 	}
-	_ = group.Wait()
+	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
 	return cmp.Or(ctx.Err(), cmp.Or(errs...))
 }

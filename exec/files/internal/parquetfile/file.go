@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -28,15 +30,30 @@ const (
 
 // File is the footer of a Parquet file.
 type File struct {
+	*columns
 	size     int64
 	meta     *metadata.FileMetaData
-	schema   *arrow.Schema
-	leaves   [][]int // for each column, its leaves in the Parquet schema
-	meanings []meaning
 	calendar calendar
 	blocks   []block
 	rows     []int64 // of each block
 }
+
+// columns is what a footer's schema comes to. It does not change, so files share it.
+type columns struct {
+	// stored is the start of the footer, up to the end of its schema, and marks is its key-value metadata.
+	stored []byte
+	marks  []string
+	parsed metadata.FileMetaData // only its two forms of the schema
+	repairs
+
+	schema   *arrow.Schema
+	leaves   [][]int // for each column, its leaves in the Parquet schema
+	flat     []bool  // whether a column is not nested
+	meanings []meaning
+}
+
+// latestColumns spares all but the first of a table's files the reading of their schema, which is half the work of opening one.
+var latestColumns atomic.Pointer[columns]
 
 type block struct {
 	group int
@@ -45,17 +62,35 @@ type block struct {
 
 // Open reads and checks a footer.
 func Open(r io.ReaderAt, size int64) (*File, error) {
-	meta, err := readFooter(r, size)
+	footer, err := readFooter(r, size)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{size: size, meta: meta}
-	if f.calendar, err = calendarOf(meta.KeyValueMetadata()); err != nil {
+	f := &File{size: size, columns: latestColumns.Load()}
+	if f.columns != nil && bytes.HasPrefix(footer, f.stored) {
+		if f.meta, err = decodeFooter(withoutSchema(footer[len(f.stored):]), size); err != nil {
+			return nil, err
+		}
+	}
+	if f.meta == nil || !slices.Equal(marksOf(f.meta), f.marks) {
+		if f.meta, err = decodeFooter(footer, size); err != nil {
+			return nil, err
+		}
+		f.columns = &columns{stored: bytes.Clone(footer[:schemaEnd(footer)]), marks: marksOf(f.meta)}
+	}
+	if f.calendar, err = calendarOf(f.meta.KeyValueMetadata()); err != nil {
 		return nil, err
 	}
-	if err := f.readSchema(); err != nil {
-		return nil, fmt.Errorf("its schema cannot be read: %w", err)
+	if f.schema == nil {
+		if err := f.readSchema(); err != nil {
+			return nil, fmt.Errorf("its schema cannot be read: %w", err)
+		}
+		if len(f.stored) > 0 {
+			latestColumns.Store(f.columns)
+		}
 	}
+	f.meta.FileMetaData.Schema, f.meta.Schema = f.parsed.FileMetaData.Schema, f.parsed.Schema
+	f.apply(f.meta)
 	if err := f.cutBlocks(); err != nil {
 		return nil, fmt.Errorf("its footer is corrupt: %w", err)
 	}
@@ -69,11 +104,12 @@ func (f *File) Schema() *arrow.Schema { return f.schema }
 func (f *File) Blocks() []int64 { return f.rows }
 
 func (f *File) readSchema() error {
-	int96, err := buildSchema(f.meta)
-	if err != nil {
+	var err error
+	if f.repairs, err = buildSchema(f.meta); err != nil {
 		return err
 	}
-	origin, err := f.takeArrowSchema()
+	zeroed(&f.parsed.FileMetaData).Schema, f.parsed.Schema = f.meta.FileMetaData.Schema, f.meta.Schema
+	origin, err := f.arrowSchema()
 	if err != nil {
 		return err
 	}
@@ -87,7 +123,8 @@ func (f *File) readSchema() error {
 		if len(origin) == len(fields) {
 			written = origin[i].Type
 		}
-		f.meanings, f.leaves = append(f.meanings, f.meaningOf(field, written, int96)), append(f.leaves, appendLeaves(nil, field))
+		f.meanings, f.leaves = append(f.meanings, f.meaningOf(field, written, f.int96)), append(f.leaves, appendLeaves(nil, field))
+		f.flat = append(f.flat, field.IsLeaf() && f.meta.Schema.Column(field.ColIndex).MaxRepetitionLevel() == 0)
 		fields[i] = *field.Field
 		fields[i].Type = f.meanings[i].dataType
 	}
@@ -95,18 +132,11 @@ func (f *File) readSchema() error {
 	return nil
 }
 
-// takeArrowSchema returns the fields that an Arrow writer recorded, and hides them from the library,
-// which would try to decode into types that it cannot.
-func (f *File) takeArrowSchema() ([]arrow.Field, error) {
-	const key = "ARROW:schema"
-	stored := f.meta.KeyValueMetadata().FindValue(key)
+// arrowSchema returns the fields that an Arrow writer recorded.
+func (f *File) arrowSchema() ([]arrow.Field, error) {
+	stored := f.meta.KeyValueMetadata().FindValue(arrowSchemaKey)
 	if stored == nil {
 		return nil, nil
-	}
-	for _, entry := range f.meta.KeyValueMetadata() {
-		if entry.Key == key {
-			entry.Key = ""
-		}
 	}
 	message, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(*stored, "="))
 	if err != nil {
@@ -135,12 +165,10 @@ func appendLeaves(leaves []int, field pqarrow.SchemaField) []int {
 
 // flatLeaf returns the Parquet column of a column that is not nested.
 func (f *File) flatLeaf(column int) (leaf int, ok bool) {
-	if len(f.leaves[column]) != 1 {
+	if !f.flat[column] {
 		return 0, false
 	}
-	leaf = f.leaves[column][0]
-	descriptor := f.meta.Schema.Column(leaf)
-	return leaf, len(descriptor.ColumnPath()) == 1 && descriptor.MaxRepetitionLevel() == 0
+	return f.leaves[column][0], true
 }
 
 func (f *File) cutBlocks() error {

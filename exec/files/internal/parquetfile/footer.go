@@ -33,8 +33,9 @@ func cloned[T any](field **T) *T {
 
 func setEnum[T, V ~int8 | ~int32 | ~int64](field **T, value V) { *field = new(T(value)) }
 
-// readFooter decodes a footer, and leaves its schema raw.
-func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
+const arrowSchemaKey = "ARROW:schema"
+
+func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
 	var tail [8]byte
 	if size < 12 {
 		return nil, fmt.Errorf("%w: it has only %d bytes", errNotParquet, size)
@@ -53,9 +54,40 @@ func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 	if n, err := r.ReadAt(data, size-8-length); n < len(data) {
 		return nil, err
 	}
+	return data, nil
+}
+
+func protocolOver(data *bytes.Buffer) *thrift.TCompactProtocol {
+	return thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: data}, &thrift.TConfiguration{MaxMessageSize: int32(data.Len())})
+}
+
+// schemaEnd returns the length of a footer's first two fields, if they are its version and its schema, and otherwise 0.
+func schemaEnd(footer []byte) int {
+	ctx, rest := context.Background(), bytes.NewBuffer(footer)
+	protocol := protocolOver(rest)
+	for want := int16(1); want <= 2; want++ {
+		if _, kind, id, err := protocol.ReadFieldBegin(ctx); err != nil || id != want || protocol.Skip(ctx, kind) != nil {
+			return 0
+		}
+	}
+	return len(footer) - rest.Len()
+}
+
+// withoutSchema makes a footer of the fields after the schema. In Thrift's compact form it opens with version 1 and an empty list.
+func withoutSchema(rest []byte) []byte { return append([]byte{0x15, 0x02, 0x19, 0x0c}, rest...) }
+
+// marksOf lists the keys and values that a writer has added, on which the meaning of a schema may depend.
+func marksOf(meta *metadata.FileMetaData) (marks []string) {
+	for _, entry := range meta.KeyValueMetadata() {
+		marks = append(marks, entry.Key, entry.GetValue())
+	}
+	return marks
+}
+
+// decodeFooter leaves the schema raw.
+func decodeFooter(footer []byte, size int64) (*metadata.FileMetaData, error) {
 	meta := new(metadata.FileMetaData)
-	protocol := thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(data)}, &thrift.TConfiguration{MaxMessageSize: int32(length)})
-	if zeroed(&meta.FileMetaData).Read(context.Background(), protocol) != nil {
+	if zeroed(&meta.FileMetaData).Read(context.Background(), protocolOver(bytes.NewBuffer(footer))) != nil {
 		return nil, fmt.Errorf("%w: its footer cannot be decoded", errNotParquet)
 	}
 	if meta.IsSetEncryptionAlgorithm() {
@@ -67,10 +99,9 @@ func readFooter(r io.ReaderAt, size int64) (*metadata.FileMetaData, error) {
 }
 
 // buildSchema restates what the library would refuse or misread in forms that it reads, and that have the same pages.
-// It returns the leaves that hold INT96 timestamps, which the library then sees as 12 bytes.
-func buildSchema(meta *metadata.FileMetaData) (int96 map[int]bool, err error) {
+func buildSchema(meta *metadata.FileMetaData) (repairs, error) {
 	elements, leaf := meta.FileMetaData.Schema, -1
-	restated, int96 := elements[:0:0], map[int]bool{}
+	restated, r := elements[:0:0], repairs{int96: map[int]bool{}}
 	for i, e := range elements {
 		if i > 0 && e.GetNumChildren() == 0 {
 			leaf++
@@ -80,16 +111,15 @@ func buildSchema(meta *metadata.FileMetaData) (int96 map[int]bool, err error) {
 		case logical != nil && logical.CountSetFieldsLogicalType() == 0:
 			// A type newer than this reader is read as it is stored. Its order is unknown, so its bounds say nothing.
 			if e.LogicalType = nil; e.GetNumChildren() == 0 {
-				forgetBounds(meta, leaf)
+				r.unordered = append(r.unordered, leaf)
 			}
 		case logical != nil && (logical.IsSetJSON() || logical.IsSetENUM()),
 			e.IsSetConvertedType() && (converted == schema.ConvertedTypes.JSON || converted == schema.ConvertedTypes.Enum):
 			e.LogicalType = nil
 			setEnum(&e.ConvertedType, schema.ConvertedTypes.UTF8)
 		case e.IsSetType() && parquet.Type(e.GetType()) == parquet.Types.Int96:
-			int96[leaf], e.TypeLength = true, new(int32(parquet.Int96SizeBytes))
+			r.int96[leaf], e.TypeLength = true, new(int32(parquet.Int96SizeBytes))
 			setEnum(&e.Type, parquet.Types.FixedLenByteArray)
-			relabelInt96(meta, leaf)
 		}
 		if isListElement(meta, i) {
 			// A required element under a repeated group has the levels that the repeated element had.
@@ -104,10 +134,31 @@ func buildSchema(meta *metadata.FileMetaData) (int96 map[int]bool, err error) {
 	}
 	root, err := schema.FromParquet(restated)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	meta.FileMetaData.Schema, meta.Schema = restated, schema.NewSchema(root.(*schema.GroupNode))
-	return int96, nil
+	return r, nil
+}
+
+// repairs is what the rest of a footer needs, to agree with its restated schema.
+type repairs struct {
+	int96     map[int]bool // the leaves that hold INT96 timestamps, which the library sees as 12 bytes
+	unordered []int
+}
+
+// apply also hides the Arrow schema from the library, which would try to decode into types that it cannot.
+func (r repairs) apply(meta *metadata.FileMetaData) {
+	for _, leaf := range r.unordered {
+		forgetBounds(meta, leaf)
+	}
+	for leaf := range r.int96 {
+		relabelInt96(meta, leaf)
+	}
+	for _, entry := range meta.KeyValueMetadata() {
+		if entry.Key == arrowSchemaKey {
+			entry.Key = ""
+		}
+	}
 }
 
 // isListElement reports whether a node is a list's repeated group whose one field is repeated too. By the format's rules
