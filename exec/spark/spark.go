@@ -125,6 +125,8 @@ func settings() []connect.Setting {
 		{"spark.sql.unionOutputPartitioning", "false"},
 		// The plan says what is broadcast.
 		{"spark.sql.autoBroadcastJoinThreshold", "-1"},
+		// The plan's join order was chosen with its layouts.
+		{"spark.sql.cbo.joinReorder.enabled", "false"},
 		// Branches can then share generated code.
 		{"spark.sql.codegen.useIdInClassName", "false"},
 		// Otherwise a view of more than 32 files starts a job only to list them.

@@ -53,6 +53,7 @@ type translator struct {
 	storages   map[*plan.Table]*Storage
 	views      map[viewKey]*View
 	broadcasts map[plan.Node]string
+	reductions map[plan.Node][]*reduction
 	ctes       []string
 	program    Program
 }
@@ -75,7 +76,8 @@ func (r request) rows() request { return request{cut: r.cut, parts: r.parts} }
 
 // Translate returns the program for a plan, or says what in it Spark cannot run.
 func Translate(root plan.Node, options Options) (*Program, error) {
-	root, _, err := inline.Plan(root)
+	filtered := root
+	root, plain, err := inline.Plan(root)
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +85,16 @@ func Translate(root plan.Node, options Options) (*Program, error) {
 		return nil, err
 	}
 	properties, err := distribution.Derive(root) // which also verifies
+	if err == nil && filtered != root {
+		err = distribution.Verify(filtered)
+	}
 	if err != nil {
 		return nil, err
 	}
 	t := &translator{
 		Writer: dialect.NewWriter(), options: options, properties: properties, facts: map[plan.Node]*facts{},
 		storages: map[*plan.Table]*Storage{}, views: map[viewKey]*View{}, broadcasts: map[plan.Node]string{},
+		reductions: map[plan.Node][]*reduction{},
 	}
 	for n := range plan.Walk(root) {
 		if scan, ok := n.(*plan.Scan); ok && t.storages[scan.Table()] == nil {
@@ -97,6 +103,7 @@ func Translate(root plan.Node, options Options) (*Program, error) {
 			}
 		}
 	}
+	t.planReductions(filtered, plain)
 	var q query
 	if write, ok := root.(*plan.Write); ok {
 		q = t.write(write)
@@ -191,6 +198,7 @@ func (t *translator) emit(n plan.Node, r request) relation {
 	}
 
 	rel := t.operator(n, below, r)
+	rel.query = t.reduced(n, rel.query)
 	var items []string
 	if id != "" {
 		rel.id = t.Fresh("partition")
