@@ -43,6 +43,8 @@ func (g *generator) trial(root *relation) *Trial {
 		BroadcastRows:             pick[int64](g, 0, 0, 0, 10, 10_000, 10_000),
 		DisableRelationships:      g.chance(0.1),
 		DisablePartialAggregation: g.chance(0.1),
+		DisableRuntimeFilters:     g.chance(0.1),
+		DisableSharing:            g.chance(0.1),
 	}
 	t.writes = g.chance(0.1)
 	// No rule may lean on another for its soundness.

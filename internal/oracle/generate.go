@@ -111,6 +111,10 @@ func (g *generator) scan() *relation {
 		}
 		g.tables = append(g.tables, t)
 	}
+	return g.scanOf(t)
+}
+
+func (g *generator) scanOf(t *table) *relation {
 	g.scans++
 	r := &relation{node: plan.NewScan(t.Table, fmt.Sprintf("s%d", g.scans)), rows: t.rows}
 	g.stages[r.node] = r

@@ -36,7 +36,8 @@ func TestRandomPlans(t *testing.T) {
 	if *plans < usualPlans {
 		return
 	}
-	wanted := []string{"pruned partitions", "join with no exchange", "rows"}
+	wanted := []string{"pruned partitions", "join with no exchange", "rows",
+		"shared subplan", "whole filter", "sliced filter", "co-located filter", "steady filter"}
 	for _, rule := range rules.Builtin() {
 		wanted = append(wanted, rule.Name())
 	}
@@ -76,6 +77,14 @@ func featuresOf(t *testing.T, trial *Trial, physical plan.Node) map[string]bool 
 		switch n := node.(type) {
 		case *plan.Exchange:
 			note(string(n.Spec().Kind), true)
+		case *plan.Shared:
+			note("shared subplan", true)
+		case *plan.ApplyFilter:
+			spec := n.Spec()
+			note("whole filter", spec.Senders == nil && spec.Slices.Layout == nil)
+			note("sliced filter", spec.Slices.Layout != nil)
+			note("co-located filter", spec.Senders != nil)
+			note("steady filter", spec.Steady)
 		case *plan.Scan:
 			note("pruned partitions", n.PartitionsRead() < plan.Partitions(n))
 		case *plan.HashJoin:

@@ -80,9 +80,9 @@ func (p *placer) best(d direction) (best *choice) {
 	if p.steps <= 0 {
 		return nil
 	}
-	receivers := p.stops(d.join, d.side)
+	receivers, limited := p.stops(d.join, d.side), stopsEarly(d.join)
 	for _, from := range p.stops(d.join, 1-d.side) {
-		if !p.maySend(from) {
+		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {
 			continue
 		}
 		p.marks++
@@ -99,6 +99,28 @@ func (p *placer) best(d direction) (best *choice) {
 		}
 	}
 	return best
+}
+
+// stopsEarly reports whether a limit may close a site before it has given all its rows. A sender that is read
+// ahead would then do work that nobody needs.
+func stopsEarly(s *site) bool {
+	for range reach {
+		if s.parent == nil {
+			break
+		}
+		switch n := s.parent.node.(type) {
+		case *plan.Limit, *plan.PartitionLimit:
+			return true
+		case *plan.HashAggregate, *plan.PartitionSort:
+			return false
+		case *plan.HashJoin:
+			if n.Spec().BuildLeft == (s.position() == 0) {
+				return false
+			}
+		}
+		s = s.parent
+	}
+	return false
 }
 
 // maySend passes over a site that only hands its rows to one that could send the same keys from the same partitions.

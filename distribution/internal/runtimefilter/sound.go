@@ -52,7 +52,7 @@ func trailFrom(join *plan.HashJoin, input int) trail {
 
 func sideOf(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.Left, key.Right}[input] }
 
-// usable returns a key only if it can be computed early, for rows that might never have met it, and cheaply.
+// usable returns a key only if the row fixes it, and it is cheap to compute once more.
 func usable(key plan.Expr) plan.Expr {
 	const mostParts = 16
 	parts, reads := 0, false
@@ -62,7 +62,7 @@ func usable(key plan.Expr) plan.Expr {
 			return nil
 		}
 	}
-	if !reads || plan.IsVolatile(key) || canFail(key) {
+	if !reads || plan.IsVolatile(key) {
 		return nil
 	}
 	return key
@@ -88,7 +88,8 @@ func (t trail) into(node plan.Node, input int) (trail, bool) {
 	next, found := t, false
 	next.keys = make([]plan.Expr, len(t.keys))
 	for k, key := range t.keys {
-		if key != nil {
+		// A key that can fail must meet no row that it would not have met.
+		if key != nil && (keepsEveryRow(node) || !canFail(key)) {
 			next.keys[k] = usable(translate(key))
 			found = found || next.keys[k] != nil
 		}
@@ -110,6 +111,15 @@ func (t trail) into(node plan.Node, input int) (trail, bool) {
 	}
 	next.mayFail = next.mayFail || canFail(exprs...)
 	return next, found
+}
+
+// keepsEveryRow is true of a receiver too, since what it drops it may as well keep.
+func keepsEveryRow(node plan.Node) bool {
+	switch node.(type) {
+	case *plan.Exchange, *plan.Project, *plan.Union, *plan.SendFilter, *plan.ApplyFilter:
+		return true
+	}
+	return false
 }
 
 // passage returns how an expression of a node's output is written over one input, giving nil where it cannot be, and

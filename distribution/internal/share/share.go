@@ -242,7 +242,10 @@ func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {
 			return nil, err
 		}
 	}
-	return inline.WithInputs(f.node, inputs)
+	if slices.Equal(inputs, f.node.Inputs()) {
+		return f.node, nil
+	}
+	return f.node.WithInputs(inputs...)
 }
 
 // expose names each subplan, and puts it below its first use.

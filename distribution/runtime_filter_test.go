@@ -1,0 +1,97 @@
+package distribution_test
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func column(n plan.Node, name string) plan.Expr {
+	for _, c := range n.Columns() {
+		if c.Name() == name {
+			return c
+		}
+	}
+	return nil
+}
+
+// withFilter sends a column of the scan of tiny to one of the scan of a, whatever lies above them.
+func withFilter(root plan.Node, from, to string, spec plan.ApplySpec) plan.Node {
+	return replaced(root, func(s *plan.Scan) plan.Node {
+		switch s.Table().Name() {
+		case "tiny":
+			return must(plan.NewSendFilter(s, plan.SendSpec{Filter: spec.Filter, Keys: []plan.Expr{column(s, from)}}))
+		case "a":
+			spec.Keys = []plan.Expr{column(s, to)}
+			return must(plan.NewApplyFilter(s, spec))
+		}
+		return s
+	})
+}
+
+func TestVerifyJudgesFilters(t *testing.T) {
+	s := sessionWith(t, tables+`set runtime_filters = off; set shared_subplans = off;
+		set disabled_rules = 'PushSemiJoin, OuterToInner, InferFilters';`)
+	const joined, changes, differs = " | join (scan tiny) on a.k = tiny.k", "could change the rows", "compares"
+	for _, c := range []struct {
+		pipeline, key, want string
+		spec                plan.ApplySpec
+	}{
+		{pipeline: "scan a" + joined},
+		{pipeline: "scan a" + joined, key: "v", want: differs},
+		{pipeline: "scan a | join (scan tiny) on a.k is not distinct from tiny.k", want: differs},
+		{pipeline: "scan a | left join (scan tiny) on a.k = tiny.k", want: changes},
+		{pipeline: "scan a | anti join (scan tiny) on a.k = tiny.k", want: changes},
+		{pipeline: "scan tiny | anti join (scan a) on a.k = tiny.k"},
+		{pipeline: "scan a | limit 7" + joined, want: changes},
+		{pipeline: "scan a | window count(*) as n partition by v" + joined, want: changes},
+		{pipeline: "scan a | window count(*) as n partition by k" + joined},
+		{pipeline: "scan a | aggregate count(*) as n by k | project k, 1 % (n - 1) as x" + joined, want: changes},
+		{pipeline: "scan a | aggregate count(*) as n by k | project k, 1 % (n - 1) as x" + joined, spec: plan.ApplySpec{Steady: true}},
+		{pipeline: "scan a | full join (scan b) on a.v = b.v" + joined, want: changes},
+		{pipeline: "scan a | join (scan tiny | union (scan h)) as u on a.k = u.k", want: "needs a sender that has every key"},
+		{pipeline: "scan a | union (scan tiny)", want: "needs its sender on the other side of a join"},
+		{pipeline: "scan a" + joined, spec: plan.ApplySpec{Senders: [][]int{{0}, {1}, {2}, {3}}}, want: "needs the keys of every partition"},
+	} {
+		c.spec.Filter = &plan.RuntimeFilter{Name: "f", NullsMatch: []bool{false}}
+		err := distribution.Verify(withFilter(must(s.Physical(t.Context(), c.pipeline)), "k", cmp.Or(c.key, "k"), c.spec))
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.pipeline, err, c.want)
+		}
+	}
+}
+
+func TestVerifyRefusesWrongSlicesAndCycles(t *testing.T) {
+	s := sessionWith(t, tables+"set runtime_filters = off;")
+	root := must(s.Physical(t.Context(), "scan a | join (scan tiny) on a.k = tiny.k"))
+	filter := func() *plan.RuntimeFilter { return &plan.RuntimeFilter{Name: "f", NullsMatch: []bool{false}} }
+	slices := must(plan.ByHash(4, column(root, "k")))
+	if err := distribution.Verify(withFilter(root, "k", "k", plan.ApplySpec{Filter: filter(), Slices: slices})); err == nil || !strings.Contains(err.Error(), "laid out as its slices") {
+		t.Errorf("slices of another layout: got %v", err)
+	}
+	filters := map[bool]*plan.RuntimeFilter{false: filter(), true: filter()}
+	cycle := replaced(root, func(scan *plan.Scan) plan.Node {
+		keys, isA := []plan.Expr{column(scan, "k")}, scan.Table().Name() == "a"
+		receiver := must(plan.NewApplyFilter(scan, plan.ApplySpec{Filter: filters[isA], Keys: keys}))
+		return must(plan.NewSendFilter(receiver, plan.SendSpec{Filter: filters[!isA], Keys: keys}))
+	})
+	if err := distribution.Verify(cycle); err == nil || !strings.Contains(err.Error(), "would wait for its own rows") {
+		t.Errorf("each side waits for the other: got %v", err)
+	}
+}
+
+func TestNestedUsesArePlannedOnceEach(t *testing.T) {
+	const depth = 8
+	script := tables + "let t0 = scan a | aggregate max(v) as v by k;"
+	for i := range depth {
+		script += fmt.Sprintf("let t%d = scan t%d as x | join (scan t%[2]d as y) on x.k = y.v | aggregate max(x.v + y.k) as v by x.k as k;", i+1, i)
+	}
+	text := plan.Format(must(sessionWith(t, script).Physical(t.Context(), fmt.Sprint("scan t", depth))))
+	if strings.Count(text, "Scan ") != 1 || strings.Count(text, "Share ") != depth || strings.Count(text, "Reuse ") != depth {
+		t.Errorf("want one scan, and each of %d subplans once:\n%s", depth, text)
+	}
+}

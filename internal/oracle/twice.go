@@ -1,0 +1,54 @@
+package oracle
+
+import (
+	"math/rand/v2"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+func init() {
+	addStage(3, (*generator).twice)
+	addStage(3, (*generator).star)
+}
+
+// twice draws one subplan two times, with other columns as a binder would give it, and combines the two.
+// It leaves out the relation that it is given, unless it joins that too.
+func (g *generator) twice(r *relation) *relation {
+	tables, seed := []*table{pick(g, g.tables...), pick(g, g.tables...)}, g.Uint64()
+	draw := func() *relation {
+		outer := g.Rand
+		defer func() { g.Rand = outer }()
+		g.Rand = rand.New(rand.NewPCG(seed, 0))
+		use := g.scanOf(tables[0])
+		if g.chance(0.4) {
+			use = pick(g, (*generator).join, (*generator).join, (*generator).union)(g, use, g.scanOf(tables[1]))
+		}
+		for range 1 + g.IntN(2) {
+			use = g.over(use, pick(g, g.filter, g.aggregate, g.aggregate, g.project, g.topRows, g.repartition, g.window))
+			rejectIf(use.kept != nil, errAmbiguous)
+		}
+		return use
+	}
+	uses := []*relation{draw(), draw()}
+	for i, use := range uses {
+		if g.chance(0.4) {
+			uses[i] = g.over(use, pick(g, g.filter, g.aggregate, g.project))
+		}
+	}
+	if g.chance(0.3) {
+		uses[0] = g.join(uses[0], r)
+	}
+	return pick(g, (*generator).join, (*generator).join, (*generator).union)(g, uses[0], uses[1])
+}
+
+// star joins a relation to filtered tables, which gives runtime filters keys to drop and operators to pass through.
+func (g *generator) star(r *relation) *relation {
+	if g.chance(0.5) {
+		r = g.over(r, pick(g, g.aggregate, g.project, g.window))
+	}
+	for range 1 + g.IntN(2) {
+		side := g.over(g.scan(), g.filter)
+		r = g.joined(pick(g, plan.Inner, plan.Inner, plan.Semi), r, side, g.equalities(r, side))
+	}
+	return r
+}
