@@ -75,9 +75,9 @@ func named(name string) func(Rule) bool {
 func logicalBatches(own []Rule) []batch {
 	simplify := batch{name: "Simplify", rules: slices.Concat(own, []Rule{
 		foldConstants, simplifyBooleans, unwrapCasts, factorOrs, orToIn,
-		propagateEmpty, dropTrueFilter, mergeFilters, outerToInner,
+		propagateEmpty, dropTrueFilter, mergeFilters, markToSemi, singleToLeft, outerToInner,
 		pushFilterThroughProject, pushFilterThroughSort, pushFilterThroughRepartition, pushFilterThroughUnion,
-		pushFilterThroughAggregate, pushFilterThroughWindow, pushFilterThroughJoin,
+		pushFilterThroughAggregate, pushFilterThroughWindow, pushFilterThroughUnnest, pushFilterThroughJoin,
 		extractJoinKeys, pushJoinCondition, deriveFiltersFromOrs, inferFilters,
 		dropIdentityProject, mergeProjects, flattenUnions,
 		mergeLimits, pushLimitThroughProject, topK, dropUnseenSort,
