@@ -124,7 +124,12 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 		if m.Distinct || states == nil {
 			return nil, fmt.Errorf("%v has no partial phase", m)
 		}
-		final := Measure{Column: m.Column, Func: m.Func}
+		final := Measure{Column: m.Column, Func: m.Func, Function: m.Function}
+		if m.Function != nil {
+			t, _ := CanonicalType(m.Function.State) // m was checked
+			m.Column = NewColumn("", m.Column.name+"_part", t)
+			partials, final.Args, states = append(partials, m), []Expr{m.Column}, nil
+		}
 		for _, state := range states {
 			f, suffix := MeasureFunc(state), "_"+state
 			if len(states) == 1 {

@@ -42,7 +42,7 @@ func (f MeasureFunc) IsAggregate() bool {
 	return entry != nil && !entry.WindowOnly
 }
 
-// Measure defines a column by a function of many rows. Build one with [NewMeasure].
+// Measure defines a column by a function of many rows. Build one with [NewMeasure] or [Function.Measure].
 type Measure struct {
 	Column   *Column
 	Func     MeasureFunc
@@ -50,6 +50,8 @@ type Measure struct {
 	Distinct bool
 	// Frame is for a [Window] only.
 	Frame Frame
+	// Function is a planner's own aggregate, or nil for a built-in. Func is then none of the built-ins' names.
+	Function *Function
 }
 
 // NewMeasure checks the arguments of an aggregate or window function, and gives it a new column.
@@ -76,7 +78,11 @@ func (m Measure) String() string {
 	} else if m.Func == Count && len(m.Args) == 0 {
 		args = "*"
 	}
-	text := string(m.Func) + "(" + args + ")"
+	name := string(m.Func)
+	if m.Function != nil {
+		name = quoteName(m.Function.Name)
+	}
+	text := name + "(" + args + ")"
 	if m.Frame != (Frame{}) {
 		text += " " + m.Frame.String()
 	}
@@ -143,10 +149,17 @@ func resolveShift(f Op, args []Expr) (arrow.DataType, error) {
 // check holds a measure, which may have been filled in by hand, to what NewMeasure gives.
 func (m Measure) check() error {
 	args, t, err := resolveMeasure(m.Func, slices.Clone(m.Args))
+	var name string
+	if m.Function != nil {
+		args, t, err = m.Function.resolveAggregate(m.Args)
+		name = function.OwnAggregate + m.Function.Name
+	} else if err == nil {
+		name = function.MeasureNamed(m.Func).Name
+	}
 	switch {
 	case err != nil:
 		return err
-	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal) || function.MeasureNamed(m.Func).Name != string(m.Func):
+	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal) || name != string(m.Func):
 		return fmt.Errorf("%s needs the arguments and the column that NewMeasure gives it", m.Func)
 	case m.Distinct && (!m.Func.IsAggregate() || len(m.Args) == 0):
 		return errors.New("distinct needs an aggregate of an expression")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -24,6 +25,8 @@ type Measure struct {
 	Rollup string
 	// IgnoresDuplicates says that repeating a row changes nothing.
 	IgnoresDuplicates bool
+	// Counts says that it gives 0 for no rows. Every other aggregate gives null.
+	Counts bool
 	// Ordered says that its arguments may be followed by sort keys: see plan.Measure.OrderedBy.
 	Ordered bool
 	// Varies says when two runs over the same rows may differ.
@@ -49,7 +52,7 @@ const (
 var Measures = []Measure{
 	{
 		Name: "count", Help: "(*) the rows; count(x) those where x is not null", Signature: gives(i64, 0, 1),
-		Partials: []string{"count"}, Rollup: "sum", Substrait: standard("aggregate_generic", "count", "count_star").over("any"),
+		Counts: true, Partials: []string{"count"}, Rollup: "sum", Substrait: standard("aggregate_generic", "count", "count_star").over("any"),
 	},
 	{Name: "count_if", Aliases: []string{"countif"}, Help: "(condition) the rows where it is true", Signature: typed(1, 1, Macro)},
 	{Name: "sum", Help: "(x) the total", Signature: typed(1, 1, Total), Partials: []string{"sum"}, Rollup: "sum", Varies: InRounding, Substrait: standard("arithmetic", "sum", "sum0")},
@@ -87,7 +90,7 @@ var Measures = []Measure{
 	},
 	{
 		Name: "approx_count_distinct", Aliases: []string{"approx_distinct"}, Help: "(x) an estimate of count(distinct x), typically within 1%",
-		Signature: gives(i64, 1, 1), Partials: []string{"distinct_sketch"}, IgnoresDuplicates: true, Varies: WithOrder,
+		Signature: gives(i64, 1, 1), Counts: true, Partials: []string{"distinct_sketch"}, IgnoresDuplicates: true, Varies: WithOrder,
 		Substrait: standard("aggregate_approx", "approx_count_distinct", "approx_distinct").over("any"),
 	},
 	{Name: "distinct_sketch", Signature: gives(arrow.BinaryTypes.Binary, 1, 1), IgnoresDuplicates: true, Varies: WithOrder},
@@ -125,8 +128,19 @@ func idempotent(m Measure) Measure {
 
 var measures = index(Measures, func(f *Measure) []string { return append(f.Aliases, f.Name) })
 
+// OwnAggregate goes before the name of a planner's own aggregate, which is thus never taken for a built-in or for another.
+const OwnAggregate = "aggregate "
+
+// own is what is known of any such aggregate. Its plan.Function types it.
+var own = Measure{Name: OwnAggregate, Signature: typed(1, Many, Macro), Partials: []string{OwnAggregate}, Varies: WithOrder}
+
 // MeasureNamed returns the aggregate or window function with this name or alias, or nil.
-func MeasureNamed[Name ~string](name Name) *Measure { return measures[string(name)] }
+func MeasureNamed[Name ~string](name Name) *Measure {
+	if strings.HasPrefix(string(name), OwnAggregate) {
+		return &own
+	}
+	return measures[string(name)]
+}
 
 // MeasureNames lists, in order, the names and aliases that a query may call.
 func MeasureNames() []string {

@@ -57,6 +57,9 @@ func TestScalars(t *testing.T) {
 			if len(calls) == 0 {
 				t.Fatal("no operands make a call")
 			}
+			if f.Typing == function.Macro || testing.Short() {
+				calls = few(calls)
+			}
 			for _, e := range calls {
 				if c, ok := e.(*plan.Call); ok {
 					checkClaims(t, c)

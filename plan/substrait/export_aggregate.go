@@ -65,6 +65,9 @@ func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {
 }
 
 func (ex *exporter) measureFunction(m plan.Measure) uint32 {
+	if m.Function != nil {
+		return ex.declare(plannerURN, m.Function.Name+":"+signature(m.Args))
+	}
 	f := function.MeasureNamed(m.Func).Substrait
 	urn, types := standardURN(f.Family), cmp.Or(f.Signature, signature(m.Args))
 	switch id := m.Column.Type().ID(); {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
@@ -230,6 +231,7 @@ type measureMessage interface {
 type measureCall struct {
 	invocation
 	function          plan.MeasureFunc
+	own               *plan.Function
 	order             []plan.SortKey
 	distinct, partial bool
 }
@@ -250,6 +252,13 @@ func (s *scope) measureCall(m measureMessage) (c measureCall, err error) {
 	if c.urn == ownURN {
 		f = function.MeasureNamed(c.name)
 	}
+	if c.urn == plannerURN || f == nil {
+		at := slices.IndexFunc(s.im.catalog.Functions, func(own *plan.Function) bool { return own.State != nil && strings.EqualFold(own.Name, c.name) })
+		if f = nil; at >= 0 {
+			c.own = s.im.catalog.Functions[at]
+			f = &function.Measure{Name: function.OwnAggregate + c.own.Name}
+		}
+	}
 	if f == nil {
 		return c, unsupported("the aggregate or window function " + c.quotedName())
 	}
@@ -266,7 +275,7 @@ func (im *importer) measure(c measureCall) (plan.Measure, plan.Expr, error) {
 			c.args = nil
 		}
 	}
-	m, err := plan.NewMeasure(im.name(string(c.function)), c.function, c.args...)
+	m, err := newMeasure(im.name(strings.TrimPrefix(string(c.function), function.OwnAggregate)), c.function, c.own, c.args)
 	if err != nil {
 		return m, nil, err
 	}
@@ -285,4 +294,11 @@ func (im *importer) measure(c measureCall) (plan.Measure, plan.Expr, error) {
 	}
 	output, err = im.asOutput(output, c.output)
 	return m, output, err
+}
+
+func newMeasure(name string, f plan.MeasureFunc, own *plan.Function, args []plan.Expr) (plan.Measure, error) {
+	if own != nil {
+		return own.Measure(name, args...)
+	}
+	return plan.NewMeasure(name, f, args...)
 }

@@ -43,7 +43,7 @@ func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {
 	}
 	measures := make([]plan.Measure, len(first.Measures()))
 	for i, m := range first.Measures() {
-		if measures[i], err = plan.NewMeasure(m.Column.Name(), m.Func, args[:len(m.Args)]...); err != nil {
+		if measures[i], err = newMeasure(m.Column.Name(), m.Func, m.Function, args[:len(m.Args)]); err != nil {
 			return relation{}, err
 		}
 		args = args[len(m.Args):]

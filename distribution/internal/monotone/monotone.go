@@ -4,7 +4,6 @@ package monotone
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -132,8 +131,4 @@ func (b Bins) withBounds(binned *layout.Range, of []layout.Bounds) *layout.Range
 		return bounded
 	}
 	return binned
-}
-
-func IsFixedOffset(zone string) bool {
-	return zone == "" || zone[0] == '+' || zone[0] == '-' || strings.EqualFold(zone, "UTC") || zone == "Etc/UTC"
 }

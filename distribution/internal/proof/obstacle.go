@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
+	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -171,7 +171,7 @@ func claimObstacle(s Side, c Claim) string {
 			return fmt.Sprintf("%s is laid out on a function of %v", c.ownerName(), s.Exprs[i])
 		case (key.isOpen() || key.twinOf != nil) && key.mayContain(first) && (!isRange || !isBinOf(key, first)):
 			why := fmt.Sprintf("%v is not proven to keep the layout of %s", s.Exprs[i], c.ownerName())
-			if ts, ok := first.typ.(*arrow.TimestampType); ok && isRange && !monotone.IsFixedOffset(ts.TimeZone) {
+			if ts, ok := first.typ.(*arrow.TimestampType); ok && isRange && !trait.IsFixedOffset(ts.TimeZone) {
 				why += ", as zone " + ts.TimeZone + " is not a fixed offset"
 			}
 			return why

@@ -80,7 +80,7 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 // reachableByBins is reachable for a condition on a bin of the first range key, such as year(k) = 2024.
 func reachableByBins(p plan.Partitioning, condition plan.Expr) []bool {
 	r, isRange := p.Layout.(*layout.Range)
-	if !isRange || p.StrayNulls || !slices.Contains([]arrow.Type{arrow.DATE32, arrow.TIMESTAMP}, p.Keys[0].Type().ID()) {
+	if !isRange || p.StrayNulls {
 		return nil
 	}
 	for part := range plan.WalkExpr(condition) {

@@ -46,6 +46,9 @@ func New(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulator {
 func newPlain(mem memory.Allocator, m plan.Measure, phase plan.Phase) Accumulator {
 	m.Func = cmp.Or(plan.MeasureFunc(function.MeasureNamed(m.Func).ComputedAs), m.Func)
 	out, merges := output{mem, m}, phase == plan.Final
+	if m.Function != nil {
+		return newOwn(out, phase)
+	}
 	switch m.Func {
 	case plan.Count:
 		return &count{output: out, merges: merges}

@@ -15,6 +15,9 @@ import (
 
 // CanFail reports whether a call may raise an error on some values of its arguments, whose own errors are not counted.
 func CanFail(c *plan.Call) bool {
+	if f := c.Function(); f != nil {
+		return !f.NeverFails
+	}
 	args, t := c.Args(), c.Type()
 	switch function.ScalarNamed(c.Op()).Fails {
 	case function.Never:
@@ -64,16 +67,19 @@ func castCanFail(from, to arrow.DataType) bool {
 // Monotone reports whether a call never decreases as its last argument grows, and is null only where that is.
 // Its other arguments are then literals.
 func Monotone(c *plan.Call) bool {
-	if len(c.Args()) == 0 {
+	if f := c.Function(); f != nil {
+		return f.Monotone
+	} else if len(c.Args()) == 0 {
 		return false
 	}
 	x := c.Args()[len(c.Args())-1].Type()
-	if ts, ok := x.(*arrow.TimestampType); ok && !isFixedOffset(ts.TimeZone) {
+	if ts, ok := x.(*arrow.TimestampType); ok && !IsFixedOffset(ts.TimeZone) {
 		return false // where clocks go back, a later instant can fall on an earlier day
 	}
 	return function.ScalarNamed(c.Op()).Monotone || c.Op() == plan.OpCast && x.ID() == arrow.TIMESTAMP && c.Type().ID() == arrow.DATE32
 }
 
-func isFixedOffset(zone string) bool {
+// IsFixedOffset reports whether a zone's clocks never change.
+func IsFixedOffset(zone string) bool {
 	return zone == "" || zone[0] == '+' || zone[0] == '-' || strings.EqualFold(zone, "UTC") || zone == "Etc/UTC"
 }

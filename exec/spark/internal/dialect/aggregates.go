@@ -25,6 +25,8 @@ func (a aggregation) of(name, value string, others ...string) string {
 func (w *Writer) otherAggregate(a aggregation, phase plan.Phase) string {
 	entry := function.MeasureNamed(a.Func)
 	switch {
+	case a.Function != nil:
+		return w.Refuse("%s, which is written in Go,", a.Func)
 	case phase != plan.Complete && entry.Help == "" || phase == plan.Final && entry.Rollup != entry.Name:
 		return w.Refuse("%s in two phases (optimize without partial aggregation, which Spark does itself)", a.Func)
 	case entry.Spark != "":
