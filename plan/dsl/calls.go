@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
@@ -22,7 +23,11 @@ func (p *exprParser) call(e *expr) (err error) {
 	switch {
 	case e.text == "cast":
 		return p.cast(e)
-	case e.text == "try_cast":
+	case p.inSQL && e.text == "array" && p.at("select"):
+		return errorAt(e.at, "array(select …) is not supported")
+	case p.inSQL && (e.text == "any" || e.text == "all" || e.text == "some"):
+		return errorAt(e.at, "%s of a list is not supported; expected a subquery, or in (…)", e.text)
+	case e.text == "try_cast" && p.inSQL:
 		return errorAt(e.at, "try_cast is not supported; a cast that fails is an error")
 	case e.text == "extract" && strings.EqualFold(p.second().Value, "from"):
 		p.extract(e)
@@ -143,28 +148,22 @@ func (p *exprParser) cast(e *expr) (err error) {
 	return p.expect(")")
 }
 
-// nested parses a part of a call that has expressions of its own, which do not know how deep they lie.
-func nested[T any](p *exprParser) (*T, error) {
-	if p.depth > maxSubqueryNesting {
-		return nil, errorAt(p.offset(), "the call %w of %d", errTooDeep, maxSubqueryNesting)
-	}
-	return production[T](p.cursor)
-}
-
-func (p *exprParser) order() ([]*keySyntax, error) {
-	order, err := nested[orderSyntax](p)
-	if err != nil {
+func (p *exprParser) order() (keys []*keySyntax, err error) {
+	if err := cmp.Or(p.expect("order"), p.expect("by")); err != nil {
 		return nil, err
 	}
-	return keysOf(order.Keys), nil
+	for more := true; more && err == nil; more = p.accept(",") {
+		key := &keySyntax{}
+		if key.Expr, err = p.expr(anyLevel); err == nil {
+			keys, err = append(keys, key), key.Direction.Parse(p.PeekingLexer)
+		}
+	}
+	return keys, err
 }
 
 // clauses parses "[within group (order by …)] [filter (where …)] [over WINDOW]".
 func (p *exprParser) clauses(c *callClauses) (err error) {
 	if c.order == nil && p.acceptAll("within", "group", "(") {
-		if !p.at("order") {
-			return p.expect("order")
-		}
 		if c.order, err = p.order(); err != nil {
 			return err
 		}
@@ -185,7 +184,7 @@ func (p *exprParser) clauses(c *callClauses) (err error) {
 		return nil
 	}
 	if p.at("(") {
-		c.over, err = nested[overSyntax](p)
+		c.over, err = production[overSyntax](p)
 		return err
 	}
 	base, err := p.anyName()

@@ -66,6 +66,22 @@ func mustParse[S dsl.Statement](t *testing.T, script string) S {
 	return statement.(S)
 }
 
+func ExampleParseSQL() {
+	orders, _ := plan.NewTable("orders", arrow.NewSchema([]arrow.Field{
+		{Name: "id", Type: arrow.PrimitiveTypes.Int64},
+		{Name: "city", Type: arrow.BinaryTypes.String},
+	}, nil))
+	logical, err := dsl.ParseSQL("select city, count(*) as n from orders group by 1", dsl.Catalog{Tables: []*plan.Table{orders}})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Print(plan.Format(logical))
+	// Output:
+	// Project orders.city, n
+	//   Aggregate count(*) as n by orders.city
+	//     Scan orders
+}
+
 func ExampleParsePipeline() {
 	orders, _ := plan.NewTable("orders", arrow.NewSchema([]arrow.Field{
 		{Name: "id", Type: arrow.PrimitiveTypes.Int64},

@@ -74,6 +74,51 @@ var badScripts = []struct{ script, want string }{
 	{"scan a | project ‸1e999", `too large for float64`},
 	{"scan a | project ‸" + strings.Repeat("9", 39), `more than 38 digits`},
 
+	{"scan b | sort ‸6", `no column at position 6; expected 1 to 5`},
+	{"scan a | project ‸sum(k) over ()", `expected a window stage`},
+	{"scan a | unnest ‸k", `unnest needs a list`},
+	{"scan a | filter exists (scan b | filter b.k = va | ‸repartition single)", `repartition is not supported`},
+	{"table t (k int) values (‸(select 1))", `a subquery cannot stand here`},
+
+	{"select ‸from a", `unexpected "from"; expected an expression`},
+	{"select k,‸, va from a", `expected an expression`},
+	{"select k form ‸a", `did you mean "from" for "form"?`},
+	{"select k from a wher ‸k = 1", `did you mean "where" for "wher"?`},
+	{"select k from‸", `expected a table`},
+	{"select k from a group ‸k", `expected "by"`},
+	{"select 1 from a join b‸", `the join has no condition`},
+	{"select 1 from a join b using (‸va)", `unknown column "va"; did you mean "vb"?`},
+	{"select ‸k from a, b", `column "k" is ambiguous; expected a.k or b.k`},
+	{"select 1 from a, (select ‸va) x", `unknown column "va"`},
+	{"select (select ‸vaa from b) from a", `did you mean "va"?`},
+	{"with orders as (select 1) select * from ‸order_s", `did you mean "orders"?`},
+	{`select ‸"some text" from a`, `a string needs single quotes`},
+	{"select k, ‸va from a group by k", `column "va" has no one value in a group`},
+	{"select (select 1 from b where vb = ‸va) from a group by k", `column "va" has no one value in a group`},
+	{"select k from a group by ‸2", `no column at position 2`},
+	{"select sum(k) n from a where ‸n > 1", `stands for an aggregate`},
+	{"select k from a where ‸sum(k) > 1", `sum is an aggregate`},
+	{"select ‸rank() from a", `expected over`},
+	{"select k from a where ‸rank() over () = 1", `a window function cannot stand here`},
+	{"select sum(k) over ‸w from a", `unknown window "w"`},
+	{"select ‸grouping(va) from a group by k", `not a key of group by`},
+	{"select distinct k from a order by ‸va", `ordered only by what it selects`},
+	{"select ‸(select k, va from a)", `the subquery has 2 columns`},
+	{"select 1 ‸union select 1, 2", `input 2 of the union has 2 columns`},
+	{"select 1 ‸except select 'x'", `input 2 of the except has`},
+	{"values (1), (‸2, 3)", `row 2 has 2 values`},
+	{"select 1 limit ‸-1", `not a number of rows`},
+	{"select * from ‸'f.csv'", `does not read files`},
+	{"select 1 from a ‸right join lateral (select va) x on true", `cannot read the left side`},
+	{"‸insert into a values (1)", `insert is not supported`},
+	{"‸with recursive r as (select 1) select * from r", `with recursive is not supported`},
+	{"select k from a ‸tablesample (1 percent)", `tablesample is not supported`},
+	{"select k from a fetch first 1 row ‸with ties", `with ties is not supported`},
+	{"select lag(k) ‸ignore nulls over () from a", `ignore nulls is not supported`},
+	{"select sum(k) over (order by k ‸groups 1 preceding) from a", `groups is not supported`},
+	{"select ‸try_cast(k as int) from a", `try_cast is not supported`},
+	{"select ‸current_date", `current_date is not supported`},
+
 	{"table t (k int64, v‸)", `expected a type`},
 	{"table t (k ‸int46)", `unknown type "int46"`},
 	{"table t (k decimal(‸39, 2))", `expected 1 to 38`},
@@ -155,6 +200,22 @@ func doublingLets(n int, stage string) string {
 	return script
 }
 
+func doublingWith(n int) string {
+	query := "with v0 as (select 1)"
+	for i := range n {
+		query += fmt.Sprintf(", v%d as (select 1 from v%d x, v%[2]d y)", i+1, i)
+	}
+	return query + fmt.Sprintf(" select * from v%d", n)
+}
+
+func doublingAliases(n int) string {
+	query := "select k as x0"
+	for i := range n {
+		query += fmt.Sprintf(", x%d + x%[1]d as x%d", i, i+1)
+	}
+	return query + " from b"
+}
+
 func TestLimitsRefuseBriefly(t *testing.T) {
 	const million = 1_000_000
 	repeat := strings.Repeat
@@ -176,6 +237,16 @@ func TestLimitsRefuseBriefly(t *testing.T) {
 		"struct type":   "scan a" + repeat(" | project {a: k, b: k} as k", 60),
 		"map values":    "scan a" + repeat(" | project map(1, k) as k", 30),
 		"map type":      "table t (k " + repeat("map<int, ", 30) + "int" + repeat(">", 30) + ")",
+		"with":          doublingWith(60),
+		"aliases":       doublingAliases(60),
+		"subqueries":    "select " + repeat("(select ", 900) + "1" + repeat(")", 900),
+		"deep subquery": "select " + repeat(repeat("not ", 900)+"(select ", 900) + "ok" + repeat(")", 900),
+		"deep windows":  "select " + repeat("sum(1) over (order by "+repeat("- + ", 400), 900) + "1" + repeat(")", 900),
+		"not in":        "select 1 from b where k" + repeat(" not in (select k from b where k", 40) + " = 1" + repeat(")", 40),
+		"laterals":      "select 1 from a" + repeat(", lateral (select count(*) from b where vb < va)", 40),
+		"cube":          "select 1 from b group by cube(k" + repeat(", k", 40) + ")",
+		"tables":        "select 1 from b" + repeat(", b", 6000),
+		"selects":       "select 1" + repeat(" union select 1", 6000),
 		"script":        repeat(" ", dsl.MaxScriptBytes+1),
 	} {
 		e := errorOf(t, script)
@@ -194,6 +265,8 @@ func TestLargeInputWithinLimits(t *testing.T) {
 	if partitions := table.Table.Partitioning().Layout.Partitions(); partitions != 50_001 || table.Values.NumRows() != 50_000 {
 		t.Errorf("got %d partitions and %d rows", partitions, table.Values.NumRows())
 	}
+	mustParse[*dsl.Query](t, "values "+strings.Join(rows, ","))
+	mustParse[*dsl.Query](t, "select 1 from a where ok"+strings.Repeat(" and k > (select count(*) from b where vb < va)", 60))
 	mustParse[*dsl.Query](t, "scan a | filter k = "+strings.Join(numbers[:5000], " or k = "))
 	mustParse[*dsl.Query](t, "scan a | filter "+strings.Repeat("(", 900)+"ok"+strings.Repeat(")", 900))
 }

@@ -138,6 +138,8 @@ func (s *scope) operator(e *expr) (plan.Expr, error) {
 		return s.apply(plan.OpAnd, restate(">=", e.args[0], e.args[1]), restate("<=", e.args[0], e.args[2]))
 	case "is true", "is false":
 		return s.apply(plan.OpNotDistinct, e.args[0], &expr{kind: boolExpr, at: e.at, text: strings.TrimPrefix(e.text, "is ")})
+	case "||":
+		return s.concatenate(e.args)
 	case "in":
 		if len(e.args) == 1 {
 			_, err := s.exprs(e.args[0].parts())
@@ -148,6 +150,20 @@ func (s *scope) operator(e *expr) (plan.Expr, error) {
 		return s.compareRows(e)
 	}
 	return s.apply(plan.Op(e.text), e.args...)
+}
+
+// concatenate spells out a number, a time or a bool that is joined to a string.
+func (s *scope) concatenate(syntax []*expr) (plan.Expr, error) {
+	args, err := s.exprs(syntax)
+	for i, arg := range args {
+		if t := arg.Type().ID(); err == nil && args[1-i].Type().ID() == arrow.STRING && t != arrow.BINARY && !arrow.IsNested(t) {
+			args[i], err = plan.NewCast(arg, arrow.BinaryTypes.String)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan.NewCall(plan.OpConcat, args...)
 }
 
 // compareRows compares tuples member by member. For an order, the first members that differ decide.
@@ -195,7 +211,7 @@ var builtIns = plan.Functions()
 
 func (s *scope) call(e *expr) (plan.Expr, error) {
 	if s.isMeasure(e) {
-		return s.measure(e, e.text)
+		return s.measure(e, s.measureName(e.text))
 	}
 	own, op := s.ownFunction(e.text), plan.Op(e.text)
 	switch {

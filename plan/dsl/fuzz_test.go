@@ -54,6 +54,10 @@ var fuzzPipelines = []string{
 	"scan c | repartition hash(k) into 2 | project *, partition_id() as p | cross join (scan t) | filter c.k in (1, 15) and not p = v",
 	"scan a | left join (scan b) on a.k = b.k | right join (scan t) on t.k = b.k | filter case when g like 'x%' then va else 0 end = 7",
 	"scan a | repartition range(f) into 2 | semi join (scan b | repartition round_robin into 3) on cast(f as int) = vb | repartition single",
+	"select g, sum(va), grouping(g) from a left join b using (k) where va not in (select v from t) group by rollup (g) order by 2 limit 3",
+	"with x as (select k, rank() over w r from a window w as (order by f)) select * from x except all select k, v from t",
+	"select (select max(v) + a.va from t where t.k < a.k), exists (select 1 from c, unnest(l) e where e.n = a.k) from a | distinct",
+	"select * from t, lateral (select vb from b where b.k = t.k order by ts limit 1) x where v > all (values (1), (t.k))",
 }
 
 // FuzzOptimize holds that whatever binds also optimizes and verifies, with its columns unchanged.
@@ -87,7 +91,7 @@ func FuzzOptimize(f *testing.F) {
 
 // goldenPipelines gives the golden files' pipelines as seeds. Many of them bind, as their tables have the same names.
 func goldenPipelines(f *testing.F) (pipelines []string) {
-	goldens, pipeline := os.DirFS("../../testdata/plans"), regexp.MustCompile(`(?m)^(?:explain \w* ?)?(scan [^;]*);`)
+	goldens, pipeline := os.DirFS("../../testdata/plans"), regexp.MustCompile(`(?m)^(?:explain \w* ?)?((?:scan|select|with) [^;]*);`)
 	err := fs.WalkDir(goldens, ".", func(name string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".plan") {
 			return err

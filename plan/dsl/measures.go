@@ -3,6 +3,7 @@ package dsl
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
@@ -52,6 +53,14 @@ func (s *scope) measure(e *expr, name string) (plan.Expr, error) {
 	return include(&owner.measures.found, m), nil
 }
 
+// measureName tells apart, in a printed plan, the measures of SQL that have no name.
+func (s *scope) measureName(called string) string {
+	if s.unnamed[called]++; s.unnamed[called] > 1 && s.selection != nil {
+		return fmt.Sprintf("%s_%d", called, s.unnamed[called])
+	}
+	return called
+}
+
 // ownerOf returns the innermost scope that has one of the columns, or else s. An aggregate belongs to that one:
 // in "having exists (select … where u.k = max(t.k))", max is over the groups of t.
 func (s *scope) ownerOf(columns []*plan.Column) *scope {
@@ -81,7 +90,7 @@ func (s *scope) newMeasure(e *expr, name string) (m plan.Measure, err error) {
 	if f == plan.Count && len(syntax) == 1 && syntax[0].kind == starExpr && syntax[0].args == nil {
 		syntax = nil
 	}
-	if clauses.withinGroup && len(syntax) < entry.Least {
+	if clauses.withinGroup && entry.Typing == function.Quantile {
 		syntax = append([]*expr{clauses.order[0].Expr}, syntax...) // a percentile's values are its order key
 	}
 	args, err := s.exprs(syntax)
@@ -107,12 +116,10 @@ func (s *scope) newMeasure(e *expr, name string) (m plan.Measure, err error) {
 	}
 	keys, err := s.sortKeys(clauses.order)
 	if err == nil {
-		m, err = orderedBy(m, keys...)
+		m, err = m.OrderedBy(keys...)
 	}
 	return m, locate(e.at, err)
 }
-
-func orderedBy(m plan.Measure, _ ...plan.SortKey) (plan.Measure, error) { return m, nil }
 
 // filtered makes the first argument null where a condition is not true, as every aggregate skips such rows.
 func (s *scope) filtered(f plan.MeasureFunc, args []plan.Expr, filter *expr) ([]plan.Expr, error) {

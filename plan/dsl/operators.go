@@ -198,7 +198,7 @@ func (p *exprParser) prefixed() (*expr, error) {
 
 // spellings are the operators that are another's, or a function.
 var spellings = map[string]string{
-	"==": "=", "!=": "<>", "isnull": "is null", "notnull": "is not null", "||": "concat", "^": "power",
+	"==": "=", "!=": "<>", "isnull": "is null", "notnull": "is not null", "^": "power",
 	"~": "regexp_matches", "rlike": "regexp_matches", "similar": "regexp_full_match",
 }
 

@@ -163,7 +163,7 @@ func (s *source) reword(statementStart int, err error) error {
 		}
 		err = unexpected(&e.Unexpected, want)
 	}
-	return s.wrap(statementStart, s.nameUnsupported(statementStart, err))
+	return s.wrap(statementStart, s.explainSQL(statementStart, err))
 }
 
 // firstOf reads the first element of the EBNF in which participle states what it expected:

@@ -20,6 +20,7 @@ type binder struct {
 	enclosing    *scope
 	commonTables *commonTable
 	files        map[string]*plan.Table // by path
+	unnamed      map[string]int         // how many measures of each function had no name
 	// constantsOnly is set where there is no node that a subquery could be joined to.
 	constantsOnly bool
 
@@ -27,7 +28,7 @@ type binder struct {
 }
 
 func newBinder(catalog Catalog) *binder {
-	return &binder{catalog: catalog, alsoKnownAs: map[*plan.Column]*plan.Column{}, files: map[string]*plan.Table{}}
+	return &binder{catalog: catalog, alsoKnownAs: map[*plan.Column]*plan.Column{}, files: map[string]*plan.Table{}, unnamed: map[string]int{}}
 }
 
 func newConstantBinder(catalog Catalog) *binder {

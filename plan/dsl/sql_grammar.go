@@ -48,7 +48,7 @@ type rowLimitSyntax struct {
 type selectSyntax struct {
 	Distinct   bool                 `parser:"( 'all' | @'distinct'"`
 	DistinctOn []*sqlExpr           `parser:"  ('on' '(' @@ (',' @@)* ')')? )?"`
-	Items      []*selectItemSyntax  `parser:"@@ (',' ((?= 'from') | @@))*"`
+	Items      []*selectItemSyntax  `parser:"@@ ((?! ',' 'from') ',' @@)* ','?"`
 	From       []*fromItemSyntax    `parser:"('from' @@ (',' @@)*)?"`
 	Where      *sqlExpr             `parser:"('where' @@)?"`
 	GroupByAll bool                 `parser:"('group' 'by' (@'all'"`
@@ -115,10 +115,6 @@ type overSyntax struct {
 	PartitionBy []*sqlExpr      `parser:"('partition' 'by' @@ (',' @@)*)?"`
 	OrderBy     []*sqlKeySyntax `parser:"('order' 'by' @@ (',' @@)*)?"`
 	Frame       *frameSyntax    `parser:"@@? ')'"`
-}
-
-type orderSyntax struct {
-	Keys []*sqlKeySyntax `parser:"'order' 'by' @@ (',' @@)*"`
 }
 
 type frameSyntax struct {

@@ -107,19 +107,24 @@ func (q *selection) bindItems() error {
 		if item.Exclude != nil {
 			return errorAt(item.Exclude[0].at, "exclude must follow *")
 		}
-		bound, err := q.expr(e)
+		bound, err := selectItem{at: e.start(), isAlias: item.Alias != nil}, error(nil)
+		if bound.isAlias {
+			bound.name = item.Alias.text
+		} else {
+			bound.name = (&itemSyntax{Expr: e, Tokens: item.Tokens}).outputName()
+		}
+		if q.isMeasure(e) {
+			bound.expr, err = q.measure(e, bound.name)
+		} else {
+			bound.expr, err = q.expr(e)
+		}
 		if err != nil {
 			return err
 		}
-		bare := selectItem{expr: bound, at: e.start()}
-		if c, ok := bound.(*plan.Column); item.Alias != nil {
-			bare.name, bare.isAlias = item.Alias.text, true
-		} else if ok && (e.kind == nameExpr || e.kind == fieldExpr) && strings.EqualFold(c.Name(), e.text) {
-			bare.name, bare.isColumn = c.Name(), true
-		} else {
-			bare.name = (&itemSyntax{Expr: e, Tokens: item.Tokens}).outputName()
+		if c, ok := bound.expr.(*plan.Column); ok && !bound.isAlias && (e.kind == nameExpr || e.kind == fieldExpr) && strings.EqualFold(c.Name(), e.text) {
+			bound.name, bound.isColumn = c.Name(), true
 		}
-		q.items = append(q.items, bare)
+		q.items = append(q.items, bound)
 	}
 	return nil
 }
@@ -265,7 +270,7 @@ func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySynta
 	var projections []plan.Projection
 	add := func(e plan.Expr, name string, passes bool) *plan.Column {
 		p := plan.As(e, name)
-		if column, ok := e.(*plan.Column); ok && passes && passable[column] {
+		if column, ok := e.(*plan.Column); ok && passable[column] && (passes || column.Qualifier() == "" && column.Name() == name) {
 			p.Column, passable[column] = column, false
 		}
 		projections = append(projections, p)

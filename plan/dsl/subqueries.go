@@ -10,13 +10,16 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// production parses a part of the grammar from within an expression.
-func production[T any](c cursor) (*T, error) {
+// production parses a part of the grammar from within an expression. The expressions in it do not know how deep they lie.
+func production[T any](p *exprParser) (*T, error) {
+	if p.depth > maxSubqueryNesting {
+		return nil, errorAt(p.offset(), "the expression around this %w of %d", errTooDeep, maxSubqueryNesting)
+	}
 	parser, err := participle.ParserForProduction[T](grammar())
 	if err != nil {
 		return nil, err
 	}
-	return parser.ParseFromLexer(c.PeekingLexer, participle.AllowTrailing(true))
+	return parser.ParseFromLexer(p.PeekingLexer, participle.AllowTrailing(true))
 }
 
 // atSubquery reports whether the next token opens a query, rather than an expression or a join that may start with one.
@@ -71,11 +74,8 @@ func startsOperand(t *lexer.Token) bool {
 }
 
 func (p *exprParser) subquery() (*pipelineSyntax, error) {
-	if p.depth > maxSubqueryNesting {
-		return nil, errorAt(p.offset(), "the subquery's place in its expression %w of %d", errTooDeep, maxSubqueryNesting)
-	}
 	p.Next()
-	query, err := production[pipelineSyntax](p.cursor)
+	query, err := production[pipelineSyntax](p)
 	if err != nil {
 		return nil, err
 	}

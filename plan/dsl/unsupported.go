@@ -2,8 +2,10 @@ package dsl
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 )
 
@@ -53,8 +55,8 @@ var changingStatements = []string{
 // clockNames are the functions that SQL writes without parentheses.
 var clockNames = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 
-// nameUnsupported replaces a syntax error at SQL that is right, but that we do not take.
-func (s *source) nameUnsupported(statementStart int, err error) error {
+// explainSQL improves on a syntax error in SQL, above all where the SQL is right but we do not take it.
+func (s *source) explainSQL(statementStart int, err error) error {
 	failed, ok := errors.AsType[*offsetError](err)
 	if !ok {
 		return err
@@ -70,6 +72,12 @@ func (s *source) nameUnsupported(statementStart int, err error) error {
 		if what, ok := unsupportedAt(start.Text, token.After(s.text, start).Text); ok && inSQL {
 			return errorAt(start.Offset, "%s is not supported", what)
 		}
+	}
+	// A misspelt keyword passes for an alias, and the error comes a token late.
+	keywords := slices.Concat(token.SQLReserved, token.SQLConnectives, []string{"partition"})
+	if best, ok := text.Closest(previous.Text, keywords); ok && inSQL && previous.Kind == token.Word && len(previous.Text) > 2 &&
+		!token.IsAmong(previous.Text, slices.Concat(keywords, token.Reserved, token.Connectives, []string{"rows", "all", "over"})) && !strings.HasSuffix(err.Error(), "?") {
+		return errorAt(failed.at, "%w; did you mean %s for %s?", failed.err, text.Quote(best), text.Quote(previous.Text))
 	}
 	return err
 }

@@ -19,14 +19,18 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// maxNodes stops subqueries whose every level doubles the plan.
-const maxNodes = 20_000
+// These stop subqueries whose every level doubles the plan.
+const (
+	maxCopiedNodes   = 5000
+	maxCopiedColumns = 1_000_000
+)
 
 // Binder builds the plan of one query. The zero Binder is ready to use.
 type Binder struct {
 	subqueries map[*plan.Column]*subquery // by the column that stands for the value
 	facts      *facts.Prover
-	nodes      int
+
+	copiedNodes, copiedColumns int
 }
 
 // failure carries an error from deep in a rewrite up to the exported method, which returns it.

@@ -154,7 +154,9 @@ func (d *decorrelator) supplying(l lifted, exprs []plan.Expr) lifted {
 // keyed prepares for an operator that works on many rows at once. It returns columns on whose values the conditions
 // alone depend, so that the rows of one outer row are all of those with one value of the keys.
 func (d *decorrelator) keyed(l lifted, exprs []plan.Expr) (lifted, []*plan.Column) {
-	l = d.supplying(l, exprs)
+	if d.needsDomain(l, exprs) {
+		l = d.withDomain(l)
+	}
 	var local, conditions []plan.Expr
 	var computed []plan.Projection
 	for _, c := range l.conditions {
@@ -163,8 +165,6 @@ func (d *decorrelator) keyed(l lifted, exprs []plan.Expr) (lifted, []*plan.Colum
 			local = append(local, c)
 		case !readsAny(l.node.Columns(), c):
 			conditions = append(conditions, c)
-		case side < 0:
-			return d.keyed(d.withDomain(l), nil)
 		default:
 			sides := slices.Clone(c.(*plan.Call).Args())
 			if _, bare := sides[side].(*plan.Column); !bare {
@@ -176,6 +176,13 @@ func (d *decorrelator) keyed(l lifted, exprs []plan.Expr) (lifted, []*plan.Colum
 	}
 	l.node, l.conditions = d.extend(d.filter(l.node, local...), computed...), conditions
 	return l, among(plan.ColumnsOf(conditions...), l.node.Columns())
+}
+
+// needsDomain reports whether equalities are not enough to key an operator with these expressions.
+func (d *decorrelator) needsDomain(l lifted, exprs []plan.Expr) bool {
+	return d.reads(exprs...) || slices.ContainsFunc(l.conditions, func(c plan.Expr) bool {
+		return d.reads(c) && readsAny(l.node.Columns(), c) && d.innerSide(c, l.node) < 0
+	})
 }
 
 // innerSide returns which side of an equality reads only the node, where the other does not read it. Otherwise it is -1.
@@ -207,8 +214,8 @@ func (d *decorrelator) liftLimit(limit *plan.Limit, l lifted) lifted {
 
 // groups lifts an aggregate with no keys. An outer row that matches no group still has the aggregate's row, so the
 // groups are for a left join, and the substitution gives the aggregate's columns after it: a count is 0, not null.
-func (d *decorrelator) groups(n plan.Node) (lifted, substitution) {
-	l, keys := d.keyed(d.lift(n.Inputs()[0], false), exprsOf(n))
+func (d *decorrelator) groups(n plan.Node, input lifted) (lifted, substitution) {
+	l, keys := d.keyed(input, exprsOf(n))
 	measures, values := mapMeasures(operatorOf(n).(*plan.Aggregate).Measures(), l.domain.apply), substitution{}
 	for i, m := range measures {
 		values[m.Column] = m.Column
@@ -223,7 +230,7 @@ func (d *decorrelator) groups(n plan.Node) (lifted, substitution) {
 
 // liftTotal gives an aggregate with no keys one row for each value of the domain.
 func (d *decorrelator) liftTotal(n plan.Node) lifted {
-	groups, values := d.groups(n)
+	groups, values := d.groups(n, d.lift(n.Inputs()[0], false))
 	l := d.newDomain()
 	projections := plan.Keep(l.node.Columns()...)
 	for _, c := range n.Columns() {

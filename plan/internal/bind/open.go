@@ -40,10 +40,7 @@ func operatorOf(n plan.Node) plan.Node {
 }
 
 // build constructs a node, and makes it open if it must be. reads are its expressions, which hold no subquery.
-func build[N plan.Node](b *Binder, inputs []plan.Node, reads []plan.Expr, construct func(inputs []plan.Node) (N, error)) plan.Node {
-	if b.nodes++; b.nodes > maxNodes {
-		fail("the plan is too large: with its subqueries made into joins, it passes the limit of %d nodes", maxNodes)
-	}
+func build[N plan.Node](inputs []plan.Node, reads []plan.Expr, construct func(inputs []plan.Node) (N, error)) plan.Node {
 	var supplied, inherited []*plan.Column
 	for _, input := range inputs {
 		supplied, inherited = append(supplied, input.Columns()...), append(inherited, Outer(input)...)
@@ -64,13 +61,13 @@ func (b *Binder) filter(input plan.Node, conditions ...plan.Expr) plan.Node {
 	if len(conditions) == 0 {
 		return input
 	}
-	return build(b, []plan.Node{input}, conditions, func(in []plan.Node) (*plan.Filter, error) {
+	return build([]plan.Node{input}, conditions, func(in []plan.Node) (*plan.Filter, error) {
 		return plan.NewFilter(in[0], and(conditions...))
 	})
 }
 
 func (b *Binder) project(input plan.Node, projections ...plan.Projection) plan.Node {
-	return build(b, []plan.Node{input}, projectionExprs(projections), func(in []plan.Node) (*plan.Project, error) {
+	return build([]plan.Node{input}, projectionExprs(projections), func(in []plan.Node) (*plan.Project, error) {
 		return plan.NewProject(in[0], projections...)
 	})
 }
@@ -92,7 +89,7 @@ func (b *Binder) extend(input plan.Node, added ...plan.Projection) plan.Node {
 }
 
 func (b *Binder) aggregate(input plan.Node, keys []plan.Projection, measures ...plan.Measure) plan.Node {
-	return build(b, []plan.Node{input}, append(projectionExprs(keys), measureArgs(measures)...), func(in []plan.Node) (*plan.Aggregate, error) {
+	return build([]plan.Node{input}, append(projectionExprs(keys), measureArgs(measures)...), func(in []plan.Node) (*plan.Aggregate, error) {
 		return plan.NewAggregate(in[0], keys, measures...)
 	})
 }
@@ -102,7 +99,7 @@ func (b *Binder) distinct(input plan.Node) plan.Node {
 }
 
 func (b *Binder) window(input plan.Node, partitionBy []plan.Expr, orderBy []plan.SortKey, measures ...plan.Measure) plan.Node {
-	return build(b, []plan.Node{input}, slices.Concat(partitionBy, keyExprs(orderBy), measureArgs(measures)), func(in []plan.Node) (*plan.Window, error) {
+	return build([]plan.Node{input}, slices.Concat(partitionBy, keyExprs(orderBy), measureArgs(measures)), func(in []plan.Node) (*plan.Window, error) {
 		return plan.NewWindow(in[0], partitionBy, orderBy, measures...)
 	})
 }
@@ -117,26 +114,26 @@ func (b *Binder) sort(input plan.Node, keys []plan.SortKey) plan.Node {
 	if len(keys) == 0 {
 		return input
 	}
-	return build(b, []plan.Node{input}, keyExprs(keys), func(in []plan.Node) (*plan.Sort, error) { return plan.NewSort(in[0], keys...) })
+	return build([]plan.Node{input}, keyExprs(keys), func(in []plan.Node) (*plan.Sort, error) { return plan.NewSort(in[0], keys...) })
 }
 
 func (b *Binder) limit(input plan.Node, count, offset int64) plan.Node {
-	return build(b, []plan.Node{input}, nil, func(in []plan.Node) (*plan.Limit, error) { return plan.NewLimit(in[0], count, offset) })
+	return build([]plan.Node{input}, nil, func(in []plan.Node) (*plan.Limit, error) { return plan.NewLimit(in[0], count, offset) })
 }
 
 func (b *Binder) unnest(input plan.Node, list plan.Expr, element, position *plan.Column) plan.Node {
-	return build(b, []plan.Node{input}, []plan.Expr{list}, func(in []plan.Node) (*plan.Unnest, error) {
+	return build([]plan.Node{input}, []plan.Expr{list}, func(in []plan.Node) (*plan.Unnest, error) {
 		return plan.NewUnnest(in[0], list, element, position)
 	})
 }
 
 func (b *Binder) union(columns []*plan.Column, inputs ...plan.Node) plan.Node {
-	return build(b, inputs, nil, func(in []plan.Node) (*plan.Union, error) { return plan.NewUnionOf(columns, in...) })
+	return build(inputs, nil, func(in []plan.Node) (*plan.Union, error) { return plan.NewUnionOf(columns, in...) })
 }
 
 // join takes a mark for a mark join, and nil for any other. Neither input may read the other's columns.
 func (b *Binder) join(kind plan.JoinKind, mark *plan.Column, left, right plan.Node, conditions ...plan.Expr) plan.Node {
-	return build(b, []plan.Node{left, right}, conditions, func(in []plan.Node) (*plan.Join, error) {
+	return build([]plan.Node{left, right}, conditions, func(in []plan.Node) (*plan.Join, error) {
 		if kind == plan.Mark {
 			return plan.NewMarkJoin(in[0], in[1], and(conditions...), mark)
 		}

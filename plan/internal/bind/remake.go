@@ -83,6 +83,9 @@ func (b *Binder) copyOf(root plan.Node) (plan.Node, substitution) {
 	}
 	var clone func(n plan.Node) plan.Node
 	clone = func(n plan.Node) plan.Node {
+		if b.copiedNodes, b.copiedColumns = b.copiedNodes+1, b.copiedColumns+len(n.Columns()); b.copiedNodes > maxCopiedNodes || b.copiedColumns > maxCopiedColumns {
+			fail("the plan is too large: making its subqueries into joins passes the limit of %d more stages or %d more columns", maxCopiedNodes, maxCopiedColumns)
+		}
 		old, isScan := n.(*plan.Scan)
 		if !isScan {
 			return b.remake(n, mapped(n.Inputs(), clone), renamed.apply, define)

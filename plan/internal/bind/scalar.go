@@ -39,9 +39,7 @@ func (q *enclosing) joinRow(query plan.Node, g guard) (substitution, plan.Expr) 
 			return q.joinRow(query.Inputs()[0], g)
 		case *plan.Aggregate:
 			if len(op.Keys()) == 0 {
-				groups, values := q.decorrelator(query, g).groups(query)
-				q.node = q.join(plan.Left, nil, q.node, groups.node, groups.conditions...)
-				return values, nil
+				return q.decorrelator(query, g).joinTotal(query), nil
 			}
 		}
 	}
@@ -62,6 +60,35 @@ func (q *enclosing) joinRow(query plan.Node, g guard) (substitution, plan.Expr) 
 	present := plan.As(yes, "present")
 	q.node = q.join(kind, nil, q.node, q.extend(rows.node, present), rows.conditions...)
 	return values, present.Column
+}
+
+// joinTotal joins an aggregate with no keys.
+func (d *decorrelator) joinTotal(total plan.Node) substitution {
+	rows := d.lift(total.Inputs()[0], false)
+	if d.needsDomain(rows, exprsOf(total)) && rows.domain == nil && len(among(d.outer, unsteady(d.base))) > 0 {
+		return d.aggregatePairs(rows, operatorOf(total).(*plan.Aggregate).Measures())
+	}
+	groups, values := d.groups(total, rows)
+	d.node = d.join(plan.Left, nil, d.node, groups.node, groups.conditions...)
+	return values
+}
+
+// aggregatePairs needs no domain, and so runs the enclosing query's input only once. It joins each outer row to
+// its rows of the subquery, and groups the pairs by all of the outer row, with a number to tell equal ones apart.
+func (d *decorrelator) aggregatePairs(rows lifted, measures []plan.Measure) substitution {
+	outerRows, _ := d.numbered(d.node, d.outer, nil)
+	present, values := plan.As(yes, "present"), substitution{}
+	measures = mapped(measures, func(m plan.Measure) plan.Measure {
+		if values[m.Column] = m.Column; len(m.Args) == 0 {
+			m.Args = []plan.Expr{present.Column}
+		} else {
+			m.Args = append([]plan.Expr{when(present.Column, m.Args[0])}, m.Args[1:]...)
+		}
+		return m
+	})
+	pairs := d.join(plan.Left, nil, outerRows, d.extend(rows.node, present), rows.conditions...)
+	d.node = d.aggregate(pairs, plan.Keep(outerRows.Columns()...), measures...)
+	return values
 }
 
 // when returns value where the condition is true or nil, and null elsewhere.

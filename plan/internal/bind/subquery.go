@@ -149,17 +149,26 @@ func (b *Binder) Reads(exprs ...plan.Expr) (columns []*plan.Column) {
 // It must give one only for parts that read nothing but columns of enclosing queries, and of the same type.
 func (b *Binder) Replace(e plan.Expr, f func(plan.Expr) plan.Expr) (_ plan.Expr, err error) {
 	defer catch(&err)
+	changes := 0
 	var within func(e plan.Expr) plan.Expr
 	var withinPlan func(n plan.Node) plan.Node
 	within = func(e plan.Expr) plan.Expr {
 		return replace(e, func(part plan.Expr) plan.Expr {
 			s, other := b.subqueryOf(part), f(part)
+			if other != nil && other != part {
+				changes++
+			}
 			if s == nil || other != nil {
 				return other
 			}
+			before := changes
+			query, exprs := withinPlan(s.plan), mapped(s.exprs, within)
+			if changes == before {
+				return part
+			}
 			// The old subquery may yet be joined too, and the two must share no column.
-			query, renamed := b.copyOf(withinPlan(s.plan))
-			return b.standIn(&subquery{plan: query, exprs: mapped(mapped(s.exprs, within), renamed.apply), isTest: s.isTest})
+			query, renamed := b.copyOf(query)
+			return b.standIn(&subquery{plan: query, exprs: mapped(exprs, renamed.apply), isTest: s.isTest})
 		})
 	}
 	withinPlan = func(n plan.Node) plan.Node {
