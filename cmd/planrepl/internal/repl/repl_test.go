@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 )
@@ -15,27 +16,42 @@ func TestCompletions(t *testing.T) {
 	if err := session.Exec(t.Context(), `table orders (id int, "Order Day" date); table other (idle bool); let open = scan orders`); err != nil {
 		t.Fatal(err)
 	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{"it's.csv": {}, "sales/0.parquet": {}, ".hidden": {}}); err != nil {
+		t.Fatal(err)
+	}
 	for typed, want := range map[string]string{
-		"ex":                                       "explain export",
-		"scan orders; SC":                          "SCan",
-		"explain a":                                "analyze",
-		"scan o":                                   "open orders other",
-		"scan orders\n| re":                        "repartition",
-		"scan orders | filter id":                  "id",
-		"scan open | join (scan other) on id":      "id idle",
-		"scan orders as o | project o.":            `"Order Day" id`,
-		"scan orders | project other.":             "idle",
-		`scan orders | sort "Or`:                   `"Order Day"`,
-		"scan orders | project 1 as one, date_":    "date_bin date_trunc",
-		"scan orders | project 1 as one | sort on": "on one",
-		"scan orders | filter 'i":                  "",
-		"table t (k uint1":                         "uint16",
-		"relate orders to r":                       "range round_robin",
-		"set check":                                "check_layouts",
-		"set check_layouts = ":                     "all off scan",
-		`\de`:                                      "demo describe",
-		`\describe or`:                             "orders",
-		`\help la`:                                 "layouts",
+		"ex":                                            "explain export",
+		"scan orders; SC":                               "SCan",
+		"explain a":                                     "analyze",
+		"scan o":                                        "open orders other",
+		"scan orders\n| re":                             "repartition",
+		"scan orders | filter id":                       "id",
+		"scan open | join (scan other) on id":           "id idle",
+		"scan orders as o | project o.":                 `"Order Day" id`,
+		"scan orders | project other.":                  "idle",
+		`scan orders | sort "Or`:                        `"Order Day"`,
+		"scan orders | project 1 as one, date_t":        "date_trunc",
+		"scan orders | project 1 as one | sort on":      "on one",
+		"scan orders | filter 'i":                       "",
+		"table t (k uint1":                              "uint16",
+		"relate orders to r":                            "range round_robin",
+		"sel":                                           "select",
+		"select idl":                                    "idle",
+		"select * from orders where idl":                "",
+		"select * from orders gro":                      "group group_concat grouping",
+		"with own as (select 1) select * from o":        "open orders other own",
+		"select 1 from orders o join other x on x.":     "idle",
+		"select id::uint1":                              "uint16",
+		"select * from '" + dir + "/":                   "it''s.csv' sales/",
+		"table t from ('a', '" + dir + "/s":             "sales/",
+		"select * from orders where id = '" + dir + "/": "",
+		`\load ` + dir + "/.":                           ".hidden",
+		"set check":                                     "check_layouts",
+		"set check_layouts = ":                          "all off scan",
+		`\de`:                                           "demo describe",
+		`\describe or`:                                  "orders",
+		`\help la`:                                      "layouts",
 	} {
 		suffixes, word := completions(session, typed)
 		for i := range suffixes {
