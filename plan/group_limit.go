@@ -62,6 +62,3 @@ func (l *GroupLimit) String() string {
 	}
 	return text + l.scope()
 }
-
-// Properties implements [Deriver].
-func (l *GroupLimit) Properties(in []Properties) Properties { return in[0] }

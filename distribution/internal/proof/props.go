@@ -106,7 +106,7 @@ func (a *Analysis) DeriveProps(node plan.Node, out *Facts, in []State) *Props {
 		return in[0].within(out)
 	case *plan.SendFilter, *plan.ApplyFilter:
 		return in[0].Props
-	case *plan.Limit, *plan.PartitionLimit, *plan.Window, *plan.Unnest:
+	case *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Window, *plan.Unnest:
 		return in[0].Props
 	case *plan.PartitionSort:
 		p := *in[0].Props
