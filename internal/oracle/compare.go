@@ -94,6 +94,9 @@ func (t *Trial) run(ctx context.Context, want *relation) (_ plan.Node, err error
 	if !slices.Equal(physical.Columns(), logical.Columns()) {
 		return physical, errors.New("the physical plan has other columns")
 	}
+	if err := checkEstimates(physical, t.Options.Distribution.TargetPartitions); err != nil {
+		return physical, err
+	}
 	again, err := distribution.Enforce(ctx, physical, t.Options.Distribution)
 	if err != nil {
 		return physical, fmt.Errorf("enforcing again: %w", err)

@@ -143,6 +143,8 @@ func (g *generator) newTable() *table {
 	if g.chance(0.4) {
 		t.Table = must(t.WithUnique(t.Columns()[2]))
 	}
+	t.Table = g.withKeys(t)
+	t.Table = g.withStatistics(t)
 	return t
 }
 
