@@ -51,6 +51,8 @@ type Options struct {
 	KeepBuildSides bool
 	// Weights price a plan. The zero Weights stand for [DefaultWeights].
 	Weights Weights
+	// Trace, if set, is given the alternatives that were weighed.
+	Trace *Trace
 }
 
 // Enforce takes a lowered plan, which has HashJoin and HashAggregate in place of Join and Aggregate, and returns
@@ -113,7 +115,7 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		Model: cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions}, BroadcastRows: o.BroadcastRows,
 		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
 		DisableEagerAggregation: o.DisableEagerAggregation || o.DisablePartialAggregation, DisableRuntimeFilters: o.DisableRuntimeFilters,
-		KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides,
+		KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
 	})
 	if err == nil && !has(physical, search.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.

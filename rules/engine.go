@@ -24,9 +24,8 @@ type batch struct {
 
 // run is the state of one optimization.
 type run struct {
-	ctx           context.Context
-	options       Options
-	broadcastRows float64
+	ctx     context.Context
+	options Options
 	// patience bounds both the firings at one place and the depth of the plan. Rules that end stay far below it.
 	patience int
 
@@ -58,7 +57,7 @@ type ancestor struct {
 
 func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) {
 	r := &run{
-		ctx: ctx, options: options, broadcastRows: float64(options.Distribution.BroadcastRows),
+		ctx: ctx, options: options,
 		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{},
 		traits: trait.NewCache(), stable: map[string]map[*plan.Call]bool{},
 		facts: facts.New(), estimates: estimate.New(),

@@ -14,6 +14,9 @@ import (
 // This holds however the files' output is updated.
 func TestEachRuleFiresOnlyWhereItShould(t *testing.T) {
 	for _, rule := range rules.Builtin() {
+		if name := rule.Name(); name == "PushSemiJoin" || name == "PushSmallJoin" {
+			continue // other names for a part of OrderJoins
+		}
 		for file, want := range map[string]bool{"fires": true, "kept": false} {
 			t.Run(rule.Name()+"/"+file, func(t *testing.T) {
 				plans := 0

@@ -31,10 +31,11 @@ func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Nod
 	if err != nil {
 		return nil, err
 	}
-	placed, err := distribution.Enforce(ctx, lowered, options.Distribution)
+	placed, err := distribution.Enforce(ctx, lowered, options.searchOptions())
 	if err != nil {
 		return nil, err
 	}
+	options.reportEager(lowered, placed)
 	shrunk, err := options.run(ctx, placed, shrinking())
 	if err != nil || shrunk == placed {
 		return shrunk, err
@@ -58,7 +59,7 @@ func Lower(ctx context.Context, logical plan.Node, options Options) (plan.Node, 
 // Builtin lists the built-in rules that [Options.Disabled] may name, in the order in which they are first tried.
 func Builtin() []Rule {
 	var all []Rule
-	for _, b := range slices.Concat(logicalBatches(nil), lowering(), shrinking()) {
+	for _, b := range slices.Concat(logicalBatches(nil), lowering(), searching(), shrinking()) {
 		for _, rule := range b.rules {
 			if rule.name != lowerNode.name && !slices.ContainsFunc(all, named(rule.name)) {
 				all = append(all, rule)
@@ -86,7 +87,7 @@ func logicalBatches(own []Rule) []batch {
 		simplify,
 		{name: "OrderJoins", rules: []Rule{orderJoins}, atRoot: true},
 		simplify,
-		{name: "Refine", rules: []Rule{extractComputedKeys, pushSemiJoin, pushSmallJoin, limitInputs}},
+		{name: "Refine", rules: []Rule{extractComputedKeys, limitInputs}},
 		simplify,
 		{name: "Eliminate", rules: []Rule{dropUnusedJoin, innerToSemi}, atRoot: true},
 		{name: "Split", rules: []Rule{splitOrJoin, dropNeedlessGrouping, dropDeterminedKeys, splitDistinct}},
@@ -98,6 +99,11 @@ func logicalBatches(own []Rule) []batch {
 
 func lowering() []batch {
 	return []batch{{name: "Lower", rules: []Rule{lowerNode, chooseBuildSide}}}
+}
+
+// searching is never run: it only lists its rules.
+func searching() []batch {
+	return []batch{{rules: []Rule{pushSemiJoin, pushSmallJoin, eagerAggregation}}}
 }
 
 func shrinking() []batch {
@@ -112,8 +118,12 @@ func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan
 	if err != nil {
 		return nil, err
 	}
+	disabled := o.Disabled
+	if o.Distribution.KeepJoinOrder {
+		disabled = append(slices.Clip(disabled), orderJoins.name)
+	}
 	for _, b := range batches {
-		for _, name := range o.Disabled {
+		for _, name := range disabled {
 			b.rules = slices.DeleteFunc(slices.Clone(b.rules), named(name))
 		}
 		if root, err = r.runBatch(b, root); err != nil {

@@ -39,7 +39,9 @@ func TestRandomPlans(t *testing.T) {
 	wanted := []string{"pruned partitions", "join with no exchange", "rows",
 		"shared subplan", "whole filter", "sliced filter", "co-located filter", "steady filter"}
 	for _, rule := range rules.Builtin() {
-		wanted = append(wanted, rule.Name())
+		if name := rule.Name(); name != "PushSemiJoin" && name != "PushSmallJoin" { // other names for a part of OrderJoins
+			wanted = append(wanted, name)
+		}
 	}
 	for _, kind := range []plan.ExchangeKind{
 		plan.ExchangeGroup, plan.ExchangeSplit, plan.ExchangeRange, plan.ExchangeHash,

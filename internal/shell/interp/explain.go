@@ -39,6 +39,7 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 		}
 	case "trace":
 		options.Trace = func(step rules.Step) { trace.Add(step.Rule, step.Before, step.After) }
+		options.Distribution.Trace = &trace.Search
 	}
 	physical, err := s.optimize(ctx, statement.Plan, options)
 	if err != nil {
@@ -47,7 +48,7 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 	e := render.Explanation{Root: physical, Rewrites: rewrites, RowsOnly: s.options.Reproducible, Terse: s.options.Terse}
 	e.Workers, e.Checked, e.ChecksOff = options.Distribution.TargetPartitions, s.checked, s.settings.checkLayouts == "off"
 	if !options.Distribution.DisableRelationships && p.Format != render.JSON {
-		options.Trace, options.Reason, options.Distribution.DisableRelationships = nil, nil, true
+		options.Trace, options.Reason, options.Distribution.Trace, options.Distribution.DisableRelationships = nil, nil, nil, true
 		// The baseline is only for comparison: where it cannot be planned, it is left out.
 		if baseline, err := s.optimize(ctx, statement.Plan, options); err == nil {
 			e.Baseline = baseline

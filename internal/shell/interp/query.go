@@ -68,6 +68,8 @@ func (s *Session) optimizerOptions() rules.Options {
 			DisablePartialAggregation: s.settings.partialAggregation == "off" || s.onSpark(), // Spark adds its own
 			DisableRuntimeFilters:     s.settings.runtimeFilters == "off",
 			DisableSharing:            s.settings.sharedSubplans == "off",
+			KeepJoinOrder:             s.settings.joinOrder == "written",
+			Weights:                   s.settings.costWeights,
 		},
 	}
 }

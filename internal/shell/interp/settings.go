@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -22,6 +23,8 @@ type settings struct {
 	layoutRelationships, partialAggregation string
 	runtimeFilters, sharedSubplans          string
 	checkLayouts, engine, sparkRemote       string
+	joinOrder                               string
+	costWeights                             distribution.Weights
 	disabledRules                           []string
 }
 
@@ -46,6 +49,9 @@ var allSettings = []setting{
 		func(s *settings) *string { return &s.runtimeFilters }),
 	choice("shared_subplans", onOff, "a subplan that is used twice runs once",
 		func(s *settings) *string { return &s.sharedSubplans }),
+	choice("join_order", []string{"cheapest", "written"}, "the order in which joins run",
+		func(s *settings) *string { return &s.joinOrder }),
+	{name: "cost_weights", meaning: "changes to the weights row, byte, work and wait, as 'byte = 0.1'", apply: (*Session).setCostWeights},
 	{name: "disabled_rules", meaning: "rules to switch off, separated by commas", apply: (*Session).setDisabledRules},
 	choice("check_layouts", []string{"scan", "all", "off"}, "which layout claims are checked against rows",
 		func(s *settings) *string { return &s.checkLayouts }),
@@ -117,6 +123,26 @@ func (s *Session) setDisabledRules(value string) error {
 		disabled = append(disabled, known[i])
 	}
 	s.settings.disabledRules = disabled
+	return nil
+}
+
+func (s *Session) setCostWeights(value string) error {
+	const most = 1e12
+	w := distribution.DefaultWeights()
+	weights := map[string]*float64{"row": &w.Row, "byte": &w.Byte, "work": &w.Work, "wait": &w.Wait}
+	for change := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' }) {
+		name, number, _ := strings.Cut(change, "=")
+		weight := weights[strings.ToLower(strings.TrimSpace(name))]
+		n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if weight == nil || err != nil || !(n >= 0 && n <= most) {
+			return fmt.Errorf("cost_weights has %s; expected row, byte, work or wait, then = and a number from 0 to %g", quoteValue(strings.TrimSpace(change)), most)
+		}
+		*weight = n
+	}
+	if w == (distribution.Weights{}) {
+		return errors.New("cost_weights makes every plan free; expected some weight above 0")
+	}
+	s.settings.costWeights = w
 	return nil
 }
 

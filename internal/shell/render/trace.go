@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"github.com/dustin/go-humanize"
 
+	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -20,11 +22,34 @@ const (
 type Trace struct {
 	steps          []step
 	omitted, bytes int
+	// Search is for the search to fill.
+	Search distribution.Trace
 }
 
 type step struct {
 	Rule string   `json:"rule"`
 	Diff []string `json:"diff"`
+}
+
+type choice struct {
+	Subject      string        `json:"subject"`
+	Alternatives []alternative `json:"alternatives"`
+}
+
+type alternative struct {
+	Plan string  `json:"plan"`
+	Cost float64 `json:"cost"`
+}
+
+func (t *Trace) choices() []choice {
+	choices := make([]choice, len(t.Search.Choices))
+	for i, c := range t.Search.Choices {
+		choices[i].Subject = c.Subject
+		for _, a := range c.Alternatives {
+			choices[i].Alternatives = append(choices[i].Alternatives, alternative(a))
+		}
+	}
+	return choices
 }
 
 // Add records a rule's change as a diff of lines. Indentation is left out of
@@ -78,14 +103,15 @@ func planLines(root plan.Node) (lines []string, unindented string) {
 	return lines, key.String()
 }
 
-// Trace writes the steps that led to a plan, with a count of those left out, and then the plan.
+// Trace writes the steps that led to a plan, with a count of those left out, the choices of the search, and then the plan.
 func (p Printer) Trace(t Trace, e Explanation) error {
 	if p.Format == JSON {
 		return writeJSON(p.Out, struct {
 			nodeJSON
-			Steps   []step `json:"steps"`
-			Omitted int    `json:"steps_omitted"`
-		}{e.estimated().rootJSON(), append([]step{}, t.steps...), t.omitted})
+			Steps   []step   `json:"steps"`
+			Omitted int      `json:"steps_omitted"`
+			Choices []choice `json:"choices"`
+		}{e.estimated().rootJSON(), append([]step{}, t.steps...), t.omitted, t.choices()})
 	}
 	err := p.AsComments(func(p Printer) error {
 		var lines []string
@@ -97,6 +123,12 @@ func (p Printer) Trace(t Trace, e Explanation) error {
 		}
 		if t.omitted > 0 {
 			lines = append(lines, "… and "+text.Count(t.omitted, "more step"))
+		}
+		for _, c := range t.choices() {
+			lines = append(lines, p.Paint(Bold, "Weighed for "+text.Shorten(text.Escape(c.Subject), lineLength)))
+			for _, a := range c.Alternatives {
+				lines = append(lines, fmt.Sprintf("  cost %s: %s", humanize.CommafWithDigits(a.Cost, 1), text.Shorten(text.Escape(a.Plan), lineLength)))
+			}
 		}
 		return p.Lines(append(lines, p.Paint(Bold, "Physical plan"))...)
 	})
