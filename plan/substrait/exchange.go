@@ -37,7 +37,7 @@ func (im *importer) exchange(rel *pb.ExchangeRel, keep placement) (relation, err
 	if err != nil || keep == keepKeyed && len(target.Keys) == 0 {
 		return r, err
 	}
-	r.node, err = plan.NewRepartition(r.node, target)
+	r.node, err = im.binder.Repartition(r.node, target)
 	return r, err
 }
 

@@ -165,6 +165,10 @@ func (ex *exporter) reshaped(call *plan.Call, arguments []*pb.FunctionArgument) 
 			narrow = append(narrow, valueArgument(literalExpression(ex.literal(arg.(*plan.Literal).Value(), int32Type))))
 		}
 		return ex.scalarFunction(standardURN("string"), "substring:str"+strings.Repeat("_i32", len(args)-1), stringType, narrow)
+	case slices.Contains(timeParts, op) && ex.portable && zoneOf(args[0].Type()) == "":
+		// DataFusion reads no enum argument, and so no standard extract.
+		part := valueArgument(literalExpression(ex.literal(layout.String(string(op)), stringType)))
+		return ex.cast(ex.scalarFunction(ownURN, "date_part:str_"+signature(args), int64Type, []*pb.FunctionArgument{part, arguments[0]}), int32Type)
 	case slices.Contains(timeParts, op) && (args[0].Type().ID() == arrow.TIMESTAMP || slices.Contains(timeParts[:4], op)):
 		enums, types := []*pb.FunctionArgument{enumArgument(strings.ToUpper(string(op)))}, "req_"+signature(args)
 		if slices.Contains(timeParts[1:4], op) {

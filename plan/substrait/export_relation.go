@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
 
 // A demand is what the nodes above can see of a node besides its rows. A physical plan may rest on an order or
@@ -158,11 +159,11 @@ func (ex *exporter) virtualTable(fields []arrow.Field, rows [][]plan.Expr) *pb.R
 
 func (ex *exporter) read(scan *plan.Scan) *pb.Rel {
 	table := scan.Table()
-	source, virtual := table.Source().(*values)
+	source, virtual := table.Source().(*bind.Constants)
 	if !virtual {
-		source = &values{}
+		source = &bind.Constants{}
 	}
-	rel := ex.virtualTable(table.Schema().Fields(), source.rows)
+	rel := ex.virtualTable(table.Schema().Fields(), source.Rows)
 	read := rel.GetRead()
 	if !virtual {
 		read.ReadType = &pb.ReadRel_NamedTable_{NamedTable: &pb.ReadRel_NamedTable{Names: []string{table.Name()}}}

@@ -18,6 +18,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
 
 // Catalog holds what a plan may refer to. A name matches exactly, else ignoring case if that is unique.
@@ -43,11 +44,23 @@ func Import(data []byte, catalog Catalog) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	other := *im
+	node, err := im.root(root)
+	if im.sets.mayBeOmitted && (err != nil || im.sets.shiftSeen) {
+		other.sets.omitted = true
+		if second, err := other.root(root); err == nil && !other.sets.shiftSeen {
+			return second, nil
+		}
+	}
+	return node, err
+}
+
+func (im *importer) root(root *pb.RelRoot) (plan.Node, error) {
 	r, err := im.input("root", root.GetInput(), keepKeyed)
 	if err != nil {
 		return nil, err
 	}
-	return r.named(root.GetNames())
+	return im.named(r, root.GetNames())
 }
 
 // rootOf returns the one relation that is the plan's result. The others are there to be referred to.
@@ -80,6 +93,11 @@ type importer struct {
 	usesPartitionID bool
 	depth, work     int
 	names           int
+
+	binder bind.Binder
+	// enclosing holds the fields that each subquery around the current relation may read, the outermost first.
+	enclosing [][]*plan.Column
+	sets      setColumn
 }
 
 // A declaration is a function as the plan's extensions name it, without its signature.
@@ -146,7 +164,7 @@ type relation struct {
 }
 
 // exactly returns a node whose columns are the given expressions, in order. Where names is nil, columns keep theirs.
-func (r relation) exactly(exprs []plan.Expr, names []string) (plan.Node, error) {
+func (im *importer) exactly(r relation, exprs []plan.Expr, names []string) (plan.Node, error) {
 	projections, uses := make([]plan.Projection, len(exprs)), map[string]int{}
 	if names == nil {
 		for i := range exprs {
@@ -166,8 +184,11 @@ func (r relation) exactly(exprs []plan.Expr, names []string) (plan.Node, error) 
 	if slices.EqualFunc(projections, r.node.Columns(), func(p plan.Projection, c *plan.Column) bool { return p.Column == c }) {
 		return r.node, nil
 	}
-	return plan.NewProject(r.node, projections...)
+	return im.binder.Project(r.node, projections...)
 }
+
+// whole returns a node whose columns are the fields.
+func (im *importer) whole(r relation) (plan.Node, error) { return im.exactly(r, r.exprs(), nil) }
 
 func (r relation) exprs() []plan.Expr {
 	exprs := make([]plan.Expr, len(r.fields))
@@ -178,9 +199,9 @@ func (r relation) exprs() []plan.Expr {
 }
 
 // named gives the result the root's names, which list the fields of nested structs too, depth first.
-func (r relation) named(names []string) (plan.Node, error) {
+func (im *importer) named(r relation, names []string) (plan.Node, error) {
 	if len(names) == 0 {
-		return r.exactly(r.exprs(), nil)
+		return im.whole(r)
 	}
 	types := make([]arrow.DataType, len(r.fields))
 	for i, c := range r.fields {
@@ -197,7 +218,7 @@ func (r relation) named(names []string) (plan.Node, error) {
 		}
 		names[i] = f.Name
 	}
-	return r.exactly(exprs, names)
+	return im.exactly(r, exprs, names)
 }
 
 // find returns the position of the one of n names that matches.

@@ -17,23 +17,6 @@ import (
 // maxGroupingKeys bounds the keys of several grouping sets, which DataFusion numbers with a bit each.
 const maxGroupingKeys = 62
 
-// aggregate imports several grouping sets as the union of an aggregate for each.
-func (im *importer) aggregate(rel *pb.AggregateRel) (r relation, err error) {
-	sets := make([]relation, max(len(rel.GetGroupings()), 1))
-	for i := range sets {
-		if sets[i], err = im.groupingSet(rel, i); err != nil {
-			return relation{}, err
-		}
-		if sets[i].partial && len(sets) > 1 {
-			return relation{}, unsupported("a partial aggregate with several grouping sets")
-		}
-	}
-	if len(sets) == 1 {
-		return sets[0], nil
-	}
-	return union(sets)
-}
-
 // groupings returns the keys in output order, and the positions among them of each set's.
 //
 //nolint:staticcheck // Older producers write a set's keys only in the deprecated, inline form.
@@ -82,7 +65,7 @@ func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int,
 	return keys, sets, nil
 }
 
-func (im *importer) groupingSet(rel *pb.AggregateRel, index int) (relation, error) {
+func (im *importer) aggregate(rel *pb.AggregateRel) (relation, error) {
 	input, err := im.relation(rel.GetInput(), keepNone)
 	if err != nil {
 		return relation{}, within("input", err)
@@ -92,21 +75,8 @@ func (im *importer) groupingSet(rel *pb.AggregateRel, index int) (relation, erro
 	if err != nil {
 		return relation{}, err
 	}
-	members := make([]plan.Expr, len(sets[index]))
-	outputs, absent := make([]plan.Expr, len(allKeys)), int64(1)<<min(len(allKeys), maxGroupingKeys)-1
-	for i, at := range sets[index] {
-		members[i] = allKeys[at]
-	}
-	keys, keyColumns := im.projections(members)
-	for i, at := range sets[index] {
-		outputs[at], absent = keyColumns[i], absent&^(1<<(len(allKeys)-1-at))
-	}
-	for i, key := range allKeys {
-		if outputs[i] == nil {
-			outputs[i] = null(key.Type())
-		}
-	}
 	var measures []plan.Measure
+	var results []plan.Expr
 	partial := false
 	for i, m := range rel.GetMeasures() {
 		measure, output, err := s.aggregateMeasure(m)
@@ -118,23 +88,36 @@ func (im *importer) groupingSet(rel *pb.AggregateRel, index int) (relation, erro
 		if err != nil {
 			return relation{}, withinItem("measures", i, err)
 		}
-		measures, outputs = append(measures, measure), append(outputs, output)
+		measures, results = append(measures, measure), append(results, output)
 	}
-	if len(sets) > 1 && im.fromDataFusion() {
-		outputs = slices.Insert(outputs, len(allKeys), integer(absent))
-	} else if len(sets) > 1 {
-		outputs = append(outputs, integer(int64(index)))
+	if len(sets) > 1 {
+		if partial || input.partial {
+			return relation{}, unsupported("an aggregate in phases with several grouping sets")
+		}
+		return im.groupingSets(s.node, allKeys, sets, measures, results)
+	}
+	outputs := make([]plan.Expr, len(allKeys))
+	for i, key := range allKeys {
+		outputs[i] = null(key.Type())
+	}
+	var members []plan.Expr
+	for _, at := range sets[0] {
+		members = append(members, allKeys[at])
+	}
+	keys, keyColumns := im.projections(s.node, members)
+	for i, at := range sets[0] {
+		outputs[at] = keyColumns[i]
 	}
 	if input.partial {
 		if s.node, keys, err = firstPhaseKeys(s.node, keys); err != nil {
 			return relation{}, err
 		}
 	}
-	node, err := plan.NewAggregate(s.node, keys, measures...)
+	node, err := im.binder.Aggregate(s.node, keys, measures...)
 	if err != nil {
 		return relation{}, err
 	}
-	r, err := im.computed(node, outputs)
+	r, err := im.computed(node, append(outputs, results...))
 	r.partial = partial
 	return r, err
 }

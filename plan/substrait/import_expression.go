@@ -12,8 +12,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// A scope is the relation whose fields expressions read. A window function or a subquery puts a new
-// node with more columns in place of its node; where that cannot be done the node is nil.
+// A scope is the relation whose fields expressions read. A window function puts a new node with more columns
+// in place of its node; where that cannot be done the node is nil.
 type scope struct {
 	relation
 	im *importer
@@ -66,7 +66,7 @@ func (s *scope) expression(e *pb.Expression) (expr plan.Expr, err error) {
 	case *pb.Expression_Nested_:
 		expr, err = s.nested(kind.Nested)
 	case *pb.Expression_Subquery_:
-		expr, err = s.scalarSubquery(kind.Subquery)
+		expr, err = s.subquery(kind.Subquery)
 	default:
 		return nil, unsupportedVariant("expression", e)
 	}
@@ -81,7 +81,14 @@ func (s *scope) reference(ref *pb.Expression_FieldReference) (e plan.Expr, err e
 	segment := ref.GetDirectReference()
 	switch root := ref.GetRootType().(type) {
 	case *pb.Expression_FieldReference_OuterReference_:
-		return nil, unsupported("a correlated subquery, with an outer reference,")
+		steps, depth := int(root.OuterReference.GetStepsOut()), len(s.im.enclosing)
+		if steps < 1 || steps > depth {
+			return nil, fmt.Errorf("an outer reference steps out of %d subqueries, and is within %d", steps, depth)
+		}
+		if err := checkKnown(root.OuterReference); err != nil {
+			return nil, err
+		}
+		s = s.im.scope(relation{fields: s.im.enclosing[depth-steps]})
 	case *pb.Expression_FieldReference_LambdaParameterReference_:
 		return nil, unsupported("a lambda's parameter")
 	case *pb.Expression_FieldReference_Expression:
@@ -283,14 +290,6 @@ func (b *builder) call(op plan.Op, args ...plan.Expr) plan.Expr {
 }
 
 func (b *builder) done(e plan.Expr) (plan.Expr, error) { return e, b.err }
-
-func (b *builder) join(kind plan.JoinKind, left, right plan.Node, conditions []plan.Expr) (plan.Node, error) {
-	all := b.keep(plan.And(conditions...))
-	if b.err != nil {
-		return nil, b.err
-	}
-	return plan.NewJoin(kind, left, right, all)
-}
 
 func boolean(b bool) plan.Expr  { return plan.LiteralOf(layout.Bool(b)) }
 func integer(i int64) plan.Expr { return plan.LiteralOf(layout.Int(i)) }

@@ -125,11 +125,31 @@ func (s *scope) scalarFunction(m *pb.Expression_ScalarFunction) (plan.Expr, erro
 	if err != nil {
 		return nil, err
 	}
+	if c.name == "divide" && c.urn != plannerURN {
+		if err := c.divideExactly(); err != nil {
+			return nil, err
+		}
+	}
 	e, err := s.im.translate(c)
 	if err != nil {
 		return nil, err
 	}
 	return s.im.asOutput(e, c.output)
+}
+
+// divideExactly keeps the fraction of a division of integers whose declared result has one, as Ibis writes a true division.
+func (c invocation) divideExactly() (err error) {
+	var to arrow.DataType = arrow.PrimitiveTypes.Float64
+	switch {
+	case c.output.GetDecimal() != nil:
+		to = &arrow.Decimal128Type{Precision: 20}
+	case c.output.GetFp64() == nil && c.output.GetFp32() == nil:
+		return nil
+	}
+	if len(c.args) == 2 && arrow.IsInteger(c.args[0].Type().ID()) && arrow.IsInteger(c.args[1].Type().ID()) {
+		c.args[0], err = plan.NewCast(c.args[0], to)
+	}
+	return err
 }
 
 // asOutput casts a result to the kind of number or time that the plan declares for it. A declared decimal is

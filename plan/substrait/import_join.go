@@ -2,12 +2,12 @@ package substrait
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -63,54 +63,128 @@ func (im *importer) keyedJoin(rel keyedJoinRel, kind string) (relation, error) {
 }
 
 func (im *importer) join(rel joinRel, spec joinSpec) (relation, error) {
-	left, err := im.input("left", rel.GetLeft(), keepNone)
-	if err != nil {
-		return relation{}, err
-	}
-	right, err := im.input("right", rel.GetRight(), keepNone)
-	if err != nil {
-		return relation{}, err
-	}
 	how, ok := joinKinds[spec.kind]
 	if !ok {
 		return relation{}, unsupported("the join type " + spec.kind)
 	}
-	joined := relation{fields: slices.Concat(left.fields, right.fields)}
-	conditions := make([]plan.Expr, len(spec.keys), len(spec.keys)+1)
-	for i, key := range spec.keys {
-		if conditions[i], err = im.joinKey(key, left, right); err != nil {
-			return relation{}, withinItem("keys", i, err)
+	var sides [2]relation
+	load := func(side int) (err error) {
+		sides[side], err = im.input([]string{"left", "right"}[side], []*pb.Rel{rel.GetLeft(), rel.GetRight()}[side], keepNone)
+		return err
+	}
+	for side := range sides {
+		if err := load(side); err != nil {
+			return relation{}, err
 		}
 	}
-	if spec.on != nil {
-		on, err := im.scope(joined).expression(spec.on)
-		if err != nil {
-			return relation{}, within("expression", err)
-		}
-		conditions = append(conditions, on)
+	condition, err := im.joinCondition(spec, sides[0], sides[1])
+	if err != nil {
+		return relation{}, err
 	}
+	kept, other := 0, 1
 	if how.mirrored {
-		left, right = right, left
+		kept, other = 1, 0
 	}
-	if how.kind == plan.Semi || how.kind == plan.Anti {
-		joined.fields = left.fields
+	joined := relation{fields: slices.Concat(sides[0].fields, sides[1].fields)}
+	switch how.kind {
+	case plan.Mark:
+		joined, err = im.markJoin(sides[kept], sides[other].node, condition, func() (plan.Node, plan.Expr, error) {
+			if err := load(other); err != nil {
+				return nil, nil, err
+			}
+			again, err := im.joinCondition(spec, sides[0], sides[1])
+			return sides[other].node, again, err
+		})
+	case plan.Semi, plan.Anti:
+		joined.fields = sides[kept].fields
+		fallthrough
+	default:
+		joined.node, err = im.binder.Join(how.kind, sides[kept].node, sides[other].node, condition)
 	}
-	if how.kind == plan.Mark {
-		if im.producer != producer && !im.fromDataFusion() {
-			return relation{}, unsupported("the join type " + spec.kind)
-		}
-		mark := plan.NewColumn("", im.name("mark"), arrow.FixedWidthTypes.Boolean)
-		condition, err := plan.And(conditions...)
-		if joined.fields = append(slices.Clip(left.fields), mark); err == nil {
-			joined.node, err = plan.NewMarkJoin(left.node, right.node, condition, mark)
-		}
-		return joined, err
-	}
-	if joined.node, err = new(builder).join(how.kind, left.node, right.node, conditions); err != nil || spec.after == nil {
+	if err != nil || spec.after == nil {
 		return joined, err
 	}
 	joined, err = im.filter(joined, spec.after)
 	return joined, within("post_join_filter", err)
+}
+
+func (im *importer) joinCondition(spec joinSpec, left, right relation) (_ plan.Expr, err error) {
+	conditions := make([]plan.Expr, len(spec.keys), len(spec.keys)+1)
+	for i, key := range spec.keys {
+		if conditions[i], err = im.joinKey(key, left, right); err != nil {
+			return nil, withinItem("keys", i, err)
+		}
+	}
+	if spec.on != nil {
+		on, err := im.scope(relation{fields: slices.Concat(left.fields, right.fields)}).expression(spec.on)
+		if err != nil {
+			return nil, within("expression", err)
+		}
+		conditions = append(conditions, on)
+	}
+	return plan.And(conditions...)
+}
+
+// markJoin appends a mark that is true if the condition is true for some row, and else null if it is null for some.
+// again imports the other side and the condition once more, with new columns.
+func (im *importer) markJoin(kept relation, other plan.Node, condition plan.Expr, again func() (plan.Node, plan.Expr, error)) (relation, error) {
+	var operands []plan.Expr
+	var compared []plan.Projection
+	var rest []plan.Expr
+	for _, c := range plan.Conjuncts(condition) {
+		if key, ok := scalar.KeyOf(c, kept.node.Columns(), other.Columns()); ok && !key.NullsMatch {
+			operands, compared = append(operands, key.Left), append(compared, plan.As(key.Right, im.name("key")))
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	// DataFusion's mark is never null, and an export of ours reads a null one as false.
+	twoValued := im.fromDataFusion() || im.producer == producer
+	var b builder
+	if !twoValued && operands != nil && !slices.ContainsFunc(rest, mayBeNull) {
+		// This is "in", whose nulls the binder finds by hashing.
+		rows, err := im.binder.Filter(other, b.keep(plan.And(rest...)))
+		if err == nil {
+			rows, err = im.binder.Project(rows, compared...)
+		}
+		if err != nil {
+			return relation{}, err
+		}
+		if mark := b.keep(im.binder.Any(plan.OpEqual, operands, rows)); b.err == nil {
+			return im.computed(kept.node, append(kept.exprs(), mark))
+		}
+		return relation{}, b.err
+	}
+	found := plan.NewColumn("", im.name("mark"), arrow.FixedWidthTypes.Boolean)
+	node, err := im.binder.MarkJoin(kept.node, other, condition, found)
+	if err != nil || twoValued || !mayBeNull(condition) {
+		return relation{node: node, fields: append(slices.Clip(kept.fields), found)}, err
+	}
+	if other, condition, err = again(); err != nil {
+		return relation{}, err
+	}
+	possible := plan.NewColumn("", im.name("mark"), found.Type())
+	if node, err = im.binder.MarkJoin(node, other, b.call(plan.OpCoalesce, condition, boolean(true)), possible); err != nil {
+		return relation{}, err
+	}
+	if mark := b.call(plan.OpOr, found, b.call(plan.OpAnd, possible, null(found.Type()))); b.err == nil {
+		return im.computed(node, append(kept.exprs(), mark))
+	}
+	return relation{}, b.err
+}
+
+// mayBeNull is false for the conditions whose form shows that they are true or false.
+func mayBeNull(condition plan.Expr) bool {
+	switch c := condition.(type) {
+	case *plan.Literal:
+		return c.Value().IsNull()
+	case *plan.Call:
+		if op := c.Op(); op == plan.OpAnd || op == plan.OpOr || op == plan.OpNot {
+			return slices.ContainsFunc(c.Args(), mayBeNull)
+		}
+		return c.Op() != plan.OpIsNull && c.Op() != plan.OpNotDistinct
+	}
+	return true
 }
 
 func (im *importer) joinKey(key *pb.ComparisonJoinKey, left, right relation) (plan.Expr, error) {
@@ -130,115 +204,4 @@ func (im *importer) joinKey(key *pb.ComparisonJoinKey, left, right relation) (pl
 		return nil, within("right", err)
 	}
 	return plan.NewCall(op, l, r)
-}
-
-// conjuncts appends the parts of a filter's condition, except the IN and EXISTS subqueries, which become joins.
-func (s *scope) conjuncts(e *pb.Expression, found []plan.Expr) (_ []plan.Expr, err error) {
-	name, operands := s.connective(e)
-	if name == "and" {
-		for i, operand := range operands {
-			if found, err = s.conjuncts(operand, found); err != nil {
-				return nil, within("and", withinItem("arguments", i, err))
-			}
-		}
-		return found, nil
-	}
-	kind, subquery := plan.Semi, e.GetSubquery()
-	if name == "not" && len(operands) == 1 {
-		kind, subquery = plan.Anti, operands[0].GetSubquery()
-	}
-	if subquery.GetInPredicate() != nil || subquery.GetSetPredicate().GetPredicateOp() == pb.Expression_Subquery_SetPredicate_PREDICATE_OP_EXISTS {
-		return found, within("subquery", s.joinSubquery(kind, subquery))
-	}
-	condition, err := s.expression(e)
-	return append(found, condition), err
-}
-
-// connective returns the name and operands of a plain call.
-func (s *scope) connective(e *pb.Expression) (name string, operands []*pb.Expression) {
-	call := e.GetScalarFunction()
-	if call == nil || len(call.GetOptions()) > 0 || checkKnown(call) != nil || s.im.functions[call.GetFunctionReference()].urn == plannerURN {
-		return "", nil
-	}
-	for _, argument := range call.GetArguments() {
-		operands = append(operands, argument.GetValue())
-	}
-	if len(operands) == 0 {
-		return "", nil
-	}
-	return s.im.functions[call.GetFunctionReference()].name, operands
-}
-
-// subqueryInput imports the relation of any kind of subquery.
-func (im *importer) subqueryInput(q *pb.Expression_Subquery) (relation, error) {
-	name, _ := variant(q)
-	for _, rel := range []*pb.Rel{q.GetScalar().GetInput(), q.GetInPredicate().GetHaystack(), q.GetSetPredicate().GetTuples(), q.GetSetComparison().GetRight()} {
-		if rel != nil {
-			return im.input(name, rel, keepNone)
-		}
-	}
-	return relation{}, errors.New("the subquery has no relation")
-}
-
-func (s *scope) joinSubquery(kind plan.JoinKind, q *pb.Expression_Subquery) error {
-	inner, err := s.im.subqueryInput(q)
-	if err != nil {
-		return err
-	}
-	needles, err := s.expressions("needles", q.GetInPredicate().GetNeedles())
-	if err != nil {
-		return err
-	}
-	if q.GetInPredicate() != nil && len(needles) != len(inner.fields) {
-		return fmt.Errorf("an IN subquery gives %d fields for %d values", len(inner.fields), len(needles))
-	}
-	var b builder
-	conditions := make([]plan.Expr, len(needles))
-	for i, needle := range needles {
-		// NOT IN is true only if every row is known to differ.
-		if conditions[i] = b.call(plan.OpEqual, needle, inner.fields[i]); kind == plan.Anti {
-			conditions[i] = b.call(plan.OpCoalesce, conditions[i], boolean(true))
-		}
-	}
-	s.node, err = b.join(kind, s.node, inner.node, conditions)
-	return err
-}
-
-// scalarSubquery joins the one row of a subquery to every row of the scope.
-func (s *scope) scalarSubquery(q *pb.Expression_Subquery) (plan.Expr, error) {
-	inner, err := s.im.subqueryInput(q)
-	switch {
-	case err != nil:
-		return nil, err
-	case q.GetScalar() == nil:
-		return nil, unsupported("a subquery that is not a scalar, nor an IN or EXISTS that a filter requires,")
-	case s.node == nil:
-		return nil, unsupported("a subquery in this place")
-	case len(inner.fields) != 1 || !atMostOneRow(inner.node):
-		return nil, unsupported("a scalar subquery that is not known to give one value")
-	}
-	kind := plan.Left
-	if exactlyOneRow(inner.node) {
-		kind = plan.Inner
-	}
-	s.node, err = plan.NewJoin(kind, s.node, inner.node, nil)
-	return inner.fields[0], err
-}
-
-func exactlyOneRow(n plan.Node) bool {
-	if p, ok := n.(*plan.Project); ok {
-		return exactlyOneRow(p.Input())
-	}
-	a, ok := n.(*plan.Aggregate)
-	return ok && len(a.Keys()) == 0
-}
-
-func atMostOneRow(n plan.Node) bool {
-	switch n := n.(type) {
-	case *plan.Limit:
-		return n.Count() <= 1 || atMostOneRow(n.Input())
-	case *plan.Project, *plan.Filter, *plan.Sort:
-		return atMostOneRow(n.Inputs()[0])
-	}
-	return exactlyOneRow(n)
 }

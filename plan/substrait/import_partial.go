@@ -3,6 +3,8 @@ package substrait
 import (
 	"slices"
 
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -29,7 +31,7 @@ func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {
 			return relation{}, err
 		}
 	}
-	united, err := union(operands)
+	united, err := im.combine(pb.SetRel_SET_OP_UNION_ALL, operands)
 	if err != nil {
 		return relation{}, err
 	}

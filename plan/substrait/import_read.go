@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
 
 // read ignores a best-effort filter, as any reader may.
@@ -107,7 +108,7 @@ func (im *importer) scan(table *plan.Table, wanted []arrow.Field) (relation, err
 			return relation{}, fmt.Errorf("table %s: %w", text.Quote(table.Name()), err)
 		}
 	}
-	if source, ok := table.Source().(*values); ok && len(source.rows) == 0 {
+	if source, ok := table.Source().(*bind.Constants); ok && len(source.Rows) == 0 {
 		return im.computed(plan.NewEmpty(columns...), exprs)
 	}
 	return im.computed(scan, exprs)

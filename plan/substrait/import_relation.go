@@ -13,6 +13,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
 
 // placement says which exchanges can be seen from above. The rest are left out, for the optimizer to choose afresh.
@@ -40,6 +41,9 @@ func (im *importer) relation(rel *pb.Rel, keep placement) (relation, error) {
 	defer func() { im.depth -= 2 }()
 	name, body := variant(rel)
 	r, err := im.body(rel, keep)
+	if len(im.enclosing) == 0 {
+		im.binder = bind.Binder{} // every subquery is joined, and the binder's limit is for each relation's own
+	}
 	if body == nil {
 		return r, err
 	}
@@ -130,15 +134,10 @@ func (im *importer) placementUnder(keep placement, exprs ...*pb.Expression) plac
 
 func (im *importer) filter(input relation, condition *pb.Expression) (relation, error) {
 	s := im.scope(input)
-	conditions, err := s.conjuncts(condition, nil)
-	if err != nil || len(conditions) == 0 {
-		return s.relation, err
+	test, err := s.expression(condition)
+	if err == nil {
+		s.node, err = im.binder.Filter(s.node, test)
 	}
-	all, err := plan.And(conditions...)
-	if err != nil {
-		return relation{}, err
-	}
-	s.node, err = plan.NewFilter(s.node, all)
 	return s.relation, err
 }
 
@@ -152,6 +151,7 @@ func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error
 	if err != nil {
 		return relation{}, err
 	}
+	im.sets.noteEmit(rel.GetCommon().GetEmit().GetOutputMapping(), len(input.fields), len(exprs))
 	if !im.replaces {
 		exprs = append(input.exprs(), exprs...)
 	}
@@ -160,25 +160,21 @@ func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error
 
 // computed returns the relation whose fields are exprs, adding a project only if one is not yet a column.
 func (im *importer) computed(node plan.Node, exprs []plan.Expr) (relation, error) {
-	fields := make([]*plan.Column, len(exprs))
-	for i, e := range exprs {
-		fields[i], _ = e.(*plan.Column)
-	}
-	if !slices.Contains(fields, nil) {
+	projections, fields := im.projections(node, exprs)
+	if !slices.ContainsFunc(projections, func(p plan.Projection) bool { return p.Expr != plan.Expr(p.Column) }) {
 		return relation{node: node, fields: fields}, nil
 	}
-	projections, fields := im.projections(exprs)
-	project, err := plan.NewProject(node, projections...)
+	project, err := im.binder.Project(node, projections...)
 	return relation{node: project, fields: fields}, err
 }
 
-// projections defines a column for each expression, passing on each that is one already, once.
-func (im *importer) projections(exprs []plan.Expr) (projections []plan.Projection, fields []*plan.Column) {
+// projections defines a column for each expression, passing on once each that is a column of the input.
+func (im *importer) projections(input plan.Node, exprs []plan.Expr) (projections []plan.Projection, fields []*plan.Column) {
 	projections, fields = make([]plan.Projection, 0, len(exprs)), make([]*plan.Column, 0, len(exprs))
-	passed := make(map[*plan.Column]bool, len(exprs))
+	passed, own := make(map[*plan.Column]bool, len(exprs)), positionsOf(input.Columns())
 	for _, e := range exprs {
-		c, ok := e.(*plan.Column)
-		if !ok {
+		c, _ := e.(*plan.Column)
+		if _, ok := own[c]; !ok {
 			c = plan.NewColumn("", im.name("expr"), e.Type())
 		}
 		if !passed[c] {
@@ -206,7 +202,7 @@ func (im *importer) fetch(rel *pb.FetchRel) (relation, error) {
 	} else if offsetErr != nil {
 		return relation{}, within("offset_expr", offsetErr)
 	}
-	r.node, err = plan.NewLimit(r.node, count, offset)
+	r.node, err = im.binder.Limit(r.node, count, offset)
 	return r, err
 }
 
@@ -237,79 +233,7 @@ func (im *importer) sort(rel *pb.SortRel) (relation, error) {
 	s := im.scope(input)
 	keys, err := s.sortKeys(rel.GetSorts())
 	if err == nil && len(keys) > 0 {
-		s.node, err = plan.NewSort(s.node, keys...)
+		s.node, err = im.binder.Sort(s.node, keys...)
 	}
 	return s.relation, err
-}
-
-func (im *importer) set(rel *pb.SetRel) (r relation, err error) {
-	inputs := make([]relation, len(rel.GetInputs()))
-	for i, input := range rel.GetInputs() {
-		if inputs[i], err = im.relation(input, keepNone); err == nil && inputs[i].partial && rel.GetOp() != pb.SetRel_SET_OP_UNION_ALL {
-			err = errUnfinished
-		}
-		if err != nil {
-			return relation{}, withinItem("inputs", i, err)
-		}
-	}
-	if slices.ContainsFunc(inputs, func(input relation) bool { return input.partial }) {
-		return im.unionOfPartials(inputs)
-	}
-	if len(inputs) == 0 {
-		return relation{}, errors.New("a set operation has no input")
-	}
-	switch op := rel.GetOp(); op {
-	case pb.SetRel_SET_OP_UNION_ALL:
-		return union(inputs)
-	case pb.SetRel_SET_OP_UNION_DISTINCT:
-		r, err = union(inputs)
-	case pb.SetRel_SET_OP_MINUS_PRIMARY:
-		r, err = matching(plan.Anti, inputs[0], inputs[1:]...)
-	case pb.SetRel_SET_OP_INTERSECTION_MULTISET:
-		r, err = matching(plan.Semi, inputs[0], inputs[1:]...)
-	case pb.SetRel_SET_OP_INTERSECTION_PRIMARY:
-		if r, err = union(inputs[1:]); err == nil {
-			r, err = matching(plan.Semi, inputs[0], r)
-		}
-	default:
-		err = unsupported("the set operation " + op.String())
-	}
-	if err != nil {
-		return relation{}, err
-	}
-	keys, _ := im.projections(r.exprs())
-	r.node, err = plan.NewAggregate(r.node, keys)
-	return r, err
-}
-
-func union(inputs []relation) (_ relation, err error) {
-	nodes := make([]plan.Node, len(inputs))
-	for i, input := range inputs {
-		if nodes[i], err = input.exactly(input.exprs(), nil); err != nil {
-			return relation{}, err
-		}
-	}
-	u, err := plan.NewUnion(nodes...)
-	if err != nil {
-		return relation{}, err
-	}
-	return relation{node: u, fields: u.Columns()}, nil
-}
-
-// matching keeps the rows of r that each of the others has, or that none has. A null matches a null.
-func matching(kind plan.JoinKind, r relation, others ...relation) (_ relation, err error) {
-	for _, other := range others {
-		if len(other.fields) != len(r.fields) {
-			return relation{}, fmt.Errorf("the inputs of a set operation have %d and %d fields", len(r.fields), len(other.fields))
-		}
-		var b builder
-		conditions := make([]plan.Expr, len(r.fields))
-		for i := range conditions {
-			conditions[i] = b.call(plan.OpNotDistinct, r.fields[i], other.fields[i])
-		}
-		if r.node, err = b.join(kind, r.node, other.node, conditions); err != nil {
-			return relation{}, err
-		}
-	}
-	return r, nil
 }

@@ -133,13 +133,12 @@ func TestOtherProducers(t *testing.T) {
 	}
 }
 
-const outerField = `{"selection": {"directReference": {"structField": {}}, "outerReference": {"stepsOut": 1}}}`
-
 // refused maps a part of the error to a relation.
 var refused = map[string]string{
-	"a correlated subquery, with an outer reference, is not supported, at root.filter.condition.subquery.set_predicate.filter.condition.equal.arguments[1]": keysWhere(
-		`{"subquery": {"setPredicate": {"predicateOp": "PREDICATE_OP_EXISTS", "tuples": ` + keysWhere(`@equal($0;`+outerField+`)`) + `}}}`),
-	"scalar subquery that is not known to give one value":                      valueOf(`{"subquery": {"scalar": {"input": ` + valuesOfV + `}}}`),
+	"steps out of 2 subqueries, and is within 1, at root.filter.condition.subquery.set_predicate.filter.condition.equal.arguments[1]": keysWhere(
+		`{"subquery": {"setPredicate": {"predicateOp": "PREDICATE_OP_EXISTS", "tuples": ` + keysWhere(`@equal($0;`+outer(2, 0)+`)`) + `}}}`),
+	"the subquery has 3 columns": valueOf(scalarOf("READ")),
+	"a subquery in this place":   `{"fetch": {"input": READ, "countExpr": ` + scalarOf(valuesOfV) + `}}`,
 	`the function "zeta" of 1 argument is not supported, at root.project.expr`: valueOf(`@zeta:i64($0)`),
 	`the option "overflow" = "SATURATE" of "add"`:                              valueOf(`{"scalarFunction": {#add($0;$0), "options": [{"name": "overflow", "preference": ["SATURATE"]}]}}`),
 	`the part "ISO_WEEK"`:                                  valueOf(`@extract("ISO_WEEK";{"literal": {"date": 0}})`),
@@ -149,9 +148,9 @@ var refused = map[string]string{
 	"the type variation 7":                                 valueOf(`{"literal": {"i8": 1, "typeVariationReference": 7}}`),
 	"field 9 is out of range":                              valueOf(`$9`),
 	"no function with anchor 99":                           valueOf(`{"scalarFunction": {"functionReference": 99}}`),
-	"the join type JOIN_TYPE_LEFT_MARK":                    joined("join", `"type": "JOIN_TYPE_LEFT_MARK"`),
+	"the join type JOIN_TYPE_UNSPECIFIED":                  joined("join", `"type": "JOIN_TYPE_UNSPECIFIED"`),
 	`unknown field "residualExpression"`:                   joined("hashJoin", `"type": "JOIN_TYPE_INNER", "residualExpression": $0, `+keyPair),
-	"SET_OP_MINUS_PRIMARY_ALL":                             `{"set": {"op": "SET_OP_MINUS_PRIMARY_ALL", "inputs": [READ, READ]}}`,
+	"SET_OP_UNSPECIFIED":                                   `{"set": {"op": "SET_OP_UNSPECIFIED", "inputs": [READ, READ]}}`,
 	"the expand relation is not supported, at root.expand": `{"expand": {"input": READ}}`,
 	"a partial aggregate":                                  `{"aggregate": {"input": READ, "measures": [{"measure": {#avg($0), "phase": "AGGREGATION_PHASE_INITIAL_TO_INTERMEDIATE"}}]}}`,
 	"with no partial aggregate below it":                   `{"aggregate": {"input": READ, "measures": [{"measure": {#count($0), "phase": "AGGREGATION_PHASE_INTERMEDIATE_TO_RESULT"}}]}}`,

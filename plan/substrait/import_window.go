@@ -115,6 +115,6 @@ func (s *scope) addWindow(partitionBy []plan.Expr, orderBy []plan.SortKey, m pla
 			}
 		}
 	}
-	s.node, err = plan.NewWindow(s.node, partitionBy, orderBy, m)
+	s.node, err = s.im.binder.Window(s.node, partitionBy, orderBy, m)
 	return err
 }
