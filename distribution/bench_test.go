@@ -60,3 +60,56 @@ func BenchmarkRatiosEnforce(b *testing.B) {
 		}
 	}
 }
+
+// clique joins n tables of different sizes and layouts, each on all of those before it.
+func clique(tb testing.TB, n int) plan.Node {
+	var script strings.Builder
+	for i := range n {
+		fmt.Fprintf(&script, "table t%d (k int64, v int64) partitioned by hash(k) into %d rows %d;\n", i, 2+i%7, 1000*(1+i))
+	}
+	s := sessionWith(tb, script.String())
+	var root plan.Node
+	var keys []plan.Expr
+	for i := range n {
+		scan := must(s.Logical(fmt.Sprintf("scan t%d", i)))
+		var equalities []plan.Expr
+		for _, earlier := range keys {
+			equalities = append(equalities, must(plan.NewCall(plan.OpEqual, earlier, scan.Columns()[0])))
+		}
+		if keys = append(keys, scan.Columns()[0]); root == nil {
+			root = scan
+		} else {
+			root = must(plan.NewJoin(plan.Inner, root, scan, must(plan.And(equalities...))))
+		}
+	}
+	return root
+}
+
+func TestACliqueIsJoinedOnOneKeyAtEachStep(t *testing.T) {
+	joins := 0
+	for node := range plan.Walk(must(rules.Optimize(t.Context(), clique(t, 70), fourWide))) {
+		if j, ok := node.(*plan.HashJoin); ok {
+			if joins++; len(j.Spec().Keys) != 1 || j.Spec().Residual != nil {
+				t.Fatalf("got %v", j)
+			}
+		}
+	}
+	if joins != 69 {
+		t.Errorf("got %d joins of 70 tables", joins)
+	}
+}
+
+// BenchmarkRatiosClique reports the time to optimize a 300-table clique, and its ratio to that of 100 tables, which have a ninth of the conditions.
+func BenchmarkRatiosClique(b *testing.B) {
+	timed := func(root plan.Node) float64 {
+		start := time.Now()
+		must(rules.Optimize(b.Context(), root, fourWide))
+		return time.Since(start).Seconds()
+	}
+	small, large := clique(b, 100), clique(b, 300)
+	for b.Loop() {
+		base, took := timed(small), timed(large)
+		b.ReportMetric(took, "s/300-clique")
+		b.ReportMetric(took/base, "x/100-clique")
+	}
+}
