@@ -181,7 +181,8 @@ func (r *Relation) measure(m plan.Measure, groups float64) *Column {
 	mean, variance, ok := argument.shape.moments()
 	switch {
 	case m.Func == plan.Min || m.Func == plan.Max:
-		return newColumn(out.id, argument.shape, 0, argument.Width)
+		out = newColumn(out.id, argument.shape, 0, argument.Width)
+		out.extremeOf, out.groupSize = argument.id, size
 	case m.Func == plan.Sum && ok:
 		out.shape.mean, out.shape.deviation = size*mean, math.Sqrt(size*variance+(size-1)*mean*mean)
 	case m.Func == plan.Avg && ok:

@@ -31,6 +31,17 @@ type Column struct {
 	// located is set when Min and Max come from the rows that were left after the cuts.
 	located bool
 	origins []origin
+	// A min or a max is the extreme of the column with this id, among groups of this size.
+	extremeOf fingerprint
+	groupSize float64
+}
+
+// extremeAmong returns the size of the groups of which c is the min or max of other, or 0.
+func (c *Column) extremeAmong(other *Column) float64 {
+	if c.extremeOf != other.id {
+		return 0
+	}
+	return c.groupSize
 }
 
 // A cut is a cause that left a random share of a column's values.

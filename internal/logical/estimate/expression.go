@@ -59,6 +59,8 @@ func (r *Relation) call(call *plan.Call) *Column {
 		distinct = r.Rows
 	}
 	switch op, args := call.Op(), call.Args(); {
+	case op == plan.OpIsNull && r.Column(args[0]).NullShare == 0 && r.Column(args[0]).Known():
+		low, high = layout.Bool(false), layout.Bool(false)
 	case partBounds[op] != [2]int64{}:
 		low, high = layout.Int(partBounds[op][0]), layout.Int(partBounds[op][1])
 	case op == plan.OpModulo && isLiteral(args[1]):

@@ -24,12 +24,18 @@ type keyColumn struct {
 func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 	m := match{in: [2]*Relation{left, right}, selectivity: 1, matched: [2]float64{1, 1}, keys: map[*plan.Column]keyColumn{}, measured: len(keys) > 0}
 	var columns [2][]*Column
+	strictest := 1.0
 	for _, key := range keys {
 		a, b := left.Column(key.Left), right.Column(key.Right)
 		if sharesOrigin(a, columns[0]) && sharesOrigin(b, columns[1]) {
 			continue // it follows from an earlier key
 		}
+		if size := max(a.extremeAmong(b), b.extremeAmong(a)); size > 0 { // one row of each group has its least value
+			m.selectivity /= size
+			continue
+		}
 		e := equate([]*Column{a, b}, key.NullsMatch)
+		strictest = min(strictest, e.selectivity)
 		m.selectivity, m.measured = m.selectivity*e.selectivity, m.measured && min(a.shape.knowledge, b.shape.knowledge) == measured
 		columns[0], columns[1] = append(columns[0], a), append(columns[1], b)
 		for side, expr := range [2]plan.Expr{key.Left, key.Right} {
@@ -40,7 +46,7 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 		}
 	}
 	if len(columns[0]) > 1 {
-		m.selectivity = min(max(m.selectivity*dependence(columns[0], columns[1]), 1/mostRows), 1)
+		m.selectivity = min(max(m.selectivity*dependence(columns[0], columns[1]), 1/mostRows), strictest)
 	}
 	// A row cannot match more often than there are pairs. With several keys, only the other side's distinct rows count.
 	for side := range 2 {
@@ -192,7 +198,7 @@ func (m match) leftOnly(spec plan.JoinSpec, matched float64, id fingerprint) *Re
 			return left.find(c)
 		})
 	}
-	out.widths = m.in[:1]
+	out.widths, out.sample = m.in[:1], left.sample.thin()
 	return out
 }
 

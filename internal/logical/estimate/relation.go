@@ -98,12 +98,14 @@ func (r *Relation) appended(rows float64, columns []*plan.Column) *Relation {
 
 // Project returns the rows with other columns.
 func (r *Relation) Project(projections []plan.Projection) *Relation {
-	return newRelation(r.Rows, r.id, func(c *plan.Column) *Column {
+	out := newRelation(r.Rows, r.id, func(c *plan.Column) *Column {
 		if i := slices.IndexFunc(projections, func(p plan.Projection) bool { return p.Column == c }); i >= 0 {
 			return r.Column(projections[i].Expr)
 		}
 		return nil
 	})
+	out.sample = r.sample
+	return out
 }
 
 // Limit returns at most so many of the rows.
@@ -113,7 +115,7 @@ func (r *Relation) Limit(rows float64) *Relation {
 	}
 	id := r.id.with(fingerprintOf(rows))
 	out := newRelation(rows, id, func(c *plan.Column) *Column { return r.find(c).thinned(r.Rows, rows/r.Rows, id) })
-	out.widths = []*Relation{r}
+	out.widths, out.sample = []*Relation{r}, r.sample.thin()
 	return out
 }
 

@@ -20,6 +20,18 @@ type sample struct {
 	whole   bool
 	// passed lists the rows that the filters so far have left. It is nil before any.
 	passed []int32
+	// thinned is set once a join or a limit has dropped rows that the sample still has.
+	thinned bool
+}
+
+// thin returns the sample for a random part of its relation's rows.
+func (s *sample) thin() *sample {
+	if s == nil {
+		return nil
+	}
+	out := *s
+	out.thinned = true
+	return &out
 }
 
 // enoughRows is how many rows of a sample must pass for their share to be trusted over a formula's.
@@ -46,7 +58,7 @@ func (s *sample) filter(condition plan.Expr, formula float64) (float64, *sample)
 			return !found
 		})
 	}
-	hits, left := float64(len(passed)), &sample{s.batch, s.columns, s.whole, passed}
+	hits, left := float64(len(passed)), &sample{s.batch, s.columns, s.whole, passed, s.thinned}
 	switch {
 	case tried == 0:
 		return formula, left
@@ -71,7 +83,11 @@ const mostLooks = 2048
 
 // values returns a column's values, other than null, in the rows that passed or in an even choice of them.
 func (s *sample) values(column *plan.Column) (values []layout.Value) {
-	array := s.batch.Column(slices.Index(s.columns, column))
+	position := slices.Index(s.columns, column)
+	if position < 0 {
+		return nil
+	}
+	array := s.batch.Column(position)
 	looks := min(len(s.passed), mostLooks)
 	for i := range looks {
 		if v := eval.ValueAt(array, int(s.passed[i*(len(s.passed)-1)/max(looks-1, 1)])); !v.IsNull() {
@@ -96,7 +112,7 @@ func (s *sample) locate(column *plan.Column, c *Column, own, share float64) (*Co
 	seen.Null = true
 	// A few random rows span less than their column does, and that means nothing.
 	narrow, kept := c.within(seen)
-	if kept > 0.5 || len(values) < 3 && !s.whole {
+	if kept == 0 || kept > 0.5 || len(values) < 3 && !s.whole {
 		return c, own
 	}
 	return narrow, max(own*kept, share)
@@ -104,7 +120,7 @@ func (s *sample) locate(column *plan.Column, c *Column, own, share float64) (*Co
 
 // count sets a column's distinct count, if the sample is the whole table and few rows passed.
 func (s *sample) count(column *plan.Column, c *Column, cause fingerprint) *Column {
-	if s == nil || !s.whole || len(s.passed) > mostLooks || arrow.IsNested(column.Type().ID()) {
+	if s == nil || !s.whole || s.thinned || len(s.passed) > mostLooks || !slices.Contains(s.columns, column) || arrow.IsNested(column.Type().ID()) {
 		return c
 	}
 	seen := map[layout.Value]struct{}{}

@@ -52,11 +52,11 @@ func (t *table) column(position int) *Column {
 	}
 	c := t.Columns()[position]
 	stated := t.Statistics().Columns[c.Name()]
-	distinct, k := t.rows*(1-stated.NullShare), unknown
+	distinct, k := t.rows, unknown
 	if stated.Distinct > 0 {
-		distinct, k = min(distinct, float64(stated.Distinct)), measured
+		distinct, k = min(t.rows*(1-stated.NullShare), float64(stated.Distinct)), measured
 	} else if slices.ContainsFunc(t.UniqueKeys(), func(key []*plan.Column) bool { return len(key) == 1 && key[0] == c }) {
-		k = measured
+		distinct, k = t.rows*(1-stated.NullShare), measured
 	}
 	low, high := stated.Min, stated.Max
 	if n := len(stated.Histogram); n >= 2 {

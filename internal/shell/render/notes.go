@@ -61,7 +61,7 @@ func (e Explanation) assumptions(tables []*plan.Table) (notes []string) {
 		return !known
 	})
 	claims := func(t *plan.Table) bool {
-		return len(t.Partitioning().Keys) > 0 || len(t.Order()) > 0 || len(t.UniqueKeys()) > 0
+		return len(t.Partitioning().Keys) > 0 || len(t.Order()) > 0
 	}
 	note("Not checked: the declared layout of %s, for want of data.", func(t *plan.Table) bool { return claims(t) && t.Source() == nil })
 	unchecked := func(t *plan.Table) bool { return claims(t) && t.Source() != nil && e.Checked != nil && !e.Checked(t) }
@@ -70,6 +70,7 @@ func (e Explanation) assumptions(tables []*plan.Table) (notes []string) {
 	} else {
 		note("Not checked yet: the declared layout of %s. The first query to run checks it.", unchecked)
 	}
+	note("Not checked: the unique keys of %s.", func(t *plan.Table) bool { return len(t.UniqueKeys()) > 0 && (t.Source() == nil || e.ChecksOff) })
 	return notes
 }
 
