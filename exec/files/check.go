@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -22,7 +21,10 @@ func (s *Source) CheckLayout(ctx context.Context, table *plan.Table) error {
 		return err
 	}
 	for _, f := range s.dataset.files {
-		if err := f.unchanged(os.Stat(f.absolute)); err != nil {
+		if f.listing != nil {
+			continue // it may never be read
+		}
+		if err := f.object.Unchanged(); err != nil {
 			return f.blame(err)
 		}
 	}
@@ -34,6 +36,9 @@ func (s *Source) CheckLayout(ctx context.Context, table *plan.Table) error {
 		return err
 	}
 	err = inParallel(ctx, len(s.partitions), func(p int) error {
+		if !slices.ContainsFunc(s.partitions[p], func(at span) bool { return !statisticsProve(table, p, at) }) {
+			return nil
+		}
 		rows, err := claims.Partition(memory.DefaultAllocator, p)
 		for _, at := range s.partitions[p] {
 			if err == nil && !statisticsProve(table, p, at) {
@@ -62,7 +67,7 @@ func (s *Source) Checked(table *plan.Table) bool {
 }
 
 // statisticsProve reports whether a span is known to keep every claim without being read.
-// Statistics say nothing of order, or of hashes.
+// Metadata says nothing of order, and of no hash but Iceberg's.
 func statisticsProve(table *plan.Table, partition int, at span) bool {
 	if len(table.Order()) > 0 {
 		return false
@@ -74,11 +79,28 @@ func statisticsProve(table *plan.Table, partition int, at span) bool {
 			}
 		}
 	}
-	l := table.Partitioning().Layout
-	if r, ok := l.(*layout.Range); ok {
-		k := keyedBy(table, table.Partitioning().SortKeys())
+	product, _ := table.Partitioning().Layout.(*layout.Product)
+	for i, field := range table.Partitioning().Fields() {
+		along := partition
+		if product != nil {
+			along = product.Coordinate(partition, i)
+		}
+		if !provesPlace(table, field, along, at) {
+			return false
+		}
+	}
+	return true
+}
+
+func provesPlace(table *plan.Table, p plan.Partitioning, partition int, at span) bool {
+	if r, ok := p.Layout.(*layout.Range); ok {
+		k := keyedBy(table, p.SortKeys())
 		extent, _ := k.statedExtent(at)
 		return k.fits(extent, r, partition)
 	}
-	return l.Keys() == 0 || l.Partitions() == 1
+	if len(p.Keys) == 0 || p.Layout.Partitions() == 1 {
+		return true
+	}
+	bucket, known := at.file.statedBucket(table, p)
+	return known && bucket == partition
 }

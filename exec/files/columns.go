@@ -6,21 +6,27 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/jsonfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/snapshot"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // binding is where a file keeps one of the table's columns.
 type binding struct {
+	// index is -1 for a column that the file does not store, and that is the constant in every row.
 	index          int
+	constant       layout.Value
 	stored, wanted arrow.DataType // both canonical
+	projection     projection
 }
 
 // names finds a column exactly, or else ignoring case where that leaves one.
@@ -82,8 +88,9 @@ func settleText(files []*file, declared *arrow.Schema) error {
 	})
 }
 
-// commonSchema returns the columns that all the files have, in the order of the first.
-func commonSchema(files []*file) (*arrow.Schema, error) {
+// commonSchema returns the columns of the files, in the order in which they first appear. Unless the table evolves,
+// every file must have them all: another is more likely a stray.
+func commonSchema(files []*file, evolves bool) (*arrow.Schema, error) {
 	first := files[0].data.Schema()
 	fields, firstNames := first.Fields(), namesOf(first)
 	typedBy := make([]*file, len(fields))
@@ -96,6 +103,10 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 		}
 		seen := make([]bool, len(fields))
 		for _, field := range f.data.Schema().Fields() {
+			if evolves && firstNames.find(field.Name) == nil {
+				fields, seen, typedBy = append(fields, arrow.Field{Name: field.Name, Type: arrow.Null, Nullable: true}), append(seen, false), append(typedBy, nil)
+				firstNames = namesOf(arrow.NewSchema(fields, nil))
+			}
 			found := firstNames.find(field.Name)
 			switch {
 			case len(found) == 0:
@@ -117,7 +128,7 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 			}
 		}
 		for i, ok := range seen {
-			if !ok {
+			if !ok && !evolves {
 				return nil, fmt.Errorf("%s has no column %q, which %s does; declare the columns to read", f.path, fields[i].Name, files[0].path)
 			}
 		}
@@ -125,31 +136,98 @@ func commonSchema(files []*file) (*arrow.Schema, error) {
 	return arrow.NewSchema(fields, nil), nil
 }
 
-// bind finds the table's columns in the file.
-func (f *file) bind(table *plan.Table) error {
-	schema := f.data.Schema()
-	own := namesOf(schema)
-	for _, c := range table.Columns() {
-		found := own.find(c.Name())
-		if len(found) == 0 {
-			return fmt.Errorf("it has no column %q; its columns are %s", c.Name(), listNames(schema))
+// bind finds the table's columns in each opened file.
+func (d *Dataset) bind() error {
+	for i, f := range d.files {
+		if i > 0 && f.data.Schema() == d.files[i-1].data.Schema() {
+			f.columns = slices.Clone(d.files[i-1].columns)
+		} else if err := d.bindFile(f); err != nil {
+			return f.blame(err)
 		}
-		if len(found) > 1 {
-			return fmt.Errorf("%d of its columns could be %q", len(found), c.Name())
+		for _, p := range f.partition {
+			f.columns[p.Column].constant = p.Min
 		}
-		stored, err := plan.CanonicalType(schema.Field(found[0]).Type)
-		if err != nil {
-			return fmt.Errorf("column %q: %w", c.Name(), err)
-		}
-		if schema.Field(found[0]).Type.ID() == arrow.DURATION && arrow.IsInteger(c.Type().ID()) {
-			stored = arrow.PrimitiveTypes.Int64 // the count of its own unit
-		}
-		if _, err := plan.NewCast(plan.NewColumn("", c.Name(), stored), c.Type()); err != nil || !sameFieldNames(stored, c.Type()) {
-			return fmt.Errorf("column %q is %s, which cannot be read as %s", c.Name(), plan.TypeName(stored), plan.TypeName(c.Type()))
-		}
-		f.columns = append(f.columns, binding{found[0], stored, c.Type()})
+		f.dropUnproven()
 	}
 	return nil
+}
+
+func (d *Dataset) bindFile(f *file) error {
+	schema := f.data.Schema()
+	own := namesOf(schema)
+	for i, c := range d.Columns() {
+		_, inFolder := f.constant(i)
+		if own.find(c.Name()) == nil && (inFolder || d.base.Schema().Field(i).Nullable && d.wasAdded(c.Name(), own)) {
+			f.columns = append(f.columns, binding{index: -1, wanted: c.Type()})
+			continue
+		}
+		index, err := findColumn(own, schema, c.Name())
+		if err != nil {
+			return err
+		}
+		b, err := bindField(index, schema.Field(index).Type, c, nil)
+		if err != nil {
+			return err
+		}
+		f.columns = append(f.columns, b)
+	}
+	return nil
+}
+
+// wasAdded reports whether another file has a column together with some of the given ones.
+// Otherwise the name is misspelt, or the file that lacks it is of another table.
+func (d *Dataset) wasAdded(name string, older names) bool {
+	if d.holders == nil {
+		d.holders = map[string]*arrow.Schema{}
+		for _, f := range d.files {
+			for i := range f.data.Schema().NumFields() {
+				d.holders[strings.ToLower(f.data.Schema().Field(i).Name)] = f.data.Schema()
+			}
+		}
+	}
+	newer := d.holders[strings.ToLower(name)]
+	return newer != nil && slices.ContainsFunc(newer.Fields(), func(f arrow.Field) bool { return older.find(f.Name) != nil })
+}
+
+func findColumn(own names, schema *arrow.Schema, name string) (int, error) {
+	found := own.find(name)
+	if len(found) == 0 {
+		return 0, fmt.Errorf("it has no column %q; its columns are %s", name, listNames(schema))
+	}
+	if len(found) > 1 {
+		return 0, fmt.Errorf("%d of its columns could be %q", len(found), name)
+	}
+	return found[0], nil
+}
+
+// bindField binds a column to a field of a file. A column of a snapshot also says how to find its parts.
+func bindField(index int, raw arrow.DataType, c *plan.Column, listed *snapshot.Column) (binding, error) {
+	stored, err := plan.CanonicalType(raw)
+	if err != nil {
+		return binding{}, fmt.Errorf("column %q: %w", c.Name(), err)
+	}
+	if raw.ID() == arrow.DURATION && arrow.IsInteger(c.Type().ID()) {
+		stored = arrow.PrimitiveTypes.Int64 // the count of its own unit
+	}
+	b := binding{index: index, stored: stored, wanted: c.Type(), projection: projectionOf(listed, raw, stored)}
+	return b, checkReadable(c, b.projection.typ)
+}
+
+func checkReadable(c *plan.Column, stored arrow.DataType) error {
+	if _, err := plan.NewCast(plan.NewColumn("", c.Name(), stored), c.Type()); err != nil || !sameFieldNames(stored, c.Type()) {
+		return fmt.Errorf("column %q is %s, which cannot be read as %s", c.Name(), plan.TypeName(stored), plan.TypeName(c.Type()))
+	}
+	return nil
+}
+
+// repeat returns a column that has one value in every row.
+func repeat(mem memory.Allocator, v layout.Value, t arrow.DataType, rows int) (arrow.Array, error) {
+	one, err := eval.ArrayOf(mem, t, []layout.Value{v})
+	if err != nil {
+		return nil, err
+	}
+	defer one.Release()
+	return column.Take(mem, one, make([]int32, rows)), nil
 }
 
 // sameFieldNames guards against a cast, which pairs the fields of structs by position whatever they are called.
@@ -176,6 +254,15 @@ func listNames(schema *arrow.Schema) string {
 // convert returns a file's column in the table's type.
 func (b binding) convert(mem memory.Allocator, read arrow.Array) (arrow.Array, error) {
 	stored, err := column.Convert(mem, read, b.stored)
+	if err == nil && b.projection.parts != nil {
+		defer stored.Release()
+		data, err := b.projection.apply(mem, stored.Data())
+		if err != nil {
+			return nil, err
+		}
+		defer data.Release()
+		stored, b.stored = array.MakeFromData(data), b.projection.typ
+	}
 	if err != nil || arrow.TypeEqual(b.stored, b.wanted) {
 		return stored, err
 	}

@@ -85,12 +85,8 @@ func (k keyed) readExtent(ctx context.Context, f *file) (layout.Bounds, error) {
 	if err != nil {
 		return noRows, err
 	}
-	ordinals := make([]int, len(used))
-	for i, c := range used {
-		ordinals[i] = slices.Index(k.table.Columns(), c)
-	}
 	extent := noRows
-	err = visitRows(ctx, k.table, f.whole(), ordinals, func(batch arrow.RecordBatch) error {
+	err = visitRows(ctx, k.table, f.whole(), ordinalsOf(k.table, used), func(batch arrow.RecordBatch) error {
 		columns, err := program.Eval(eval.Env{Allocator: memory.DefaultAllocator}, batch)
 		if err != nil {
 			return err

@@ -2,12 +2,11 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,6 +16,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/ipcfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/jsonfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/snapshot"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
 )
 
 // Format is a file format.
@@ -39,35 +40,32 @@ var extensions = map[string]Format{
 
 // file is one file as it was when it was opened.
 type file struct {
-	path     string // as the user gave it
-	absolute string
-	info     fs.FileInfo
-	format   Format
-	data     datafile.File
-	columns  []binding // for each column of the table
+	path    string // as the user gave it
+	store   *store.Store
+	object  store.Object
+	format  Format
+	data    datafile.File
+	columns []binding // for each column of the table
+	// partition is what the file's folders, or its table's metadata, say of the table's columns.
+	partition []snapshot.PartitionValue
+	// listing stands in for data and columns in a file that is opened only when it is read.
+	listing *listing
 }
 
-var errChanged = errors.New("it has changed since the table was declared; declare the table again")
-
 // identify takes a file's format from its first bytes, or else from its extension.
-func identify(path string) (*file, error) {
-	absolute, err := filepath.Abs(path)
+func (f *file) identify(ctx context.Context) error {
+	extension, _ := datafile.Extension(filepath.Base(f.path))
+	if f.format = extensions[extension]; f.format == Parquet && store.IsRemote(f.path) {
+		return nil // not worth a request
+	}
+	handle, err := f.store.Open(ctx, f.object)
 	if err != nil {
-		return nil, pathError(path, err)
+		return f.blame(err)
 	}
-	handle, err := os.Open(absolute)
-	if err != nil {
-		return nil, pathError(path, err)
-	}
-	defer closeRead(handle)
-	extension, _ := datafile.Extension(filepath.Base(path))
-	f := &file{path: path, absolute: absolute, format: extensions[extension]}
-	if f.info, err = handle.Stat(); err != nil {
-		return nil, f.blame(err)
-	}
+	defer handle.Close()
 	head := make([]byte, 8)
 	if _, err := handle.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, f.blame(err)
+		return f.blame(err)
 	}
 	switch {
 	case (bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PARE"))) && head[4] < ' ' && head[4] != '\t' && head[4] != '\n' && head[4] != '\r': // and not a column named PAR1
@@ -75,71 +73,52 @@ func identify(path string) (*file, error) {
 	case bytes.HasPrefix(head, []byte("ARROW1\x00")), bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
 		f.format = Arrow
 	case f.format == "":
-		return nil, fmt.Errorf("%s: it is not Parquet or Arrow IPC, and is not named as CSV or JSON lines are", path)
+		return fmt.Errorf("%s: it is not Parquet or Arrow IPC, and is not named as CSV or JSON lines are", f.path)
 	}
-	return f, nil
+	return nil
 }
 
-// closeRead closes a file that was only read, which cannot lose anything.
-func closeRead(handle *os.File) { _ = handle.Close() }
+func (f *file) blame(err error) error { return store.Blame(f.path, err) }
 
-func (f *file) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	if _, isSystem := errors.AsType[*fs.PathError](err); isSystem {
-		return pathError(f.path, err)
-	}
-	return fmt.Errorf("%s: %w", f.path, err)
-}
-
-// unchanged judges the result of a stat.
-func (f *file) unchanged(now fs.FileInfo, err error) error {
-	if err == nil && (!os.SameFile(now, f.info) || now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime())) {
-		return errChanged
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("it has been removed since the table was declared; declare the table again")
-	}
-	return err
-}
-
-// reopen opens the file, if it is still what it was.
-func (f *file) reopen() (*os.File, error) {
-	handle, err := os.Open(f.absolute)
-	if err != nil {
-		return nil, f.unchanged(nil, err)
-	}
-	if err := f.unchanged(handle.Stat()); err != nil {
-		closeRead(handle)
-		return nil, err
-	}
-	return handle, nil
-}
+// footerBytes is the first guess at a footer, where each read is a request.
+const footerBytes = 16 << 10
 
 func (f *file) open(ctx context.Context, csv CSVOptions, declared *arrow.Schema) (err error) {
 	defer func() { err = f.blame(err) }()
 	defer datafile.Recover(&err)
-	handle, err := f.reopen()
+	handle, err := f.store.Open(ctx, f.object)
 	if err != nil {
 		return err
 	}
-	defer closeRead(handle)
+	defer handle.Close()
+	expected := store.Range{Size: f.object.Size}
+	if f.format == Parquet {
+		expected = store.Range{Offset: f.object.Size - footerBytes, Size: footerBytes}
+	}
+	handle.Expect([]store.Range{expected})
 	switch f.format {
 	case Parquet:
-		f.data, err = parquetfile.Open(handle, f.info.Size())
+		f.data, err = parquetfile.Open(handle, f.object.Size)
 	case Arrow:
-		f.data, err = ipcfile.Open(handle, f.info.Size())
+		f.data, err = ipcfile.Open(handle, f.object.Size)
 	case CSV:
 		f.data, err = csvfile.Open(ctx, f.path, handle, csvfile.Options(csv), declared)
 	case JSON:
 		f.data, err = jsonfile.Open(ctx, f.path, handle, declared)
 	}
-	return err
+	return cmp.Or(handle.Check(), err)
+}
+
+// blocks gives the row count of each block. For a listed file they may be estimates.
+func (f *file) blocks() []int64 {
+	if f.listing != nil {
+		return f.listing.blocks
+	}
+	return f.data.Blocks()
 }
 
 func (f *file) rows() (n int64) {
-	for _, rows := range f.data.Blocks() {
+	for _, rows := range f.blocks() {
 		n += rows
 	}
 	return n
@@ -151,7 +130,7 @@ type span struct {
 	from, to int
 }
 
-func (f *file) whole() span { return span{f, 0, len(f.data.Blocks())} }
+func (f *file) whole() span { return span{f, 0, len(f.blocks())} }
 
 func wholeFiles(files []*file) []span {
 	spans := make([]span, len(files))

@@ -3,6 +3,9 @@
 // [Open] finds the files and learns their columns. [Dataset.Table] then places them in partitions, under a
 // layout that is declared, derived from Parquet statistics, or recorded in the folder by an earlier [Sink].
 //
+// A path may be on disk or at s3://. It may also be a Delta or Iceberg table, or a tree of name=value folders,
+// whose partitions then give the layout.
+//
 // A table is a snapshot. Files that appear later are not part of it, and reading one that has changed is an error.
 package files
 
@@ -18,6 +21,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/csvfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/hive"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -25,8 +30,12 @@ import (
 type Options struct {
 	// Schema declares the table's columns. Each is found in every file by its name, ignoring case where that
 	// leaves one match, and is converted to its declared type. A file's other columns are ignored.
+	// A nullable column that only some of the files have is null in the others.
 	Schema *arrow.Schema
 	CSV    CSVOptions
+	// S3Credentials says how requests to S3 are signed: with keys from the "environment" or the AWS profile, which is
+	// the default; with the role of the "instance" that this runs on; or not at all, if it is "anonymous".
+	S3Credentials string
 }
 
 // CSVOptions settles what a CSV file leaves open. A field that is not set is worked out from the file.
@@ -58,20 +67,67 @@ type Dataset struct {
 	groups [][]*file // the files of each path given to OpenPartitions
 	folder string    // set if the files are the whole of one folder
 	base   *plan.Table
+	store  *store.Store
+	// holders has, for each lower-case name, the columns of a file that has it. It is set when first needed.
+	holders map[string]*arrow.Schema
+	// For files that are listed, these are the columns of their snapshot, and each of the table's among them.
+	snapshotSchema *arrow.Schema
+	stored         []storedColumn
+	// tableFormat is Delta, Iceberg or Hive, or empty for plain files.
+	tableFormat string
 }
 
-// Open opens a file, the files that match a glob, or those in a folder and its subfolders.
-// It reads the metadata of Parquet and IPC files, and the whole of text files.
+// Open opens a file, the files that match a glob, those in a folder and its subfolders, or the current snapshot of a
+// Delta or Iceberg table. It reads the metadata of Parquet and IPC files, and the whole of text files. Of a snapshot it
+// opens no data file.
 func Open(ctx context.Context, path string, options Options) (*Dataset, error) {
-	paths, isFolder, err := expand(path)
+	d, declared, err := newDataset(options)
 	if err != nil {
 		return nil, err
 	}
-	d, err := openFiles(ctx, paths, options)
-	if err == nil && isFolder {
+	table, format, err := readSnapshot(ctx, d.store, path)
+	switch {
+	case err != nil:
+	case table != nil && options.CSV != (CSVOptions{}):
+		err = fmt.Errorf("%s is %s %s table, so options for CSV do not apply", path, format.article, format.name)
+	case table != nil:
+		d.tableFormat = format.name
+		err = d.adopt(path, d.store, table, declared, guessedRowBytes)
+	default:
+		err = d.openPath(ctx, path, options.CSV, declared)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// newDataset also returns the declared columns in their canonical types.
+func newDataset(options Options) (*Dataset, *arrow.Schema, error) {
+	declared, err := canonicalSchema(options.Schema)
+	return &Dataset{store: store.New(store.Credentials(options.S3Credentials))}, declared, cmp.Or(csvfile.Options(options.CSV).Validate(), err)
+}
+
+func (d *Dataset) openPath(ctx context.Context, path string, csv CSVOptions, declared *arrow.Schema) error {
+	found, err := expand(ctx, d.store, path)
+	if err != nil {
+		return err
+	}
+	keys, err := folderKeys(found, declared)
+	if err != nil {
+		return err
+	}
+	if d.files = found.files; keys != nil {
+		d.tableFormat = "Hive"
+	} else if found.isFolder {
 		d.folder = path
 	}
-	return d, err
+	if keys != nil && declared != nil && csv == (CSVOptions{}) {
+		if listed, err := d.listFolders(ctx, d.store, path, keys, declared); listed || err != nil {
+			return err
+		}
+	}
+	return d.openFiles(ctx, csv, declared, keys)
 }
 
 // OpenPartitions opens one file, glob or folder for each partition, in order.
@@ -79,17 +135,19 @@ func OpenPartitions(ctx context.Context, partitions []string, options Options) (
 	if len(partitions) == 0 {
 		return nil, errors.New("a table needs at least one path")
 	}
-	var all []string
+	d, declared, err := newDataset(options)
+	if err != nil {
+		return nil, err
+	}
 	counts := make([]int, len(partitions))
 	for i, partition := range partitions {
-		paths, _, err := expand(partition)
+		found, err := expand(ctx, d.store, partition)
 		if err != nil {
 			return nil, err
 		}
-		all, counts[i] = append(all, paths...), len(paths)
+		d.files, counts[i] = append(d.files, found.files...), len(found.files)
 	}
-	d, err := openFiles(ctx, all, options)
-	if err != nil {
+	if err := d.openFiles(ctx, options.CSV, declared, nil); err != nil {
 		return nil, err
 	}
 	rest := d.files
@@ -102,49 +160,39 @@ func OpenPartitions(ctx context.Context, partitions []string, options Options) (
 // Columns returns the columns of the dataset's tables, in which a [Layout] is written.
 func (d *Dataset) Columns() []*plan.Column { return d.base.Columns() }
 
-func openFiles(ctx context.Context, paths []string, options Options) (*Dataset, error) {
-	if err := csvfile.Options(options.CSV).Validate(); err != nil {
-		return nil, err
+func (d *Dataset) openFiles(ctx context.Context, csv CSVOptions, schema *arrow.Schema, keys []hive.Key) (err error) {
+	if err := d.identify(ctx, csv); err != nil {
+		return err
 	}
-	d := &Dataset{files: make([]*file, len(paths))}
-	schema, err := canonicalSchema(options.Schema)
-	if err != nil {
-		return nil, err
-	}
-	if err := d.identify(ctx, paths, options.CSV); err != nil {
-		return nil, err
-	}
-	if err := inParallel(ctx, len(paths), func(i int) error { return d.files[i].open(ctx, options.CSV, schema) }); err != nil {
-		return nil, err
+	inFiles := withoutFolderColumns(schema, keys)
+	if err := d.eachFile(ctx, func(f *file) error { return f.open(ctx, csv, inFiles) }); err != nil {
+		return err
 	}
 	if err := settleText(d.files, schema); err != nil {
-		return nil, err
+		return err
 	}
 	if schema == nil {
-		if schema, err = commonSchema(d.files); err != nil {
-			return nil, err
+		if schema, err = commonSchema(d.files, keys != nil); err != nil {
+			return err
 		}
+		schema = withFolderColumns(schema, keys)
 	}
-	if d.base, err = plan.NewTable(paths[0], schema); err != nil {
-		return nil, err
+	if d.base, err = plan.NewTable(d.files[0].path, schema); err != nil {
+		return err
 	}
-	for i, f := range d.files {
-		if i > 0 && f.data.Schema() == d.files[i-1].data.Schema() {
-			f.columns = d.files[i-1].columns
-		} else if err := f.bind(d.base); err != nil {
-			return nil, f.blame(err)
-		}
+	if err := addFolderValues(d.files, keys, d.base.Schema()); err != nil {
+		return err
 	}
-	return d, nil
+	return d.bind()
+}
+
+func (d *Dataset) eachFile(ctx context.Context, do func(*file) error) error {
+	return inParallelBy(ctx, store.Parallelism(d.files[0].path), len(d.files), func(i int) error { return do(d.files[i]) })
 }
 
 // identify learns each file's format, so that a stray file is named as such before anything tries to parse it.
-func (d *Dataset) identify(ctx context.Context, paths []string, csv CSVOptions) error {
-	err := inParallel(ctx, len(paths), func(i int) (err error) {
-		d.files[i], err = identify(paths[i])
-		return err
-	})
-	if err != nil {
+func (d *Dataset) identify(ctx context.Context, csv CSVOptions) error {
+	if err := d.eachFile(ctx, func(f *file) error { return f.identify(ctx) }); err != nil {
 		return err
 	}
 	first := d.files[0]
@@ -162,6 +210,10 @@ func (d *Dataset) identify(ctx context.Context, paths []string, csv CSVOptions) 
 
 // inParallel calls do for 0 to n-1. Of several errors it returns the one with the lowest number, so that messages are stable.
 func inParallel(ctx context.Context, n int, do func(i int) error) error {
+	return inParallelBy(ctx, runtime.GOMAXPROCS(0), n, do)
+}
+
+func inParallelBy(ctx context.Context, width, n int, do func(i int) error) error {
 	var workers sync.WaitGroup
 	var taken atomic.Int64
 	errs := make([]error, n)
@@ -172,7 +224,7 @@ func inParallel(ctx context.Context, n int, do func(i int) error) error {
 			}
 		}
 	}
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
+	for range min(n, width) - 1 {
 		workers.Go(work)
 	}
 	work()

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,36 +9,100 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/hive"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
 )
 
-// expand lists the files that a path stands for, in the order of their names.
-func expand(path string) (files []string, isFolder bool, err error) {
-	if path == "" {
-		return nil, false, errors.New("a path is empty")
+// expansion is the files that a path stands for, in the order of their names.
+type expansion struct {
+	files    []*file
+	isFolder bool
+	// base is the folder, or the part of a glob before its first wildcard. It is empty for a file.
+	base string
+}
+
+// below returns the part of a file's path that the path given left open.
+func (e expansion) below(path string) string {
+	if e.base == "" {
+		return ""
 	}
-	info, err := os.Stat(path)
-	if err == nil {
-		if files, err = collect(nil, path, nil); err == nil && len(files) == 0 {
-			err = fmt.Errorf("%s: the folder holds no data files", path)
+	return filepath.ToSlash(strings.TrimPrefix(path, e.base))
+}
+
+// expand refuses files that belong to a lake table, unless the path names just one.
+func expand(ctx context.Context, s *store.Store, path string) (e expansion, err error) {
+	switch {
+	case path == "":
+		return e, errors.New("a path is empty")
+	case store.IsRemote(path):
+		e, err = expandRemote(ctx, s, path)
+	default:
+		e, err = (&walker{ctx: ctx, store: s}).expand(path)
+	}
+	switch {
+	case err != nil || len(e.files) > 0:
+		return e, err
+	case e.isFolder:
+		return e, fmt.Errorf("%s: the folder holds no data files", path)
+	}
+	return e, fmt.Errorf("%s: no file matches", path)
+}
+
+// walker finds files on disk.
+type walker struct {
+	ctx   context.Context
+	store *store.Store
+	files []*file
+}
+
+func (w *walker) expand(path string) (e expansion, err error) {
+	matches := []string{path}
+	switch info, err := os.Stat(path); {
+	case err == nil && info.IsDir():
+		e.isFolder, e.base = true, filepath.Clean(path)
+	case err == nil:
+	case !isPattern(path):
+		return e, store.Blame(path, err)
+	default:
+		for e.base = filepath.Clean(path); isPattern(e.base) && !exists(e.base); {
+			e.base = filepath.Dir(e.base)
 		}
-		return files, info.IsDir(), err
+		if matches, err = glob(filepath.Clean(path)); err != nil {
+			return e, store.Blame(path, err)
+		}
 	}
-	if !isPattern(path) {
-		return nil, false, pathError(path, err)
-	}
-	matches, err := glob(filepath.Clean(path))
-	if err != nil {
-		return nil, false, pathError(path, err)
-	}
+	plain := map[string]bool{}
 	for _, match := range matches {
-		if files, err = collect(files, match, nil); err != nil {
-			return nil, false, err
+		absolute, err := filepath.Abs(match)
+		if err == nil && e.base != "" {
+			err = w.refuseInside(match, absolute, e.isFolder, plain)
+		}
+		if err == nil {
+			err = w.collect(match, absolute, nil)
+		}
+		if err != nil {
+			return e, err
 		}
 	}
-	if len(files) == 0 {
-		return nil, false, fmt.Errorf("%s: no file matches", path)
+	if e.files = w.files; e.base == "." {
+		e.base = "./" // no path starts so, and all of it is below
 	}
-	return files, false, nil
+	return e, nil
+}
+
+func (w *walker) refuseInside(path, absolute string, followLink bool, plain map[string]bool) error {
+	if followLink {
+		if target, err := filepath.EvalSymlinks(absolute); err == nil {
+			absolute = target
+		}
+	}
+	return refuseInside(w.ctx, w.store, path, absolute, plain)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func isPattern(path string) bool { return strings.ContainsAny(path, "*?[") }
@@ -63,11 +128,11 @@ func glob(pattern string) ([]string, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			ok, err := filepath.Match(name, entry.Name())
+			ok, err := matchesName(name, entry.Name(), !entry.Type().IsRegular())
 			if err != nil {
 				return nil, err
 			}
-			if ok && (!isLitter(entry.Name()) || isLitter(name)) {
+			if ok {
 				matches = append(matches, filepath.Join(parent, entry.Name()))
 			}
 		}
@@ -75,36 +140,51 @@ func glob(pattern string) ([]string, error) {
 	return matches, nil
 }
 
-// collect appends path, or the files below it. above holds the folders being walked, to stop at a loop of links.
-func collect(files []string, path string, above []fs.FileInfo) ([]string, error) {
+func matchesName(pattern, name string, isFolder bool) (bool, error) {
+	ok, err := filepath.Match(pattern, name)
+	return ok && (!isLitter(name, isFolder) || isLitter(pattern, isFolder)), err
+}
+
+// collect adds path, or the files below it. above holds the folders being walked, to stop at a loop of links.
+func (w *walker) collect(path, absolute string, above []fs.FileInfo) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, pathError(path, err)
+		return store.Blame(path, err)
 	case info.Mode().IsRegular():
-		return append(files, path), nil
+		w.files = append(w.files, &file{path: path, store: w.store, object: store.OnDisk(absolute, info)})
+		return nil
 	case !info.IsDir():
-		return nil, fmt.Errorf("%s: it is not a regular file, and a table is read more than once", path)
+		return fmt.Errorf("%s: it is not a regular file, and a table is read more than once", path)
 	case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
-		return nil, fmt.Errorf("%s: it links to a folder that holds it", path)
+		return fmt.Errorf("%s: it links to a folder that holds it", path)
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return nil, pathError(path, err)
+		return store.Blame(path, err)
+	}
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return isMarker(entry.Name()) }) {
+		if err := refuseTable(w.ctx, w.store, path, path); err != nil {
+			return err
+		}
 	}
 	for _, entry := range entries {
-		if isLitter(entry.Name()) {
+		if isLitter(entry.Name(), !entry.Type().IsRegular()) {
 			continue
 		}
-		if files, err = collect(files, filepath.Join(path, entry.Name()), append(above, info)); err != nil {
-			return nil, err
+		if err := w.collect(filepath.Join(path, entry.Name()), filepath.Join(absolute, entry.Name()), append(above, info)); err != nil {
+			return err
 		}
 	}
-	return files, nil
+	return w.ctx.Err()
 }
 
 // isLitter reports whether a name is one that writers, editors and desktops leave beside data.
-func isLitter(name string) bool {
+// A partition's folder is not, whatever its column and its value look like.
+func isLitter(name string, isFolder bool) bool {
+	if isFolder && hive.IsPartition(name) {
+		return false
+	}
 	name = strings.ToLower(name)
 	switch name {
 	case "thumbs.db", "desktop.ini", "readme", "readme.txt":
@@ -116,12 +196,4 @@ func isLitter(name string) bool {
 	}
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasPrefix(name, "~$") ||
 		strings.HasSuffix(name, "~") || strings.HasSuffix(name, "_$folder$")
-}
-
-// pathError names the path once, and leaves out the system call.
-func pathError(path string, err error) error {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	return fmt.Errorf("%s: %w", path, err)
 }

@@ -138,7 +138,7 @@ func (k keyed) requireStatistics(files []*file) error {
 		if f.format != Parquet {
 			return fmt.Errorf("%s: %s files have no statistics, %s", f.path, f.format, advice)
 		}
-		for block := range f.data.Blocks() {
+		for block := range f.blocks() {
 			switch s, ok := (blockStats{k.table, f, block}).of(key); {
 			case !ok:
 				return fmt.Errorf("%s: statistics cover only columns and not %v, %s", f.path, key, advice)

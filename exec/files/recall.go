@@ -1,16 +1,19 @@
 package files
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"path/filepath"
+	"io/fs"
 
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
 	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // recall fills l from the folder's record, and returns the files of each partition, or nil if there is no record.
-func (d *Dataset) recall(l *Layout) ([][]*file, error) {
-	record, err := manifest.Read(d.folder)
+func (d *Dataset) recall(ctx context.Context, l *Layout) ([][]*file, error) {
+	record, err := d.readRecord(ctx)
 	if err != nil || record == nil {
 		return nil, err
 	}
@@ -20,7 +23,7 @@ func (d *Dataset) recall(l *Layout) ([][]*file, error) {
 	}
 	partitioning, order, err := record.Bind(d.storedColumns())
 	if err != nil {
-		return nil, fmt.Errorf("%s is corrupt: %w", filepath.Join(d.folder, manifest.Name), err)
+		return nil, fmt.Errorf("%s is corrupt: %w", store.Join(d.folder, manifest.Name), err)
 	}
 	if l.Partitioning = partitioning; len(l.Order) == 0 {
 		l.Order = order
@@ -28,11 +31,25 @@ func (d *Dataset) recall(l *Layout) ([][]*file, error) {
 	return groups, nil
 }
 
+// readRecord returns nil if the folder has no record.
+func (d *Dataset) readRecord(ctx context.Context) (*manifest.Record, error) {
+	path := store.Join(d.folder, manifest.Name)
+	data, err := d.store.ReadFile(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return manifest.Parse(path, data)
+}
+
 // storedColumns finds the table's columns by the names that the files give them.
 func (d *Dataset) storedColumns() func(name string) *plan.Column {
 	first, stored := d.files[0], map[string]*plan.Column{}
 	for i, c := range d.Columns() {
-		stored[first.data.Schema().Field(first.columns[i].index).Name] = c
+		if index := first.columns[i].index; index >= 0 {
+			stored[first.data.Schema().Field(index).Name] = c
+		}
 	}
 	return func(name string) *plan.Column { return stored[name] }
 }
@@ -46,11 +63,11 @@ func (d *Dataset) recorded(record *manifest.Record) ([][]*file, error) {
 	groups := make([][]*file, len(record.Partitions))
 	for p, listed := range record.Partitions {
 		for _, want := range listed {
-			path := filepath.Join(d.folder, want.Name)
+			path := store.Join(d.folder, want.Name)
 			switch f := unlisted[path]; {
 			case f == nil:
 				return nil, fmt.Errorf("%s: it was written with the folder, and is missing", path)
-			case f.info.Size() != want.Bytes:
+			case f.object.Size != want.Bytes:
 				return nil, fmt.Errorf("%s: it has changed since the folder was written", path)
 			default:
 				groups[p] = append(groups[p], f)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
 	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/exec/internal/summary"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -59,7 +60,7 @@ func (t *transaction) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot write %w", pathError(t.write.Path(), err))
+	return fmt.Errorf("cannot write %w", store.Blame(t.write.Path(), err))
 }
 
 func (t *transaction) path(partition int) string {

@@ -24,7 +24,15 @@ type Source struct {
 }
 
 // Format returns the format of the files.
-func (s *Source) Format() Format { return s.dataset.files[0].format }
+func (s *Source) Format() Format {
+	if s.dataset.snapshotSchema != nil {
+		return Parquet
+	}
+	return s.dataset.files[0].format
+}
+
+// TableFormat returns Delta, Iceberg or Hive, or nothing for plain files.
+func (s *Source) TableFormat() string { return s.dataset.tableFormat }
 
 // Notes says, a line for each, where the files were read or placed in a way that may not be what was meant, and how to say otherwise.
 func (s *Source) Notes() []string {
@@ -40,7 +48,13 @@ func (s *Source) Notes() []string {
 }
 
 // StoredSchema returns the columns of the first file as it stores them, before they are matched to the table's and converted.
-func (s *Source) StoredSchema() *arrow.Schema { return s.dataset.files[0].data.Schema() }
+// For a table whose files are opened only when read, it returns the columns of its metadata.
+func (s *Source) StoredSchema() *arrow.Schema {
+	if s.dataset.snapshotSchema != nil {
+		return s.dataset.snapshotSchema
+	}
+	return s.dataset.files[0].data.Schema()
+}
 
 // Files returns the paths of a partition's files, in the order in which they are read.
 func (s *Source) Files(partition int) []string {
@@ -56,7 +70,7 @@ func (s *Source) Shares(partition int) bool {
 	return slices.ContainsFunc(s.partitions[partition], func(at span) bool { return at != at.file.whole() })
 }
 
-// Open implements [plan.Source]. It leaves out the Parquet row groups whose statistics rule out the request's filter.
+// Open implements [plan.Source]. It leaves out the files and row groups whose metadata rules out the request's filter.
 func (s *Source) Open(ctx context.Context, request plan.ScanRequest) (array.RecordReader, error) {
 	table := s.dataset.base
 	if err := s.serves(request.Table); err != nil {
@@ -71,11 +85,9 @@ func (s *Source) Open(ctx context.Context, request plan.ScanRequest) (array.Reco
 	if request.Allocator == nil {
 		request.Allocator = memory.DefaultAllocator
 	}
-	spans := s.partitions[request.Partition]
-	if request.Filter != nil && s.Format() == Parquet {
-		spans = skipBlocks(table, spans, request.Filter)
-	}
-	rows := newScan(table, spans, request.Columns, request.Allocator)
+	skipper := newSkipper(table, request.Filter)
+	rows := newScan(table, skipper.skip(s.partitions[request.Partition]), request.Columns, request.Allocator)
+	rows.skipper = skipper
 	return stream.ToReader(ctx, rows.schema, rows), nil
 }
 

@@ -1,12 +1,12 @@
 package files
 
 import (
+	"context"
 	"maps"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
-	"github.com/unshuffle-go/unshuffle/exec/internal/manifest"
 	"github.com/unshuffle-go/unshuffle/exec/internal/summary"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -14,13 +14,13 @@ import (
 
 // described gives a table the statistics of its files' metadata, and those that a write left in its folder.
 // The latter are passed over if they cannot be read, or if the files have changed since.
-func (s *Source) described(table *plan.Table) (*plan.Table, error) {
+func (s *Source) described(ctx context.Context, table *plan.Table) (*plan.Table, error) {
 	d, statistics := s.dataset, s.statistics()
 	table, err := table.WithStatistics(statistics)
 	if err != nil || d.folder == "" {
 		return table, err
 	}
-	record, err := manifest.Read(d.folder)
+	record, err := d.readRecord(ctx)
 	if err == nil && record != nil {
 		_, err = d.recorded(record)
 	}
@@ -59,7 +59,7 @@ func (s *Source) statistics() plan.Statistics {
 	out := plan.Statistics{PartitionRows: make([]int64, len(s.partitions)), Columns: map[string]plan.ColumnStatistics{}}
 	for p, spans := range s.partitions {
 		for _, at := range spans {
-			for _, rows := range at.file.data.Blocks()[at.from:at.to] {
+			for _, rows := range at.file.blocks()[at.from:at.to] {
 				out.PartitionRows[p] += rows
 			}
 		}
@@ -75,7 +75,7 @@ func (d *Dataset) columnStatistics(column int) (out plan.ColumnStatistics) {
 	var common parquetfile.Stats // the bounds that all blocks share
 	blocks, bounded, counted, saturated := 0, true, true, true
 	for _, f := range d.files {
-		for block, n := range f.data.Blocks() {
+		for block, n := range f.blocks() {
 			s := f.stats(block, column)
 			if rows += float64(n); s.AllNull {
 				nulls += float64(n)

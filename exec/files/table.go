@@ -16,7 +16,8 @@ import (
 )
 
 // Layout says how a dataset's rows are laid out, in terms of [Dataset.Columns]. With neither Partitioning nor
-// DeriveRange, a folder that [Sink] wrote has the layout that it recorded, and any other dataset is a round robin.
+// DeriveRange, a folder that [Sink] wrote has the layout that it recorded, a lake table that of its
+// partitions unless it is given an Order, and any other dataset is a round robin.
 type Layout struct {
 	// Partitioning is declared if its Layout is not nil. Unless the dataset has one path for each partition, a range
 	// layout places each file by its keys, and a hash layout by the bucket number in the name that Spark gave it.
@@ -49,10 +50,15 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 	}
 	groups, recorded := d.groups, false
 	if l.Partitioning.Layout == nil && d.folder != "" {
-		if groups, err = d.recall(&l); err != nil {
+		if groups, err = d.recall(ctx, &l); err != nil {
 			return nil, err
 		}
 		recorded = groups != nil
+	}
+	if l.Partitioning.Layout == nil && len(l.Order) == 0 {
+		if l.Partitioning, err = d.storedPartitioning(); err != nil {
+			return nil, err
+		}
 	}
 	if len(l.DeriveRange) > 0 && groups == nil {
 		groups = slices.Collect(slices.Chunk(d.files, 1))
@@ -80,7 +86,7 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 	for _, f := range d.files {
 		rows += f.rows()
 	}
-	return source.described(table.WithRows(rows).WithSource(source))
+	return source.described(ctx, table.WithRows(rows).WithSource(source))
 }
 
 // place returns the layout and its partitions. groups is the files of each partition, where that is given.
@@ -122,19 +128,14 @@ func (d *Dataset) placeFiles(ctx context.Context, l Layout, groups [][]*file) (p
 	case *layout.Sampled:
 		return k.recoverPoints(ctx, groups)
 	case *layout.Range:
-		if groups == nil {
-			return k.assign(ctx, declared, d.files)
+		if groups != nil {
+			return k.bound(declared, groups)
 		}
-		return k.bound(declared, groups)
 	}
 	if groups != nil {
 		return placement{declared, groups}, nil
 	}
-	if declared.Partitions() == 1 {
-		return placement{declared, [][]*file{d.files}}, nil
-	}
-	buckets, err := byBucket(d.files, declared.Partitions())
-	return placement{declared, buckets}, err
+	return d.placeByFields(ctx, l.Partitioning)
 }
 
 // bucketName matches the digits between a name's last underscore and the dot after them, as Spark reads its own.
@@ -169,6 +170,9 @@ func byBucket(files []*file, n int) ([][]*file, error) {
 // deal spreads the blocks of the files over a round robin.
 func (d *Dataset) deal(ctx context.Context, l Layout) (layout.Layout, [][]span, error) {
 	files := d.files
+	if len(files) == 0 {
+		l.Order = nil
+	}
 	if len(l.Order) > 0 {
 		files = keyedBy(d.base, l.Order).sortFiles(files)
 	}
@@ -212,13 +216,13 @@ func dealBlocks(files []*file, n int) [][]span {
 	var rowsLeft, filled int64
 	blocksLeft := 0
 	for _, f := range files {
-		rowsLeft, blocksLeft = rowsLeft+f.rows(), blocksLeft+len(f.data.Blocks())
+		rowsLeft, blocksLeft = rowsLeft+f.rows(), blocksLeft+len(f.blocks())
 	}
 	partitions := [][]span{nil}
 	add := func(at span) { partitions[len(partitions)-1] = append(partitions[len(partitions)-1], at) }
 	for _, f := range files {
 		run := span{file: f}
-		for block, rows := range f.data.Blocks() {
+		for block, rows := range f.blocks() {
 			spare := n - len(partitions)
 			if share := (filled + rowsLeft) / int64(spare+1); filled > 0 && spare > 0 && (filled+rows/2 >= share || blocksLeft <= spare) {
 				if run.from < run.to {

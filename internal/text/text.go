@@ -109,8 +109,9 @@ func Hint(word string, candidates []string) string {
 }
 
 // secret matches the parameters of a Spark connection string, any of which may be a
-// credential, and a token wherever a mistyped string leaves it.
-var secret = regexp.MustCompile(`(?i)(?:sc://[^;'\s]*;|[;/?&] ?token=)((?:[^'\s]|'')+)`)
+// credential; a token wherever a mistyped string leaves it; and keys for S3, in a URL or given as a setting.
+var secret = regexp.MustCompile(`(?i)(?:sc://[^;'\s]*;|[;/?&] ?token=|s3[an]?://[^:@/'\s]+:|x-amz-(?:signature|security-token)=|` +
+	`(?:secret_access_key|aws_session_token|s3_secret\w*|s3_session_token)\s*=\s*'?)((?:[^'\s]|'')+)`)
 
 // Redact masks the credentials of connection strings in s. Every byte keeps its offset.
 func Redact(s string) string {

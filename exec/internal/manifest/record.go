@@ -110,8 +110,13 @@ func Read(folder string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Parse(path, data)
+}
+
+// Parse decodes a record. Its errors name the path.
+func Parse(path string, data []byte) (*Record, error) {
 	var r Record
-	err = json.Unmarshal(data, &r) // a later version may have changed the other fields
+	err := json.Unmarshal(data, &r) // a later version may have changed the other fields
 	switch {
 	case r.Version > version:
 		return nil, fmt.Errorf("%s has version %d, and this release reads version %d", path, r.Version, version)
