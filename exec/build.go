@@ -54,7 +54,7 @@ func (s *stage) wire() error {
 		s.open = func(context.Context, int) (stream.Stream, error) { return stream.Of(), nil }
 		return nil
 	case *plan.Filter:
-		return wireOperator(s, n, operator.Filter)
+		return s.wireFilter(n)
 	case *plan.Project:
 		return wireOperator(s, n, operator.Project)
 	case *plan.HashAggregate:
@@ -110,7 +110,7 @@ func (s *stage) buildInputs(nodes ...plan.Node) ([]*stage, error) {
 
 // env returns the environment of each partition of an operator.
 func (s *stage) env() func(partition int) operator.Env {
-	env := operator.Env{Allocator: s.query.Allocator, Budget: s.query.budget, Spill: s.spill}
+	env := operator.Env{Allocator: s.query.Allocator, Budget: s.query.budget, Spill: s.spill, Programs: new(operator.Programs)}
 	if s.consumer != nil && s.query.CheckLayouts != CheckAll {
 		env.Unread = operator.Unread(s.consumer.node)
 	}

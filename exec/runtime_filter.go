@@ -2,14 +2,11 @@ package exec
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
-	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
 	"github.com/unshuffle-go/unshuffle/exec/internal/runtimefilter"
+	"github.com/unshuffle-go/unshuffle/exec/internal/sieve"
 	"github.com/unshuffle-go/unshuffle/exec/internal/spool"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keyset"
@@ -41,62 +38,58 @@ func (s *stage) wireSendFilter(node *plan.SendFilter) error {
 	return nil
 }
 
-// A receiver is one of a run of ApplyFilter nodes, which the topmost applies together.
-type receiver struct {
-	stage   *stage
-	spec    plan.ApplySpec
-	keys    exchange.KeyFunc
-	deliver runtimefilter.Delivery
-}
-
 func (s *stage) wireApplyFilter(node *plan.ApplyFilter) error {
-	q := s.query
-	var receivers []receiver // from the lowest up
-	var below plan.Node
-	for at, ok := s, true; ok; {
-		r, err := at.newReceiver(node)
-		if err != nil {
-			return err
-		}
-		receivers, below = slices.Insert(receivers, 0, r), node.Input()
-		if node, ok = below.(*plan.ApplyFilter); ok {
-			at = q.newStage(node, at)
-		}
-	}
-	inputs, err := s.buildInputs(below)
+	q, spec := s.query, node.Spec()
+	keys, err := q.keysOf(spec.Keys, node.Columns())
 	if err != nil {
 		return err
 	}
-	if _, ok := below.(*plan.Scan); ok {
-		inputs[0].narrowed = make([][]plan.Expr, s.partitions)
+	deliver, err := s.deliveryOf(spec)
+	if err != nil {
+		return err
+	}
+	inputs, err := s.buildInputs(node.Input())
+	if err != nil {
+		return err
+	}
+	input, columns, total := inputs[0], positionsOf(spec.Keys, node.Columns()), harmless(spec.Keys...)
+	if !s.siftBelow(input) {
+		s.beginSifting(nil)
+		s.sifting.unread = s.env()(0).Unread
 	}
 	s.open = func(ctx context.Context, p int) (stream.Stream, error) {
-		return s.openFiltered(ctx, receivers, inputs[0], p)
+		set, err := s.await(ctx, deliver, p)
+		if err != nil || set != nil && set.Empty() {
+			input.Skip(p)
+			return stream.Of(), err
+		}
+		if set != nil {
+			s.handDown(p, []sieve.Test{runtimefilter.Test(set, keys, spec.Steady, columns, total)})
+			s.narrow(set, spec, p)
+		}
+		if s.sifted != nil {
+			return input.Open(p), nil
+		}
+		return s.sift(sieve.Decoded(input.Open(p), q.Allocator), p), nil
 	}
 	return nil
 }
 
-func (s *stage) newReceiver(node *plan.ApplyFilter) (r receiver, err error) {
-	q, spec := s.query, node.Spec()
-	r = receiver{stage: s, spec: spec}
-	if r.keys, err = q.keysOf(spec.Keys, node.Columns()); err != nil {
-		return r, err
+func (s *stage) deliveryOf(spec plan.ApplySpec) (runtimefilter.Delivery, error) {
+	q := s.query
+	sender, from := q.senderOf(spec.Filter), q.sendNodes()[spec.Filter]
+	if spec.Senders != nil {
+		return sender.Colocated(spec.Senders), nil
 	}
-	switch sender, from := q.senderOf(spec.Filter), q.sendNodes()[spec.Filter]; {
-	case spec.Senders != nil:
-		r.deliver = sender.Colocated(spec.Senders)
-	case spec.Slices.Layout != nil && from != nil:
-		keys, err := q.keysOf(spec.Slices.Keys, from.Columns())
-		if err != nil {
-			return r, err
-		}
-		routing, err := routingTo(spec.Slices.Layout, check.TypesOf(spec.Slices.Keys), keys)
-		r.deliver = sender.Sliced(routing, s.partitions)
-		return r, err
-	default:
-		r.deliver = sender.Whole()
+	if spec.Slices.Layout == nil || from == nil {
+		return sender.Whole(), nil
 	}
-	return r, nil
+	keys, err := q.keysOf(spec.Slices.Keys, from.Columns())
+	if err != nil {
+		return nil, err
+	}
+	routing, err := routingTo(spec.Slices.Layout, check.TypesOf(spec.Slices.Keys), keys)
+	return sender.Sliced(routing, s.partitions), err
 }
 
 func sendNodesOf(root plan.Node) map[*plan.RuntimeFilter]*plan.SendFilter {
@@ -109,39 +102,22 @@ func sendNodesOf(root plan.Node) map[*plan.RuntimeFilter]*plan.SendFilter {
 	return nodes
 }
 
-// openFiltered waits for a partition's filters, and does not open the input at all if one of them is empty.
-func (s *stage) openFiltered(ctx context.Context, receivers []receiver, input *stage, p int) (stream.Stream, error) {
-	scan, _ := input.node.(*plan.Scan)
-	if scan != nil && !scan.Reads(p) {
-		return input.Open(p), nil
+// await returns a partition's filter, or nil if it is off or the partition is pruned. The wait is not the stage's time.
+func (s *stage) await(ctx context.Context, deliver runtimefilter.Delivery, p int) (*keyset.Set, error) {
+	if scan := s.sifting.scan; scan != nil && !scan.Reads(p) {
+		return nil, nil
 	}
-	opened := false
-	defer func(start time.Time) {
-		if s.nanos.Add(-int64(time.Since(start))); !opened {
-			input.Skip(p)
-		}
-	}(time.Now())
-	var apply runtimefilter.Receiver
-	for _, r := range receivers {
-		set, err := r.deliver(ctx, p)
-		if err != nil || set != nil && set.Empty() {
-			return stream.Of(), err
-		}
-		apply.Tests = append(apply.Tests, runtimefilter.Test{Set: set, Keys: r.keys, Steady: r.spec.Steady, Passed: func(rows int) {
-			if r.stage != s {
-				r.stage.rows.Add(int64(rows))
-			}
-		}})
-		if scan == nil || set == nil {
-			continue
-		}
-		// A bound that is no literal of its type only means that no block is skipped.
-		if condition, err := runtimefilter.Condition(set, scan, r.spec); err == nil && condition != nil {
-			input.narrowed[p] = append(input.narrowed[p], condition)
-		}
+	defer func(start time.Time) { s.nanos.Add(-int64(time.Since(start))) }(time.Now())
+	return deliver(ctx, p)
+}
+
+// narrow lets the scan below skip the blocks that have none of a set's keys.
+func (s *stage) narrow(set *keyset.Set, spec plan.ApplySpec, p int) {
+	if s.sifting.scan == nil {
+		return
 	}
-	opened = true
-	return stream.Map(input.Open(p), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-		return apply.Apply(s.query.Allocator, batch)
-	}), nil
+	// A bound that is no literal of its type only means that no block is skipped.
+	if condition, err := runtimefilter.Condition(set, s.sifting.scan, spec); err == nil && condition != nil {
+		s.sifting.narrowed[p] = append(s.sifting.narrowed[p], condition)
+	}
 }

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
+	"github.com/unshuffle-go/unshuffle/exec/internal/sieve"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -21,33 +23,53 @@ func (s *stage) wireScan(scan *plan.Scan) error {
 	if !slices.Contains(q.tables, table) {
 		q.tables = append(q.tables, table)
 	}
+	s.beginSifting(scan)
 	s.open = func(ctx context.Context, p int) (stream.Stream, error) {
 		if !scan.Reads(p) {
 			return stream.Of(), nil
 		}
 		request := plan.ScanRequest{Table: table, Partition: p, Columns: scan.Ordinals(), Filter: scan.Filter()}
-		if s.narrowed != nil && s.narrowed[p] != nil {
+		if narrowed := s.sifting.narrowed[p]; narrowed != nil {
 			var err error
-			if request.Filter, err = plan.And(append(s.narrowed[p], request.Filter)...); err != nil {
+			if request.Filter, err = plan.And(append(narrowed, request.Filter)...); err != nil {
 				return nil, err
 			}
 		}
-		return q.read(ctx, request, schema)
+		if len(s.sifting.tests[p]) == 0 {
+			return q.read(ctx, request, schema)
+		}
+		reader, err := q.openTable(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		if deferrer, ok := reader.(sieve.Deferrer); ok {
+			return s.sift(deferrer.Deferred(func(err error) error { return inTable(table, err) }), p), nil
+		}
+		return s.sift(sieve.Decoded(q.converted(reader, table, schema), q.Allocator), p), nil
 	}
 	return nil
 }
 
 // read opens one partition of a table, in the types of schema.
 func (q *query) read(ctx context.Context, request plan.ScanRequest, schema *arrow.Schema) (stream.Stream, error) {
+	reader, err := q.openTable(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return q.converted(reader, request.Table, schema), nil
+}
+
+func (q *query) openTable(ctx context.Context, request plan.ScanRequest) (array.RecordReader, error) {
 	request.Allocator = q.Allocator
 	reader, err := request.Table.Source().Open(ctx, request)
-	if err != nil {
-		return nil, inTable(request.Table, err)
-	}
+	return reader, inTable(request.Table, err)
+}
+
+func (q *query) converted(reader array.RecordReader, table *plan.Table, schema *arrow.Schema) stream.Stream {
 	return stream.Map(stream.FromReader(reader), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 		converted, err := column.ConvertBatch(q.Allocator, batch, schema)
-		return converted, inTable(request.Table, err)
-	}), nil
+		return converted, inTable(table, err)
+	})
 }
 
 func inTable(table *plan.Table, err error) error {

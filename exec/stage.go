@@ -27,7 +27,8 @@ type stage struct {
 	open       func(ctx context.Context, partition int) (stream.Stream, error)
 	skip       func(partition int)
 	claims     *check.Checker // under CheckAll
-	narrowed   [][]plan.Expr  // what runtime filters add to a scan's filter, set for a partition before it is opened
+	sifting    *sifting
+	sifted     *stage // the input, if this stage hands its tests down to that
 
 	spill       *stream.Spill
 	exchange    *exchange.Exchange

@@ -65,8 +65,13 @@ func CompilePredicate(condition plan.Expr, input []*plan.Column) (*Predicate, er
 	if err != nil {
 		return nil, err
 	}
-	if id := condition.Type().ID(); id != arrow.BOOL && id != arrow.NULL {
-		return nil, errors.New("a condition must be bool, not " + plan.TypeName(condition.Type()))
+	return p.Predicate()
+}
+
+// Predicate returns a program of one expression as a condition.
+func (p *Program) Predicate() (*Predicate, error) {
+	if t := p.roots[0].typ; t.ID() != arrow.BOOL && t.ID() != arrow.NULL {
+		return nil, errors.New("a condition must be bool, not " + plan.TypeName(t))
 	}
 	return &Predicate{p.roots[0]}, nil
 }

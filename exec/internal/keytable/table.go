@@ -143,13 +143,7 @@ func (t *Table) Find(s *Scratch, cols []arrow.Array, ids []int32) error {
 
 // SetWhereNull sets ids[i] to id where row i of col is null.
 func SetWhereNull(ids []int32, col arrow.Array, id int32) {
-	if nulls := keys.ValidityOf(col); nulls.HasNulls() {
-		for i := range ids {
-			if nulls.IsNull(i) {
-				ids[i] = id
-			}
-		}
-	}
+	keys.Fill(ids, keys.ValidityOf(col), id)
 }
 
 // resize returns a slice of n elements with undefined content, in s if it has room.

@@ -71,7 +71,7 @@ func (a *aggregate) start(context.Context) (err error) {
 	a.schema, a.pinned = plan.Schema(a.node), newPin(a.env, a.node)
 	a.groups = newGroups(a.node, a.env.Allocator)
 	if a.env.cuts == 0 {
-		a.program, err = eval.Compile(aggregateExprs(a.node), a.node.Input().Columns())
+		a.program, err = a.env.Programs.compile(aggregateExprs(a.node), a.node.Input().Columns())
 	}
 	return err
 }

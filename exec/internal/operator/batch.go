@@ -48,6 +48,11 @@ func schemaWithout(schema *arrow.Schema, columns []*plan.Column, unread map[*pla
 	return arrow.NewSchema(fields, nil)
 }
 
+// SchemaWithout returns a node's schema, with the null type for the columns that are unread.
+func SchemaWithout(node plan.Node, unread map[*plan.Column]bool) *arrow.Schema {
+	return schemaWithout(plan.Schema(node), node.Columns(), unread)
+}
+
 func schemaOf(columns []*plan.Column) *arrow.Schema { return plan.Schema(plan.NewEmpty(columns...)) }
 
 // assemble makes a batch from a function that makes each column, except those of the null type.
@@ -140,7 +145,7 @@ type extender struct {
 	program   *eval.Program
 }
 
-func newExtender(input []*plan.Column, exprs []plan.Expr) (*extender, error) {
+func newExtender(env Env, input []*plan.Column, exprs []plan.Expr) (*extender, error) {
 	x, columns := new(extender), slices.Clone(input)
 	var computed []plan.Expr
 	for _, e := range exprs {
@@ -154,7 +159,7 @@ func newExtender(input []*plan.Column, exprs []plan.Expr) (*extender, error) {
 	}
 	var err error
 	x.schema = schemaOf(columns)
-	x.program, err = eval.Compile(computed, input)
+	x.program, err = env.Programs.compile(computed, input)
 	return x, err
 }
 

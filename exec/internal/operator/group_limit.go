@@ -45,7 +45,7 @@ func (g *groupLimit) start(context.Context) (err error) {
 	spec := g.node.Spec()
 	orderKeys, orders := plan.SplitSortKeys(spec.OrderBy)
 	g.schema, g.orders = plan.Schema(g.node), slices.Concat(make([]keys.Order, len(spec.PartitionBy)), orders)
-	g.extender, err = newExtender(g.node.Columns(), slices.Concat(spec.PartitionBy, orderKeys))
+	g.extender, err = newExtender(g.env, g.node.Columns(), slices.Concat(spec.PartitionBy, orderKeys))
 	return err
 }
 

@@ -100,7 +100,7 @@ func (s joinShape) layout(columns []*plan.Column, unread map[*plan.Column]bool) 
 
 func (j *join) start(ctx context.Context) (err error) {
 	j.output = j.shape.layout(j.shape.node.Columns(), j.env.Unread)
-	if j.keys, err = eval.Compile(j.shape.probe.keys, j.shape.probe.columns); err != nil {
+	if j.keys, err = j.env.Programs.compile(j.shape.probe.keys, j.shape.probe.columns); err != nil {
 		return err
 	}
 	if residual := j.shape.node.Spec().Residual; residual != nil {
@@ -108,7 +108,7 @@ func (j *join) start(ctx context.Context) (err error) {
 		if j.candidates = j.shape.layout(read, nil); !j.shape.pairs {
 			j.hot = newHotKeys(j.shape.node)
 		}
-		if j.residual, err = eval.CompilePredicate(residual, read); err != nil {
+		if j.residual, err = j.env.Programs.predicate(residual, read); err != nil {
 			return err
 		}
 	}

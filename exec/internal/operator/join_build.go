@@ -111,7 +111,7 @@ func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Str
 // load joins the batches of input into t.columns, and returns the keys of all rows.
 func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stream, env Env) ([]arrow.Array, error) {
 	side := shape.build
-	extender, err := newExtender(side.columns, side.keys)
+	extender, err := newExtender(env, side.columns, side.keys)
 	if err != nil {
 		return nil, err
 	}

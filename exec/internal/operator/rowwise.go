@@ -29,7 +29,7 @@ type filter struct {
 
 func (f *filter) start(context.Context) (err error) {
 	f.schema = schemaWithout(plan.Schema(f.node), f.node.Columns(), f.env.Unread)
-	f.predicate, err = eval.CompilePredicate(f.node.Condition(), f.node.Columns())
+	f.predicate, err = f.env.Programs.predicate(f.node.Condition(), f.node.Columns())
 	return err
 }
 
@@ -64,7 +64,7 @@ type project struct {
 
 func (p *project) start(context.Context) (err error) {
 	p.schema = plan.Schema(p.node)
-	p.program, err = eval.Compile(p.node.Exprs(), p.node.Input().Columns())
+	p.program, err = p.env.Programs.compile(p.node.Exprs(), p.node.Input().Columns())
 	return err
 }
 

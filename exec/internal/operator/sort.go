@@ -59,7 +59,7 @@ func (s *sorter) start(ctx context.Context) (err error) {
 	var exprs []plan.Expr
 	exprs, s.order = plan.SplitSortKeys(s.node.Keys())
 	s.schema = plan.Schema(s.node)
-	if s.extender, err = newExtender(s.node.Columns(), exprs); err != nil {
+	if s.extender, err = newExtender(s.env, s.node.Columns(), exprs); err != nil {
 		return err
 	}
 	if err := stream.Each(ctx, s.input, func(batch arrow.RecordBatch) error { return s.add(ctx, batch) }); err != nil {

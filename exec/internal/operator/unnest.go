@@ -31,7 +31,7 @@ type unnest struct {
 
 func (u *unnest) start(context.Context) (err error) {
 	u.schema = schemaWithout(plan.Schema(u.node), u.node.Columns(), u.env.Unread)
-	u.extender, err = newExtender(u.node.Input().Columns(), []plan.Expr{u.node.List()})
+	u.extender, err = newExtender(u.env, u.node.Input().Columns(), []plan.Expr{u.node.List()})
 	return err
 }
 

@@ -50,7 +50,7 @@ func (w *window) start(context.Context) (err error) {
 	for _, m := range w.node.Measures() {
 		exprs = append(exprs, m.Args...)
 	}
-	if w.extender, err = newExtender(w.node.Input().Columns(), exprs); err != nil {
+	if w.extender, err = newExtender(w.env, w.node.Input().Columns(), exprs); err != nil {
 		return err
 	}
 	at := w.extender.positions

@@ -96,7 +96,7 @@ func (t taker) take(d arrow.ArrayData, sel selection) (arrow.ArrayData, error) {
 	case *arrow.NullType:
 		p.nulls = len(sel.rows)
 	case *arrow.BooleanType:
-		gatherBits(add[byte](&p, (len(sel.rows)+7)/8), validity{raw(d, 1), d.Offset()}, sel.rows)
+		gatherBits(add[byte](&p, (len(sel.rows)+7)/8), validity{raw(d, 1), d.Offset()}, sel)
 	case *arrow.DictionaryType:
 		return t.takeDictionary(&p, d, dt, sel)
 	case *arrow.StringType, *arrow.BinaryType:
@@ -134,13 +134,20 @@ func takeValidity(p *parts, d arrow.ArrayData, sel selection) {
 	if v := validityOf(d); v.bits != nil || sel.padded {
 		n := len(sel.rows)
 		bits := p.bitmap(n)
-		gatherBits(bits, v, sel.rows)
+		gatherBits(bits, v, sel)
 		p.nulls = n - bitutil.CountSetBits(bits, 0, n)
 	}
 }
 
 // gatherBits writes the bits of src at rows, and 0 for -1.
-func gatherBits(dst []byte, src validity, rows []int32) {
+func gatherBits(dst []byte, src validity, sel selection) {
+	rows := sel.rows
+	if from, offset := src.bits, uint(src.offset); from != nil && !sel.padded {
+		bit := func(row int32) byte { return from[(offset+uint(row))/8] >> ((offset + uint(row)) % 8) & 1 }
+		for ; len(rows) >= 8; dst, rows = dst[1:], rows[8:] {
+			dst[0] = bit(rows[0]) | bit(rows[1])<<1 | bit(rows[2])<<2 | bit(rows[3])<<3 | bit(rows[4])<<4 | bit(rows[5])<<5 | bit(rows[6])<<6 | bit(rows[7])<<7
+		}
+	}
 	for i := range dst {
 		var packed byte
 		for bit, row := range rows[i*8 : min(i*8+8, len(rows))] {

@@ -13,8 +13,10 @@
 package keys
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -70,6 +72,24 @@ func (v Validity) IsNull(i int) bool {
 	}
 	at := uint(v.offset + i)
 	return v.bits[at>>3]&(1<<(at&7)) == 0
+}
+
+// Fill sets the entries of dst whose rows are null. It takes time by the nulls, and not by the rows.
+func Fill[T any](dst []T, nulls Validity, value T) {
+	done := 0
+	if nulls.bits != nil {
+		const step = 56 // the bits that one load gives at any offset
+		for at := nulls.offset; done+step <= len(dst) && at/8+8 <= len(nulls.bits); done, at = done+step, at+step {
+			for word := ^binary.LittleEndian.Uint64(nulls.bits[at/8:]) >> (at % 8) & (1<<step - 1); word != 0; word &= word - 1 {
+				dst[done+bits.TrailingZeros64(word)] = value
+			}
+		}
+	}
+	for ; done < len(dst) && nulls.HasNulls(); done++ {
+		if nulls.IsNull(done) {
+			dst[done] = value
+		}
+	}
 }
 
 // Values returns the rows of a fixed-width array as T, which must have the width of its type.

@@ -26,6 +26,15 @@ type Reader interface {
 	Close()
 }
 
+// Deferring is a reader that can leave columns undecoded until their rows are known to be wanted.
+// Its methods are those of sieve.Source, and take the place of Next.
+type Deferring interface {
+	Advance() (rows int, err error)
+	Decode(column int, rows []int32) (arrow.Array, error)
+	Dictionary(column int) (arrow.Array, error)
+	Codes(dst []int32, column int, rows []int32) ([]int32, error)
+}
+
 // Batch is some rows of the requested columns. A column's type may be another encoding of the type in the schema.
 type Batch struct {
 	Columns []arrow.Array

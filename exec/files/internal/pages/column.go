@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -25,8 +26,10 @@ type values interface {
 	begin(mem memory.Allocator, rows int)
 	// plain appends n values, and returns the rest of the page.
 	plain(data []byte, n int) ([]byte, error)
+	// pick copies some of n plain values to the picker, and returns the rest of the page.
+	pick(p *picker, data []byte, n int) ([]byte, error)
 	lookup(indices []uint32) error
-	// finish hands over the batch's buffers. valid is nil if no row is null.
+	// finish hands over the batch's buffers. valid is read only if some rows have no value.
 	finish(valid []byte, rows int) []*memory.Buffer
 	// close releases the dictionary, and a batch that was begun and not finished.
 	close()
@@ -36,6 +39,9 @@ var errIndex = errors.New("a page refers to a value that its dictionary does not
 
 // indexRun is how many dictionary indices are unpacked at once: few enough to stay in the first-level cache.
 const indexRun = 2048
+
+// skipRun is how many rows are passed over at once.
+const skipRun = 1 << 14
 
 // Column decodes one column chunk.
 type Column struct {
@@ -50,8 +56,14 @@ type Column struct {
 	indices hybrid
 	plain   []byte
 
+	entries    int         // of the dictionary
+	dictionary arrow.Array // set once it has been asked for, if every page uses it
+	surveyed   bool
+	codes      []int32 // while it is not nil, indices go here and are not looked up
+
 	valid    []byte
-	unpacked [indexRun]uint32
+	unpacked []uint32
+	picker   picker
 }
 
 // NewColumn returns a decoder that gives arrays of type t, or nil if this package cannot decode such a column.
@@ -78,21 +90,55 @@ func NewColumn(chunk Chunk, column *schema.Column, encodings []parquet.Encoding,
 func (c *Column) Close() {
 	c.values.close()
 	c.pages.close()
+	c.picker.close()
+	recycle.Free(c.unpacked)
+	if c.unpacked = nil; c.dictionary != nil {
+		c.dictionary.Release()
+		c.dictionary = nil
+	}
 }
 
-// Width estimates the bytes of one value. It knows the dictionary once [Column.SkipTo] has been called.
-func (c *Column) Width() int { return c.values.width() }
-
-// SkipTo moves a new decoder to a row. Pages that end before it are not read.
-func (c *Column) SkipTo(row int64, mem memory.Allocator) error {
-	row, err := c.nextPage(row)
-	for row > 0 && err == nil {
-		n := min(row, indexRun)
-		var passed arrow.Array
-		if passed, err = c.Next(int(n), mem); err == nil {
-			passed.Release()
+// Width estimates the bytes of one value. It must be called before any row is read.
+func (c *Column) Width() (int, error) {
+	if _, varies := c.values.(*text); varies {
+		if err := c.loadDictionary(); err != nil {
+			return 0, err
 		}
-		row -= n
+	}
+	return c.values.width(), nil
+}
+
+// loadDictionary reads the first page, if that is a dictionary and has not been read.
+func (c *Column) loadDictionary() error {
+	if c.pages.next != c.pages.chunk.Offset {
+		return nil
+	}
+	h, err := c.pages.advance()
+	if err != nil || h.kind != dictionaryPage {
+		c.pages.next = c.pages.chunk.Offset
+		return err
+	}
+	return c.readDictionary(h)
+}
+
+func (c *Column) readDictionary(h header) error {
+	data, err := c.pages.read(h)
+	if err != nil {
+		return err
+	}
+	c.entries = int(h.values)
+	return c.values.setDictionary(data, c.entries)
+}
+
+// Skip passes over some rows. Pages that end among them are not read.
+func (c *Column) Skip(rows int64, _ memory.Allocator) (err error) {
+	if rows >= int64(c.left) {
+		if rows, err = c.nextPage(rows - int64(c.left)); err != nil {
+			return err
+		}
+	}
+	for ; rows > 0 && err == nil; rows -= skipRun {
+		_, err = c.read(int(min(rows, skipRun)), []int32{})
 	}
 	return err
 }
@@ -109,18 +155,17 @@ func (c *Column) nextPage(skip int64) (int64, error) {
 			skip -= int64(h.values)
 			continue
 		}
-		if !isData && h.kind != dictionaryPage {
-			continue
-		}
-		data, err := c.pages.read(h)
-		if err != nil {
-			return 0, err
-		}
 		if isData {
+			data, err := c.pages.read(h)
+			if err != nil {
+				return 0, err
+			}
 			return skip, c.startPage(h, data)
 		}
-		if err := c.values.setDictionary(data, int(h.values)); err != nil {
-			return 0, err
+		if h.kind == dictionaryPage {
+			if err := c.readDictionary(h); err != nil {
+				return 0, err
+			}
 		}
 	}
 }
@@ -154,34 +199,34 @@ func (c *Column) startPage(h header, data []byte) error {
 	return nil
 }
 
-// Next decodes exactly the given number of rows.
-func (c *Column) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
-	c.values.begin(mem, rows)
-	c.valid = resize(c.valid, int(bitutil.BytesForBits(int64(rows))))
-	nulls := 0
-	for done := 0; done < rows; {
-		if c.left == 0 {
-			if _, err := c.nextPage(0); err != nil {
-				return nil, err
-			}
-		}
-		n := min(c.left, rows-done)
-		present := n
-		if c.nullable {
-			var err error
-			if present, err = c.levels.bits(c.valid, done, n); err != nil {
-				return nil, err
-			}
-		}
-		if err := c.decode(present); err != nil {
-			return nil, err
-		}
-		c.left, done, nulls = c.left-n, done+n, nulls+n-present
+// Next decodes exactly the given number of rows, and returns some ascending ones of them, or all for nil.
+func (c *Column) Next(rows int, picks []int32, mem memory.Allocator) (arrow.Array, error) {
+	n := countPicked(rows, picks)
+	c.values.begin(mem, n)
+	present, err := c.read(rows, picks)
+	if err != nil {
+		return nil, err
 	}
+	return c.finish(n, n-present, c.validOf(picks), mem), nil
+}
+
+func countPicked(rows int, picks []int32) int {
+	if picks == nil {
+		return rows
+	}
+	return len(picks)
+}
+
+func (c *Column) validOf(picks []int32) []byte {
+	if picks == nil {
+		return c.valid
+	}
+	return c.picker.valid
+}
+
+func (c *Column) finish(rows, nulls int, valid []byte, mem memory.Allocator) arrow.Array {
 	buffers := []*memory.Buffer{nil}
-	var valid []byte
 	if nulls > 0 {
-		valid = c.valid
 		buffers[0] = allocate(mem, len(valid))
 		copy(buffers[0].Bytes(), valid)
 	}
@@ -189,16 +234,56 @@ func (c *Column) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
 	data := array.NewData(c.dataType, rows, buffers, nil, nulls, 0)
 	defer data.Release()
 	memory.ReleaseBuffers(buffers)
-	return array.MakeFromData(data), nil
+	return array.MakeFromData(data)
+}
+
+// read consumes rows, decodes those that are picked and not null, and counts them.
+func (c *Column) read(rows int, picks []int32) (decoded int, err error) {
+	c.valid = resize(c.valid, int(bitutil.BytesForBits(int64(rows))))
+	c.picker.begin(len(picks))
+	for done, picked := 0, 0; done < rows; {
+		if c.left == 0 {
+			if _, err := c.nextPage(0); err != nil {
+				return 0, err
+			}
+		}
+		n := min(c.left, rows-done)
+		present, valid := n, []byte(nil)
+		if c.nullable {
+			if present, err = c.levels.bits(c.valid, done, n); err != nil {
+				return 0, err
+			}
+		}
+		if present < n {
+			valid = c.valid
+		}
+		if picks == nil {
+			err = c.decode(present)
+			decoded += present
+		} else {
+			end, _ := slices.BinarySearch(picks, int32(done+n))
+			c.picker.locate(picks[picked:end], picked, valid, done, n)
+			err = c.decodePicked(present)
+			picked, decoded = end, decoded+len(c.picker.places)
+		}
+		if err != nil {
+			return 0, err
+		}
+		c.left, done = c.left-n, done+n
+	}
+	return decoded, nil
 }
 
 func (c *Column) decode(n int) (err error) {
-	if !c.encoded {
+	switch {
+	case c.codes != nil:
+		return c.indices.indices(c.moreCodes(n))
+	case !c.encoded:
 		c.plain, err = c.values.plain(c.plain, n)
 		return err
 	}
 	for ; n > 0; n -= indexRun {
-		run := c.unpacked[:min(n, indexRun)]
+		run := c.scratch(min(n, indexRun))
 		if err := c.indices.indices(run); err != nil {
 			return err
 		}
@@ -207,6 +292,30 @@ func (c *Column) decode(n int) (err error) {
 		}
 	}
 	return nil
+}
+
+// decodePicked is decode for the values at the picker's places.
+func (c *Column) decodePicked(n int) (err error) {
+	places := c.picker.places
+	switch {
+	case c.codes != nil:
+		return c.indices.pick(c.moreCodes(len(places)), places, n)
+	case c.encoded:
+		run := c.scratch(len(places))
+		if err := c.indices.pick(run, places, n); err != nil || len(run) == 0 {
+			return err
+		}
+		return c.values.lookup(run)
+	}
+	if c.plain, err = c.values.pick(&c.picker, c.plain, n); err == nil && len(places) > 0 {
+		_, err = c.values.plain(c.picker.stored, len(places))
+	}
+	return err
+}
+
+func (c *Column) scratch(n int) []uint32 {
+	c.unpacked = recycle.Reserve(c.unpacked[:0], n)
+	return c.unpacked[:n]
 }
 
 // allocate returns size bytes with undefined content.

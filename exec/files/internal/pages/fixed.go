@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -101,6 +100,10 @@ func (f *fixed[T]) plain(data []byte, n int) ([]byte, error) {
 	return data[n*f.stored:], nil
 }
 
+func (f *fixed[T]) pick(p *picker, data []byte, n int) ([]byte, error) {
+	return p.fixed(data, n, f.stored)
+}
+
 func (f *fixed[T]) lookup(indices []uint32) error {
 	dictionary, out := f.dictionary, f.extend(len(indices))[:len(indices)]
 	for i, index := range indices {
@@ -114,15 +117,7 @@ func (f *fixed[T]) lookup(indices []uint32) error {
 
 func (f *fixed[T]) finish(valid []byte, rows int) []*memory.Buffer {
 	var zero T
-	out := f.out[:rows]
-	for from, to := len(f.out)-1, rows-1; from < to; to-- {
-		if bitutil.BitIsSet(valid, to) {
-			out[to] = out[from]
-			from--
-		} else {
-			out[to] = zero
-		}
-	}
+	spread(f.out[:rows], len(f.out), valid, zero)
 	buffer := f.buffer
 	f.buffer, f.out = nil, nil
 	return []*memory.Buffer{buffer}

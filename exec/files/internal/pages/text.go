@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
@@ -124,6 +123,8 @@ func (t *text) plain(data []byte, n int) ([]byte, error) {
 	return data[at:], nil
 }
 
+func (*text) pick(p *picker, data []byte, n int) ([]byte, error) { return p.text(data, n) }
+
 func (t *text) lookup(indices []uint32) error {
 	ends, end := t.extend(len(indices))
 	if t.longest > padding {
@@ -176,9 +177,7 @@ func (t *text) finish(valid []byte, rows int) []*memory.Buffer {
 	offsets := t.offsets[:rows+1]
 	for from, to := len(t.offsets)-1, rows; from < to; to-- {
 		offsets[to] = offsets[from]
-		if bitutil.BitIsSet(valid, to-1) {
-			from--
-		}
+		from -= int(valid[uint(to-1)/8] >> (uint(to-1) % 8) & 1)
 	}
 	t.lastSize = int(offsets[rows])
 	t.dataBuffer.ResizeNoShrink(t.lastSize)

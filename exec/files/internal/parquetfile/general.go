@@ -17,6 +17,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/pages"
+	"github.com/unshuffle-go/unshuffle/exec/internal/sieve"
 )
 
 // openGeneral opens any column of the current row group through pqarrow.
@@ -93,12 +94,12 @@ func newGeneralReader(source *extended, meta *metadata.FileMetaData) (*pqarrow.F
 // generalColumn decodes any column through pqarrow.
 type generalColumn struct{ reader *pqarrow.ColumnReader }
 
-func (c generalColumn) Width() int { return 0 }
-func (c generalColumn) Close()     { c.reader.Release() }
+func (c generalColumn) Width() (int, error) { return 0, nil }
+func (c generalColumn) Close()              { c.reader.Release() }
 
-func (c generalColumn) SkipTo(row int64, mem memory.Allocator) error {
+func (c generalColumn) Skip(row int64, mem memory.Allocator) error {
 	for ; row > 0; row -= datafile.BatchRows {
-		passed, err := c.Next(int(min(row, datafile.BatchRows)), mem)
+		passed, err := c.Next(int(min(row, datafile.BatchRows)), nil, mem)
 		if err != nil {
 			return err
 		}
@@ -107,7 +108,16 @@ func (c generalColumn) SkipTo(row int64, mem memory.Allocator) error {
 	return nil
 }
 
-func (c generalColumn) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
+func (c generalColumn) Next(rows int, picks []int32, mem memory.Allocator) (arrow.Array, error) {
+	all, err := c.all(rows, mem)
+	if err != nil {
+		return nil, err
+	}
+	defer all.Release()
+	return sieve.Pick(mem, all, picks)
+}
+
+func (c generalColumn) all(rows int, mem memory.Allocator) (arrow.Array, error) {
 	chunked, err := c.reader.NextBatch(int64(rows))
 	if err != nil {
 		return nil, err

@@ -175,8 +175,8 @@ type meantColumn struct {
 	meaning meaning
 }
 
-func (c meantColumn) Next(rows int, mem memory.Allocator) (arrow.Array, error) {
-	stored, err := c.columnReader.Next(rows, mem)
+func (c meantColumn) Next(rows int, picks []int32, mem memory.Allocator) (arrow.Array, error) {
+	stored, err := c.columnReader.Next(rows, picks, mem)
 	if err != nil {
 		return nil, err
 	}

@@ -16,9 +16,9 @@ import (
 
 // columnReader decodes one column of one row group.
 type columnReader interface {
-	SkipTo(row int64, mem memory.Allocator) error
-	Width() int
-	Next(rows int, mem memory.Allocator) (arrow.Array, error)
+	Skip(rows int64, mem memory.Allocator) error
+	Width() (int, error)
+	Next(rows int, picks []int32, mem memory.Allocator) (arrow.Array, error)
 	Close()
 }
 
@@ -33,6 +33,9 @@ type reader struct {
 	open      []columnReader
 	left      int64 // rows to read from the open row group
 	batchRows int64
+	start     int64               // the batch's first row in the group
+	rows      int                 // of the batch
+	reached   []int64             // the row at which each decoder stands
 	general   *pqarrow.FileReader // made when first needed
 }
 
@@ -42,30 +45,73 @@ func (f *File) Read(r io.ReaderAt, from, to int, columns []int, mem memory.Alloc
 }
 
 func (r *reader) Next() (_ datafile.Batch, err error) {
-	if r.left == 0 {
-		r.Close()
-		if r.from == r.to {
-			return datafile.Batch{}, io.EOF
-		}
-		if err := r.openGroup(); err != nil {
-			return datafile.Batch{}, err
-		}
+	batch := datafile.Batch{Columns: make([]arrow.Array, len(r.columns))}
+	if batch.Rows, err = r.Advance(); err != nil {
+		return datafile.Batch{}, err
 	}
-	batch := datafile.Batch{Rows: int(min(r.left, r.batchRows)), Columns: make([]arrow.Array, len(r.open))}
 	done := false
 	defer func() {
 		if !done { // the library also fails by panicking
 			batch.Release()
 		}
 	}()
-	for i, column := range r.open {
-		if batch.Columns[i], err = column.Next(batch.Rows, r.mem); err != nil {
-			return datafile.Batch{}, r.blame(r.columns[i], err)
+	for i := range r.columns {
+		if batch.Columns[i], err = r.Decode(i, nil); err != nil {
+			return datafile.Batch{}, err
 		}
 	}
-	r.left -= int64(batch.Rows)
 	done = true
 	return batch, nil
+}
+
+// Advance implements [datafile.Deferring].
+func (r *reader) Advance() (int, error) {
+	if r.left == 0 {
+		r.Close()
+		if r.from == r.to {
+			return 0, io.EOF
+		}
+		if err := r.openGroup(); err != nil {
+			return 0, err
+		}
+	}
+	r.start += int64(r.rows)
+	r.rows = int(min(r.left, r.batchRows))
+	r.left -= int64(r.rows)
+	return r.rows, nil
+}
+
+// reach brings a column's decoder to the batch, past any that did not need it.
+func (r *reader) reach(i int) (err error) {
+	if behind := r.start - r.reached[i]; behind > 0 {
+		err = r.open[i].Skip(behind, r.mem)
+	}
+	r.reached[i] = r.start + int64(r.rows)
+	return err
+}
+
+// Decode implements [datafile.Deferring].
+func (r *reader) Decode(i int, picks []int32) (values arrow.Array, err error) {
+	if err = r.reach(i); err == nil {
+		values, err = r.open[i].Next(r.rows, picks, r.mem)
+	}
+	return values, r.blame(r.columns[i], err)
+}
+
+// Dictionary implements [datafile.Deferring].
+func (r *reader) Dictionary(i int) (values arrow.Array, err error) {
+	if flat, ok := r.open[i].(*pages.Column); ok {
+		values, err = flat.Dictionary(r.file.meta.RowGroups[r.group].NumRows, r.mem)
+	}
+	return values, r.blame(r.columns[i], err)
+}
+
+// Codes implements [datafile.Deferring].
+func (r *reader) Codes(dst []int32, i int, picks []int32) (_ []int32, err error) {
+	if err = r.reach(i); err == nil {
+		dst, err = r.open[i].(*pages.Column).Codes(dst, r.rows, picks)
+	}
+	return dst, r.blame(r.columns[i], err)
 }
 
 func (r *reader) Close() {
@@ -76,13 +122,16 @@ func (r *reader) Close() {
 }
 
 func (r *reader) blame(column int, err error) error {
+	if err == nil {
+		return nil
+	}
 	//nolint:errorlint // an io.EOF from the library must not pass for the end of the rows
 	return fmt.Errorf("column %q cannot be read in row group %d: %v", r.file.schema.Field(column).Name, r.group, err)
 }
 
 func (r *reader) openGroup() error {
 	first := r.file.blocks[r.from]
-	r.group = first.group
+	r.group, r.start, r.rows, r.reached = first.group, first.start, 0, make([]int64, len(r.columns))
 	for ; r.from < r.to && r.file.blocks[r.from].group == r.group; r.from++ {
 		r.left += r.file.rows[r.from]
 	}
@@ -93,14 +142,15 @@ func (r *reader) openGroup() error {
 			return r.blame(column, err)
 		}
 		r.open = append(r.open, decoder)
-		if err := decoder.SkipTo(first.start, r.mem); err != nil {
+		width, err := decoder.Width()
+		if err != nil {
 			return r.blame(column, err)
 		}
 		stored := int64(0)
 		for _, leaf := range r.file.leaves[column] {
 			stored += group.Columns[leaf].MetaData.TotalUncompressedSize / group.NumRows
 		}
-		rowBytes += min(max(stored, int64(decoder.Width())), datafile.BatchBytes)
+		rowBytes += min(max(stored, int64(width)), datafile.BatchBytes)
 	}
 	r.batchRows = min(max(datafile.BatchBytes/rowBytes, 1), datafile.BatchRows)
 	return nil
