@@ -76,10 +76,7 @@ func (s *stop) keySets() (sets [][]int) {
 }
 
 // best returns the filter in a direction that gains most. If none gains, it may return a cheap one that drops many rows.
-func (p *placer) best(d direction) (best *choice) {
-	if p.steps <= 0 {
-		return nil
-	}
+func (p *placer) best(d *direction) (best *choice) {
 	receivers, limited := p.stops(d.join, d.side), stopsEarly(d.join)
 	for _, from := range p.stops(d.join, 1-d.side) {
 		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {
@@ -167,14 +164,13 @@ func joinKeys(join *site, left, right *stop, keys []int) []plan.JoinKey {
 
 // weigh returns nil for a filter that is of no use.
 func (p *placer) weigh(join *site, from, to *stop, keys []int) *choice {
-	p.steps--
 	// Filters that are applied together go in the order in which they were chosen, which is best first.
 	for to.above != nil && to.above.choice != nil && to.above.parent.mark != p.marks {
 		to = to.above
 	}
 	c := &choice{join: join, sender: from.site, receiver: to.site, keys: joinKeys(join, to, from, keys)}
 	sent := p.relation(from.site)
-	kept := estimate.Matched(p.relation(to.site), sent, c.keys)
+	kept := p.matched(to.site, sent, c.keys)
 	if kept > mostKept || to.replicated() || c.repeats() {
 		return nil
 	}
@@ -202,19 +198,46 @@ func (p *placer) weigh(join *site, from, to *stop, keys []int) *choice {
 		if at.above == nil {
 			break
 		}
-		switch consumer.node.(type) {
-		case *plan.Union:
+		if _, unites := consumer.node.(*plan.Union); unites {
 			dropped *= share(rows, p.relation(consumer).Rows)
-		case *plan.HashJoin, *plan.ApplyFilter:
-			// It may have dropped the same rows.
-			p.steps--
-			dropped = min(dropped, 1-estimate.Matched(p.relation(consumer), sent, joinKeys(join, at.above, from, keys)))
+		} else if at.above.testsAny(keys) {
+			dropped = min(dropped, 1-p.matched(consumer, sent, joinKeys(join, at.above, from, keys)))
 		}
 	}
 	if c.gain = saving - cost - filterOverhead; c.gain <= 0 && (kept > mostKeptToEnable || cost > mostCostToEnable) {
 		return nil
 	}
 	return c
+}
+
+// testsAny reports whether a join or a receiver tests one of some keys, and so may drop the rows that a filter would.
+func (s *stop) testsAny(keys []int) bool {
+	return slices.ContainsFunc(keys, func(k int) bool {
+		if apply, ok := s.node.(*plan.ApplyFilter); ok {
+			return slices.ContainsFunc(apply.Spec().Keys, func(e plan.Expr) bool { return plan.Equal(e, s.keys[k]) })
+		}
+		return len(s.below) == 2 && s.below[0].keys[k] != nil && s.below[1].keys[k] != nil
+	})
+}
+
+// A match is the estimates of the two sides of one key, which outlive the relations that have them.
+type match struct {
+	receiver, sender *estimate.Column
+	nullsMatch       bool
+}
+
+// matched is the share of a site's rows that have a match among some that are sent.
+func (p *placer) matched(s *site, sent *estimate.Relation, keys []plan.JoinKey) float64 {
+	p.steps--
+	rows := p.relation(s)
+	if len(keys) > 1 {
+		return estimate.Matched(rows, sent, keys)
+	}
+	m := match{rows.Column(keys[0].Left), sent.Column(keys[0].Right), keys[0].NullsMatch}
+	if _, known := p.matches[m]; !known {
+		p.matches[m] = estimate.Matched(rows, sent, keys)
+	}
+	return p.matches[m]
 }
 
 // bottom returns the site below a run of receivers.

@@ -23,6 +23,7 @@ type placer struct {
 	workers   int
 	steps     int // that are left
 	marks     int
+	matches   map[match]float64
 	chosen    []*site // the receivers added
 }
 
@@ -30,24 +31,26 @@ type placer struct {
 type direction struct {
 	join *site
 	side int
-	gain float64 // of its best filter, when it was last looked at
+	// best was found while the join had the estimate seen, which any change below it replaces.
+	best *choice
+	seen *estimate.Relation
 }
 
 // Place adds to a physical plan the filters that save more than they cost on so many workers.
 // It takes the best first, and estimates again after each.
 func Place(ctx context.Context, root plan.Node, workers int) (plan.Node, error) {
 	sites := treeOf(root)
-	var directions []direction
+	var directions []*direction
 	for _, s := range sites {
 		if join, ok := s.node.(*plan.HashJoin); ok && len(join.Spec().Keys) > 0 {
 			for side := range 2 {
 				if MayFilter(join.Kind(), side) {
-					directions = append(directions, direction{join: s, side: side})
+					directions = append(directions, &direction{join: s, side: side})
 				}
 			}
 		}
 	}
-	p := &placer{estimator: estimate.New(), workers: workers, steps: stepsPerSite * len(sites)}
+	p := &placer{estimator: estimate.New(), workers: workers, matches: map[match]float64{}, steps: stepsPerSite * len(sites)}
 	for range rounds {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -65,35 +68,51 @@ func Place(ctx context.Context, root plan.Node, workers int) (plan.Node, error) 
 
 // round places filters until none is left that paid at its start, and reports whether it placed any.
 // When none pays, it places those that might make others pay.
-func (p *placer) round(directions []direction) bool {
-	var queue, enabling []direction
+func (p *placer) round(directions []*direction) bool {
+	var queue, enabling []*direction
 	for _, d := range directions {
-		if c := p.best(d); c != nil && c.gain > 0 {
-			queue = append(queue, direction{d.join, d.side, c.gain})
-		} else if c != nil {
+		if p.refresh(d); d.pays() {
+			queue = append(queue, d)
+		} else if d.best != nil {
 			enabling = append(enabling, d)
 		}
 	}
 	before := len(p.chosen)
 	for len(queue) > 0 {
-		slices.SortStableFunc(queue, func(a, b direction) int { return cmp.Compare(b.gain, a.gain) })
-		switch c := p.best(queue[0]); {
-		case c == nil || c.gain <= 0:
-			queue = queue[1:]
-		case len(queue) > 1 && c.gain < queue[1].gain:
-			queue[0].gain = c.gain
-		default:
-			p.commit(c)
+		// A gain that is stale is mostly too high, so only the highest is looked at again.
+		d := slices.MaxFunc(queue, func(a, b *direction) int { return cmp.Compare(a.best.gain, b.best.gain) })
+		if !p.refresh(d) {
+			p.commit(d.best)
+			p.refresh(d)
+		}
+		if p.steps -= len(queue) / 16; !d.pays() {
+			queue = slices.DeleteFunc(queue, func(other *direction) bool { return other == d })
 		}
 	}
 	if len(p.chosen) == before {
 		for _, d := range enabling {
-			if c := p.best(d); c != nil {
-				p.commit(c)
+			if p.refresh(d); d.best != nil {
+				p.commit(d.best)
 			}
 		}
 	}
 	return len(p.chosen) > before
+}
+
+func (d *direction) pays() bool { return d.best != nil && d.best.gain > 0 }
+
+// refresh reports whether a direction had to be looked at again.
+func (p *placer) refresh(d *direction) bool {
+	if p.steps <= 0 {
+		d.best = nil
+		return true
+	}
+	now := p.relation(d.join)
+	if now == d.seen {
+		return false
+	}
+	d.best, d.seen = p.best(d), now
+	return true
 }
 
 func (p *placer) relation(s *site) *estimate.Relation {

@@ -38,6 +38,8 @@ type trail struct {
 	// fragile says that a key's rows must be dropped all or none. Below an aggregate or a window, dropping some changes
 	// its values. The join drops those too, but x / (count(*) - 1) could fail on them first.
 	fragile bool
+	// pastNullTests takes a filter of only "is not null" tests for no guard. Rules add those once filters are placed.
+	pastNullTests bool
 }
 
 // trailFrom starts at one input of a join.
@@ -55,6 +57,9 @@ func sideOf(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.L
 // usable returns a key only if the row fixes it, and it is cheap to compute once more.
 func usable(key plan.Expr) plan.Expr {
 	const mostParts = 16
+	if _, plain := key.(*plan.Column); plain {
+		return key
+	}
 	parts, reads := 0, false
 	for part := range plan.WalkExpr(key) {
 		_, isColumn := part.(*plan.Column)
@@ -69,14 +74,10 @@ func usable(key plan.Expr) plan.Expr {
 }
 
 func canFail(exprs ...plan.Expr) bool {
-	for _, e := range exprs {
-		for part := range plan.WalkExpr(e) {
-			if call, ok := part.(*plan.Call); ok && trait.CanFail(call) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(exprs, func(e plan.Expr) bool {
+		call, ok := e.(*plan.Call)
+		return ok && (trait.CanFail(call) || canFail(call.Args()...))
+	})
 }
 
 // into follows a trail at a node's output to one of its inputs. It reports whether any key is left.
@@ -89,7 +90,7 @@ func (t trail) into(node plan.Node, input int) (trail, bool) {
 	next.keys = make([]plan.Expr, len(t.keys))
 	for k, key := range t.keys {
 		// A key that can fail must meet no row that it would not have met.
-		if key != nil && (keepsEveryRow(node) || !canFail(key)) {
+		if key != nil && (keepsEveryRow(node) || !canFail(key) || t.pastNullTests && dropsOnlyNulls(node)) {
 			next.keys[k] = usable(translate(key))
 			found = found || next.keys[k] != nil
 		}
@@ -120,6 +121,18 @@ func keepsEveryRow(node plan.Node) bool {
 		return true
 	}
 	return false
+}
+
+func dropsOnlyNulls(node plan.Node) bool {
+	filter, ok := node.(*plan.Filter)
+	return ok && !slices.ContainsFunc(plan.Conjuncts(filter.Condition()), func(e plan.Expr) bool {
+		not, ok := e.(*plan.Call)
+		if !ok || not.Op() != plan.OpNot {
+			return true
+		}
+		test, ok := not.Args()[0].(*plan.Call)
+		return !ok || test.Op() != plan.OpIsNull
+	})
 }
 
 // passage returns how an expression of a node's output is written over one input, giving nil where it cannot be, and
@@ -194,7 +207,7 @@ func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan
 }
 
 func over(key plan.Expr, columns []*plan.Column) plan.Expr {
-	if scalar.ReadsOnly(key, columns) {
+	if c, plain := key.(*plan.Column); plain && slices.Contains(columns, c) || !plain && scalar.ReadsOnly(key, columns) {
 		return key
 	}
 	return nil
@@ -203,6 +216,12 @@ func over(key plan.Expr, columns []*plan.Column) plan.Expr {
 // defined puts in place of each column of a key its definition, if all have one.
 func defined[E plan.Expr](key plan.Expr, columns []*plan.Column, definitions []E) plan.Expr {
 	if key == nil {
+		return nil
+	}
+	if c, plain := key.(*plan.Column); plain {
+		if at := slices.Index(columns, c); at >= 0 {
+			return definitions[at]
+		}
 		return nil
 	}
 	with := map[*plan.Column]plan.Expr{}

@@ -118,7 +118,9 @@ func meeting(a, b *site) *site {
 // follow returns the trail of a join's keys at a site below it, and on which side that is.
 func follow(join, to *site) (t trail, side int, ok bool) {
 	if to.parent == join {
-		return trailFrom(join.node.(*plan.HashJoin), to.position()), to.position(), true
+		t = trailFrom(join.node.(*plan.HashJoin), to.position())
+		t.pastNullTests = true
+		return t, to.position(), true
 	}
 	if t, side, ok = follow(join, to.parent); ok {
 		t, ok = t.into(to.parent.node, to.position())
