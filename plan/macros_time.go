@@ -118,6 +118,9 @@ func (x *expansion) part(name string, i int) Expr {
 		return x.call(OpQuotient, x.part("microsecond", i), intLiteral(1000))
 	}
 	if x.args[i].Type().ID() == intervalType.ID() {
+		if name == "epoch" {
+			return x.call("interval_seconds", x.args[i])
+		}
 		return x.call("interval_part", textLiteral(name), x.args[i])
 	}
 	t, hundred := x.when(i), intLiteral(100)

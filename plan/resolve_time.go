@@ -106,15 +106,13 @@ func resolveInstant(op Op, args []Expr) (arrow.DataType, error) {
 	return int64Type, err
 }
 
-var intervalParts = []string{"year", "month", "day", "hour", "minute", "second", "microsecond", "epoch"}
+var intervalParts = []string{"year", "month", "day", "hour", "minute", "second", "microsecond"}
 
 func resolveIntervalPart(op Op, args []Expr) (_ arrow.DataType, err error) {
 	v, _ := constantOf(args[0], layout.KindString)
 	if !slices.Contains(intervalParts, v.Text()) {
 		return nil, fmt.Errorf("the parts of an interval are '%s', not %s", strings.Join(intervalParts, "', '"), brief(args[0]))
 	}
-	if args[1], err = asArgument(string(op), 1, args[1], intervalType); v.Text() == "epoch" {
-		return float64Type, err
-	}
+	args[1], err = asArgument(string(op), 1, args[1], intervalType)
 	return int32Type, err
 }

@@ -28,7 +28,7 @@ var kernels = map[plan.Op]kernel{
 	"concat_ws": concatWith, "ascii": ascii, "chr": chr, "md5": digest(md5.New), "sha256": digest(sha256.New),
 
 	plan.OpDateTrunc: dateTrunc, plan.OpDateBin: dateBin,
-	"epoch_us": relabel, "timestamp_micros": relabel, "make_date": makeDate, "interval_part": intervalPart,
+	"epoch_us": relabel, "timestamp_micros": relabel, "make_date": makeDate, "interval_part": intervalPart, "interval_seconds": unary(intervalSeconds),
 
 	plan.OpList: makeList, plan.OpStruct: makeStruct, plan.OpMap: makeMap, plan.OpField: field,
 	"element_at": elementAt, "list_slice": listSlice, "list_contains": listContains, "map_extract_value": mapValue, "array_to_string": joinList,

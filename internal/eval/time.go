@@ -158,13 +158,6 @@ func makeDate(c *call) (arrow.Array, error) {
 
 func intervalPart(c *call) (arrow.Array, error) {
 	values, unit := keys.Values[interval](c.args[1]), ValueAt(c.args[0], 0).Text()
-	if unit == "epoch" {
-		return eachRow(c, func(i int) (float64, fault) {
-			v := values[i]
-			days := float64(v.Months/12)*365.25 + float64(v.Months%12*30) + float64(v.Days)
-			return days*secondsPerDay + float64(v.Nanoseconds/1000)/1e6, fine
-		})
-	}
 	ofClock := timeParts[plan.Op(unit)]
 	return eachRow(c, func(i int) (int32, fault) {
 		switch unit {
@@ -177,4 +170,9 @@ func intervalPart(c *call) (arrow.Array, error) {
 		}
 		return int32(ofClock(0, values[i].Nanoseconds/1000)), fine
 	})
+}
+
+func intervalSeconds(v interval) (float64, fault) {
+	days := float64(v.Months/12)*365.25 + float64(v.Months%12*30) + float64(v.Days)
+	return days*secondsPerDay + float64(v.Nanoseconds/1000)/1e6, fine
 }

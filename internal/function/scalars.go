@@ -46,7 +46,7 @@ type Topic struct {
 }
 
 // Topics lists every scalar function, by topic.
-var Topics = []Topic{{"numbers", numbers}, {"strings", texts}, {"time", times}, {"nested values", nested}, {"other", general}}
+var Topics = []Topic{{"Numbers", numbers}, {"Strings", texts}, {"Time", times}, {"Nested values", nested}, {"Other", general}}
 
 // Scalars lists every scalar function.
 var Scalars = slices.Concat(numbers, texts, times, nested, general)

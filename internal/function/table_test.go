@@ -1,11 +1,14 @@
 package function_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/spark"
@@ -129,6 +132,7 @@ func checkConsumers(t *testing.T, nodes []plan.Node) {
 		if err != nil {
 			t.Fatalf("%v: %v", node, err)
 		}
+		checkDeclared(t, data)
 		back, err := substrait.Import(data, substrait.Catalog{Tables: []*plan.Table{scan.Table()}})
 		if err != nil {
 			t.Fatalf("%v: %v", node, err)
@@ -176,5 +180,25 @@ func TestMeasures(t *testing.T) {
 			}
 			checkConsumers(t, nodes)
 		})
+	}
+}
+
+var extensionFile = string(must(os.ReadFile("../../plan/substrait/builtin.yaml")))
+
+// checkDeclared wants each function that an export takes from our extension to be in the extension's file.
+func checkDeclared(t *testing.T, data []byte) {
+	var exported pb.Plan
+	if err := proto.Unmarshal(data, &exported); err != nil {
+		t.Fatal(err)
+	}
+	for _, declaration := range exported.GetExtensions() {
+		f := declaration.GetExtensionFunction()
+		if f == nil || !strings.Contains(extensionFile, "urn: "+exported.GetExtensionUrns()[f.GetExtensionUrnReference()-1].GetUrn()+"\n") {
+			continue
+		}
+		name, types, _ := strings.Cut(f.GetName(), ":")
+		if !strings.Contains(extensionFile, `name: "`+name+`"`) || types != "" && !strings.Contains(types, "any") && name != "subtract" {
+			t.Errorf("builtin.yaml does not declare %s", f.GetName())
+		}
 	}
 }

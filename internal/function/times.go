@@ -24,6 +24,8 @@ var times = []Scalar{
 	macro("monthname", "(t) the month, in English", 1, 1),
 	macro("date_part", "('part', t) one of the above, or epoch; also extract(part from t)", 2, 2, "datepart", "extract"),
 	total("interval_part", "('part', interval) what date_part gives for an interval", typed(2, 2, IntervalPart), "", extension()),
+	total("interval_seconds", "(interval) what epoch gives for it: a year is 365.25 days, and a month 30", gives(f64, 1, 1, arrow.FixedWidthTypes.MonthDayNanoInterval),
+		"((($1.months div 12) * 365.25D + $1.months % 12 * 30 + $1.days) * 86400 + $1.micros / 1e6D)", extension()),
 
 	total("date_trunc", "('unit', t) the start of the year, quarter, month, week, day, hour, …", typed(2, 2, DateTrunc), "", extension("date_trunc"), "datetrunc").monotone(),
 	total("date_bin", "(interval, t) the start of its bin, counted from 1970", typed(2, 2, DateBin), "", extension()).monotone(),

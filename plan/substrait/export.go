@@ -175,6 +175,9 @@ func (ex *exporter) urn(urn string) uint32 {
 }
 
 func (ex *exporter) declare(urn, name string) uint32 {
+	if urn == ownURN {
+		name = ownName(name)
+	}
 	return anchor(ex.functions, declaration{urn, name}, func(a uint32) {
 		f := &extensions.SimpleExtensionDeclaration_ExtensionFunction{ExtensionUrnReference: ex.urn(urn), FunctionAnchor: a, Name: name}
 		ex.plan.Extensions = append(ex.plan.Extensions, &extensions.SimpleExtensionDeclaration{

@@ -34,6 +34,7 @@ func (ex *exporter) aggregate(n grouping, phase plan.Phase) *pb.Rel {
 	for _, m := range n.Measures() {
 		var order []plan.SortKey
 		m.Args, order = m.Ordering()
+		m = ex.standardAverage(m)
 		arguments := ex.arguments(m.Args, s)
 		if phase == plan.Final && len(m.Args) > 1 {
 			// A last phase takes its states, such as an average's sum and count, as one struct.
@@ -50,6 +51,15 @@ func (ex *exporter) aggregate(n grouping, phase plan.Phase) *pb.Rel {
 	return &pb.Rel{RelType: &pb.Rel_Aggregate{Aggregate: rel}}
 }
 
+// standardAverage makes a portable plan average floats, for which every reader's avg gives a float.
+func (ex *exporter) standardAverage(m plan.Measure) plan.Measure {
+	if ex.portable && m.Func == plan.Avg && !isStandardTotal(m) {
+		asFloat, _ := plan.NewCast(m.Args[0], m.Column.Type()) // any number casts
+		m.Args = []plan.Expr{asFloat}
+	}
+	return m
+}
+
 func measureOptions(m plan.Measure) []*pb.FunctionOption {
 	if f := function.MeasureNamed(m.Func).Substrait; f.Option != "" {
 		return []*pb.FunctionOption{{Name: f.Option, Preference: []string{f.Value}}}
@@ -64,6 +74,13 @@ func invocationOf(m plan.Measure) pb.AggregateFunction_AggregationInvocation {
 	return pb.AggregateFunction_AGGREGATION_INVOCATION_ALL
 }
 
+// isStandardTotal reports whether Substrait's sum or avg of such an argument has the measure's kind of type.
+// Its avg of integers is an integer, and its partial sum of them has no more digits than the result.
+func isStandardTotal(m plan.Measure) bool {
+	from, to := m.Args[0].Type().ID(), m.Column.Type().ID()
+	return from == to || m.Func == plan.Sum && from != arrow.DECIMAL128 && to != arrow.DECIMAL128
+}
+
 func (ex *exporter) measureFunction(m plan.Measure) uint32 {
 	if m.Function != nil {
 		return ex.declare(plannerURN, m.Function.Name+":"+signature(m.Args))
@@ -76,6 +93,8 @@ func (ex *exporter) measureFunction(m plan.Measure) uint32 {
 	case len(m.Args) == 0:
 		types = ""
 	case f.Signature != "":
+	case (m.Func == plan.Sum || m.Func == plan.Avg) && !isStandardTotal(m):
+		urn = ownURN
 	case m.Args[0].Type().ID() == arrow.DECIMAL128:
 		urn += "_decimal"
 	case id == arrow.DATE32 || id == arrow.TIMESTAMP:

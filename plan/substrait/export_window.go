@@ -37,6 +37,7 @@ func (ex *exporter) windowFunction(m plan.Measure, ordered bool, s positions) *p
 	if _, order := m.Ordering(); order != nil {
 		ex.refuse(fmt.Sprintf("%s with an order of its own, in a window,", m.Func))
 	}
+	m = ex.standardAverage(m)
 	args := slices.Clone(m.Args)
 	if at, ok := countArguments[m.Func]; ok {
 		// Substrait's counts have 32 bits, and so do the rows of a window.

@@ -172,7 +172,6 @@ var intervalParts = map[string]string{
 	"year": "CAST($1.months div 12 AS INT)", "month": "($1.months % 12)", "day": "$1.days",
 	"hour": "CAST($1.micros div 3600000000 AS INT)", "minute": "CAST($1.micros div 60000000 % 60 AS INT)",
 	"second": "CAST($1.micros div 1000000 % 60 AS INT)", "microsecond": "CAST($1.micros % 60000000 AS INT)",
-	"epoch": "((($1.months div 12) * 365.25D + $1.months % 12 * 30 + $1.days) * 86400 + $1.micros / 1e6D)",
 }
 
 func intervalText(v string) string {
