@@ -20,7 +20,8 @@ import (
 type Catalog struct {
 	Tables []*plan.Table
 	Lets   []*Let
-	// Functions are a planner's own. Their names ignore case, and hide the built-in scalar functions.
+	// Functions are a planner's own scalar functions and aggregates. Their names ignore case, and hide the built-in
+	// ones, other than count, sum, min, max, avg, row_number, rank, dense_rank, lag and lead.
 	Functions []*plan.Function
 	// HashFunctions are an engine's own, for bucket(KEY, …) into N using NAME. Their names ignore case.
 	HashFunctions []*layout.HashFunction

@@ -24,7 +24,7 @@ func (s *scope) measure(e *expr, name string) (plan.Expr, error) {
 		return s.windowCall(e, name)
 	}
 	list, inSQL := s.measures, s.visible != nil || s.selection != nil
-	switch windowOnly := function.MeasureNamed(e.text).WindowOnly; {
+	switch windowOnly := s.measureEntry(e.text).WindowOnly; {
 	case windowOnly && inSQL:
 		return nil, errorAt(e.at, "%s is a window function; expected over (…) after it", e.text)
 	case windowOnly && (list == nil || !list.inWindow):
@@ -85,7 +85,7 @@ func include(measures *[]plan.Measure, m plan.Measure) *plan.Column {
 }
 
 func (s *scope) newMeasure(e *expr, name string) (m plan.Measure, err error) {
-	entry, syntax, clauses := function.MeasureNamed(e.text), e.args, cmp.Or(e.clauses, &callClauses{})
+	entry, syntax, clauses := s.measureEntry(e.text), e.args, cmp.Or(e.clauses, &callClauses{})
 	f := plan.MeasureFunc(entry.Name)
 	if f == plan.Count && len(syntax) == 1 && syntax[0].kind == starExpr && syntax[0].args == nil {
 		syntax = nil
@@ -105,7 +105,12 @@ func (s *scope) newMeasure(e *expr, name string) (m plan.Measure, err error) {
 			return m, err
 		}
 	}
-	if m, err = plan.NewMeasure(name, plan.MeasureFunc(e.text), args...); err != nil {
+	if own := s.ownAggregate(e.text); own != nil {
+		m, err = own.Measure(name, args...)
+	} else {
+		m, err = plan.NewMeasure(name, plan.MeasureFunc(e.text), args...)
+	}
+	if err != nil {
 		return m, locate(e.at, err)
 	}
 	if m.Distinct = e.distinct; m.Distinct && (entry.WindowOnly || len(e.args) != 0 && len(syntax) == 0) {
@@ -136,9 +141,26 @@ func (s *scope) filtered(f plan.MeasureFunc, args []plan.Expr, filter *expr) ([]
 // unhidden are the aggregate and window functions that no function of a planner's own can hide.
 var unhidden = []string{"count", "sum", "min", "max", "avg", "row_number", "rank", "dense_rank", "lag", "lead"}
 
-func (b *binder) isMeasure(e *expr) bool {
-	return e.kind == callExpr && function.MeasureNamed(e.text) != nil && (b.ownFunction(e.text) < 0 || slices.Contains(unhidden, e.text))
+// ownAggregate returns the planner's aggregate that a name calls, or nil.
+func (b *binder) ownAggregate(name string) *plan.Function {
+	if own := b.ownFunction(name); own >= 0 && b.catalog.Functions[own].State != nil && !slices.Contains(unhidden, name) {
+		return b.catalog.Functions[own]
+	}
+	return nil
 }
+
+// measureEntry returns what is known of the aggregate or window function that a name calls, or nil.
+func (b *binder) measureEntry(name string) *function.Measure {
+	if b.ownAggregate(name) != nil {
+		return function.MeasureNamed(function.OwnAggregate)
+	}
+	if f := function.MeasureNamed(name); f != nil && f.Help != "" && (b.ownFunction(name) < 0 || slices.Contains(unhidden, name)) {
+		return f
+	}
+	return nil
+}
+
+func (b *binder) isMeasure(e *expr) bool { return e.kind == callExpr && b.measureEntry(e.text) != nil }
 
 // measureItems binds items such as sum(v) or sum(v) / count(*). The projections read the measures' columns.
 func (s *scope) measureItems(items []*itemSyntax, inWindow bool) ([]plan.Measure, []plan.Projection, error) {
