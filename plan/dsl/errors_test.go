@@ -87,6 +87,7 @@ var badScripts = []struct{ script, want string }{
 	{"select k from‸", `expected a table`},
 	{"select k from a group ‸k", `expected "by"`},
 	{"select 1 from a join b‸", `the join has no condition`},
+	{"select 1 from a cross join b ‸on ok", `no join is left for this condition`},
 	{"select 1 from a join b using (‸va)", `unknown column "va"; did you mean "vb"?`},
 	{"select ‸k from a, b", `column "k" is ambiguous; expected a.k or b.k`},
 	{"select 1 from a, (select ‸va) x", `unknown column "va"`},

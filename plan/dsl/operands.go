@@ -95,6 +95,8 @@ func (p *exprParser) operand() (e *expr, err error) {
 		err = p.braces(e)
 	case p.accept("case"):
 		err = p.cases(e)
+	case p.inSQL && p.at("interval") && (p.second().Value == "(" || p.second().Value == "-" && p.atNegativeInterval()):
+		err = p.intervalOf(e)
 	case t.Type == wordToken && p.atTypedLiteral():
 		err = p.typedLiteral(e)
 	case t.Type == wordToken && p.second().Value == "(":
@@ -126,11 +128,41 @@ func (p *exprParser) atTypedLiteral() bool {
 	case p.at("timestamp") && next.Value == "(":
 		return true
 	default:
-		return next.Type == stringToken && (p.at("date") || p.at("timestamp") || p.at("x"))
+		return next.Type == stringToken && (p.at("date") || p.at("timestamp") || p.at("timestamptz") || p.at("x"))
 	}
 }
 
 var intervalUnits = []string{"year", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"}
+
+func (p *exprParser) atIntervalUnit() bool {
+	return slices.Contains(intervalUnits, strings.TrimSuffix(strings.ToLower(p.Peek().Value), "s"))
+}
+
+// atNegativeInterval tells "interval -3 day" from a subtraction.
+func (p *exprParser) atNegativeInterval() bool {
+	defer p.LoadCheckpoint(p.MakeCheckpoint())
+	return p.acceptAll("interval", "-") && p.Next().Type == numberToken && p.atIntervalUnit()
+}
+
+// intervalOf parses "interval (EXPR) UNIT", which is that many of the unit.
+func (p *exprParser) intervalOf(e *expr) error {
+	p.Next()
+	n, err := p.expr(signLevel)
+	if err != nil {
+		return err
+	}
+	if !p.atIntervalUnit() {
+		return unexpected(p.Peek(), oneOf("a unit", intervalUnits))
+	}
+	unit := p.Next().Value
+	e.kind, e.dataType = typedExpr, simpleTypes["interval"]
+	if e.text = n.text + " " + unit; n.kind != numberExpr {
+		one := *e
+		one.text = "1 " + unit
+		e.kind, e.text, e.args = operatorExpr, "*", []*expr{&one, n}
+	}
+	return nil
+}
 
 // typedLiteral parses date '…', timestamp '…', timestamp('ZONE') '…', interval '…' [UNIT] or x'…'.
 func (p *exprParser) typedLiteral(e *expr) (err error) {
@@ -149,7 +181,7 @@ func (p *exprParser) typedLiteral(e *expr) (err error) {
 	default:
 		return unexpected(t, expectation{what: "a timestamp in single quotes"})
 	}
-	if isInterval && slices.Contains(intervalUnits, strings.TrimSuffix(strings.ToLower(p.Peek().Value), "s")) {
+	if isInterval && p.atIntervalUnit() {
 		e.text += " " + p.Next().Value
 	}
 	return nil

@@ -101,6 +101,9 @@ func (b *binder) pipeline(p *pipelineSyntax, alias *name) (plan.Node, error) {
 		}
 		b.adopt(node.Columns(), home)
 	}
+	if outer := bind.Outer(node); b.depth == 1 && outer != nil {
+		return nil, errorAt(p.Pos.Offset, "%s is used before it is computed", text.Quote(outer[0].Name()))
+	}
 	if alias == nil {
 		return node, nil
 	}

@@ -68,23 +68,41 @@ func (b *binder) from(items []*fromItemSyntax) (all relation, err error) {
 
 // fromItem binds a chain of joins. What is lateral in it may read the relations before it.
 func (b *binder) fromItem(item *fromItemSyntax, before []relation) (relation, error) {
-	left, err := b.relation(item.First, before)
+	first, err := b.relation(item.First, before)
 	if err != nil {
-		return left, err
+		return first, err
 	}
+	// Each waiting join is between two neighbours of the stack.
+	stack, waiting := []relation{first}, []*sqlJoinSyntax(nil)
 	for _, j := range item.Joins {
-		right, err := b.relation(j.Right, append(slices.Clip(before), left))
+		right, err := b.relation(j.Right, slices.Concat(before, stack))
 		if err != nil {
-			return left, err
+			return right, err
 		}
-		if left, err = b.sqlJoin(left, right, j); err != nil {
-			return left, locate(j.Pos.Offset, err)
+		stack, waiting = append(stack, right), append(waiting, j)
+		conditions := j.Conditions
+		if j.Natural || strings.EqualFold(j.Kind, "cross") {
+			conditions = append([]*joinConditionSyntax{nil}, conditions...)
 		}
-		if err := b.grow(j.Pos.Offset, 0, len(left.visible)); err != nil {
-			return left, err
+		for _, condition := range conditions {
+			n := len(waiting) - 1
+			if n < 0 {
+				return right, errorAt(condition.Pos.Offset, "no join is left for this condition; a natural or cross join takes none")
+			}
+			joined, err := b.sqlJoin(stack[n], stack[n+1], waiting[n], condition)
+			if err == nil {
+				err = b.grow(j.Pos.Offset, 0, len(joined.visible))
+			}
+			if err != nil {
+				return right, locate(waiting[n].Pos.Offset, err)
+			}
+			stack, waiting = append(stack[:n], joined), waiting[:n]
 		}
 	}
-	return left, nil
+	if len(waiting) > 0 {
+		return first, errorAt(waiting[0].EndPos.Offset, `the join has no condition; expected "on" or "using", or "cross join" to pair all rows`)
+	}
+	return stack[0], nil
 }
 
 func (b *binder) relation(r *relationSyntax, before []relation) (relation, error) {
@@ -223,22 +241,18 @@ func (b *binder) rename(node plan.Node, alias string, names []*name) (plan.Node,
 	return b.plans.Project(node, projections...)
 }
 
-func (b *binder) sqlJoin(left, right relation, j *sqlJoinSyntax) (joined relation, err error) {
-	written := strings.ToLower(j.Kind)
-	kind, hasCondition := joinKinds[written], j.On != nil || j.Using != nil
+// sqlJoin takes no condition for a natural or a cross join.
+func (b *binder) sqlJoin(left, right relation, j *sqlJoinSyntax, c *joinConditionSyntax) (joined relation, err error) {
+	kind := joinKinds[strings.ToLower(j.Kind)]
+	var condition plan.Expr
 	switch {
-	case hasCondition && (j.Natural || written == "cross"):
-		return joined, errors.New(`a natural or cross join takes no condition; use "join" with "on" or "using"`)
 	case j.Natural:
 		return b.joinUsing(kind, left, right, sharedNames(left, right, j.Pos.Offset))
-	case j.Using != nil:
-		return b.joinUsing(kind, left, right, j.Using)
-	case !hasCondition && written != "cross":
-		return joined, errorAt(j.EndPos.Offset, `the join has no condition; expected "on" or "using", or "cross join" to pair all rows`)
-	}
-	var condition plan.Expr
-	if j.On != nil {
-		if condition, err = b.scopeOver(left, right).condition(j.On.expr); err != nil {
+	case c == nil:
+	case c.Using != nil:
+		return b.joinUsing(kind, left, right, c.Using)
+	default:
+		if condition, err = b.scopeOver(left, right).condition(c.On.expr); err != nil {
 			return joined, err
 		}
 	}

@@ -87,9 +87,15 @@ type sqlJoinSyntax struct {
 	Natural bool            `parser:"( @'natural'"`
 	Kind    string          `parser:"  (@('inner' | 'semi' | 'anti') | @('left' | 'right' | 'full') 'outer'?)? 'join' | 'join' | @('inner' | 'semi' | 'anti' | 'cross') 'join' | @'left' ('outer' | @'semi' | @'anti')? 'join' | @('right' | 'full') 'outer'? 'join' )"`
 	Right   *relationSyntax `parser:"@@"`
-	On      *sqlExpr        `parser:"( 'on' @@"`
-	Using   []*name         `parser:"| 'using' '(' @@ (',' @@)* ')' )?"`
-	EndPos  lexer.Position
+	// Conditions has the join's own, and then those of the joins before it that have waited: a join b join c on … on ….
+	Conditions []*joinConditionSyntax `parser:"@@*"`
+	EndPos     lexer.Position
+}
+
+type joinConditionSyntax struct {
+	Pos   lexer.Position
+	On    *sqlExpr `parser:"  'on' @@"`
+	Using []*name  `parser:"| 'using' '(' @@ (',' @@)* ')'"`
 }
 
 type relationSyntax struct {

@@ -83,11 +83,11 @@ func (b *binder) selectFrom(syntax *selectSyntax, orderBy []*keySyntax) (plan.No
 			err = locate(w.at, err)
 		}
 	}
-	if err == nil && clauses.qualify != nil {
-		node, err = b.plans.Filter(node, clauses.qualify)
-	}
 	if err == nil && q.unnested != nil {
 		node, err = b.plans.Unnest(node, q.unnested.Expr, q.unnested.Column, nil)
+	}
+	if err == nil && clauses.qualify != nil {
+		node, err = b.plans.Filter(node, clauses.qualify)
 	}
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (q *selection) bindItems() error {
 		} else {
 			bound.name = (&itemSyntax{Expr: e, Tokens: item.Tokens}).outputName()
 		}
-		if q.isMeasure(e) {
+		if bound.isAlias && q.isMeasure(e) {
 			bound.expr, err = q.measure(e, bound.name)
 		} else {
 			bound.expr, err = q.expr(e)
@@ -298,7 +298,12 @@ func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySynta
 			c.order[i].Expr = key(k.Expr)
 			continue
 		}
-		e, err := q.plans.Replace(k.Expr, find)
+		e, err := q.plans.Replace(k.Expr, func(part plan.Expr) plan.Expr {
+			if part != k.Expr && plan.ColumnsOf(part) == nil {
+				return nil // round(x, 2) needs its constant, even if 2 is selected
+			}
+			return find(part)
+		})
 		if err != nil {
 			return nil, err
 		}

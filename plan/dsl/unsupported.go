@@ -28,6 +28,7 @@ var unsupported = map[string]string{
 	"overlaps":        "overlaps",
 	"pivot":           "pivot",
 	"positional":      "positional join",
+	"replace (":       "* replace",
 	"tablesample":     "tablesample",
 	"unpivot":         "unpivot",
 	"using sample":    "using sample",

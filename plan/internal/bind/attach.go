@@ -14,6 +14,8 @@ type enclosing struct {
 	base, node plan.Node
 	values     map[*subquery]plan.Expr
 	settled    bool
+	// filtersJoins is set for a filter over joins, which gains by knowing a subquery's value before them.
+	filtersJoins bool
 }
 
 func (b *Binder) enclose(input plan.Node) *enclosing {
@@ -120,6 +122,7 @@ func (b *Binder) Filter(input plan.Node, condition plan.Expr) (_ plan.Node, err 
 		}
 	}
 	q := b.enclose(b.filter(input, first...))
+	q.filtersJoins = hasJoin(input)
 	for _, c := range rest {
 		test, holds := c, true
 		for args := argsOf(test, plan.OpNot); args != nil; args = argsOf(test, plan.OpNot) {
@@ -133,6 +136,16 @@ func (b *Binder) Filter(input plan.Node, condition plan.Expr) (_ plan.Node, err 
 		}
 	}
 	return b.keep(q.node, input.Columns()), nil
+}
+
+func hasJoin(n plan.Node) bool {
+	switch operatorOf(n).(type) {
+	case *plan.Join:
+		return true
+	case *plan.Project, *plan.Filter, *plan.Union:
+		return slices.ContainsFunc(n.Inputs(), hasJoin)
+	}
+	return false
 }
 
 // needsGuards reports whether a condition can fail for some row, and so must stay behind those written before it.

@@ -58,7 +58,13 @@ func (q *enclosing) joinRow(query plan.Node, g guard) (substitution, plan.Expr) 
 		kind, rows.conditions = plan.Single, slices.Concat(g.conditions(), rows.conditions)
 	}
 	present := plan.As(yes, "present")
-	q.node = q.join(kind, nil, q.node, q.extend(rows.node, present), rows.conditions...)
+	if rows.node = q.extend(rows.node, present); q.filtersJoins && g == nil && !q.dependsOn(query) {
+		// A single join stays above all that guards it. A row of its own can be joined in any order, and so filter
+		// one table early. The price is that a second row is an error even if no outer row is left to see it.
+		q.node = q.join(plan.Inner, nil, q.node, q.join(kind, nil, q.Unit(), rows.node))
+	} else {
+		q.node = q.join(kind, nil, q.node, rows.node, rows.conditions...)
+	}
 	return values, present.Column
 }
 
