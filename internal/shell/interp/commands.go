@@ -51,7 +51,7 @@ func Commands() []string {
 
 // HelpTopics lists what \help takes.
 func HelpTopics() []string {
-	return []string{"tables", "layouts", "stages", "expressions", "explain", "settings"}
+	return []string{"tables", "layouts", "stages", "expressions", "functions", "explain", "settings"}
 }
 
 func (s *Session) command(ctx context.Context, line, dir string, p render.Printer) error {
@@ -118,11 +118,8 @@ func (s *Session) help(topic string, p render.Printer) error {
 		for _, c := range commands {
 			fmt.Fprintf(&more, "  %-18s %s\n", `\`+c.name+" "+c.argument, c.meaning)
 		}
-	case "expressions":
-		more.WriteString("\nFunctions:\n")
-		for names := range slices.Chunk(s.FunctionNames(), 10) {
-			more.WriteString("  " + strings.Join(names, " ") + "\n")
-		}
+	case "functions":
+		s.listFunctions(&more)
 	}
 	page, err := helpPages.ReadFile("help/" + topic + ".txt")
 	if err != nil {
