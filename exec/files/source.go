@@ -88,7 +88,11 @@ func (s *Source) Open(ctx context.Context, request plan.ScanRequest) (array.Reco
 	skipper := newSkipper(table, request.Filter)
 	rows := newScan(table, skipper.skip(s.partitions[request.Partition]), request.Columns, request.Allocator)
 	rows.skipper = skipper
-	return stream.ToReader(ctx, rows.schema, rows), nil
+	reader := stream.ToReader(ctx, rows.schema, rows)
+	if s.Format() == Parquet {
+		return siftable{reader, rows}, nil
+	}
+	return reader, nil
 }
 
 // serves refuses a table that this source was moved to, or that was given another number of partitions: rows would be lost.
