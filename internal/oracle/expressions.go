@@ -104,6 +104,8 @@ func (g *generator) function(t arrow.DataType) func(plan.Expr) plan.Expr {
 		return func(e plan.Expr) plan.Expr { return call(op, first, e) }
 	}
 	switch id := t.ID(); {
+	case g.chance(0.15):
+		return g.otherFunction(t)
 	case g.chance(0.05):
 		return pick(g, after(plan.OpHash), after(plan.OpIsNull), after(plan.OpList), before(plan.OpStruct, stringLiteral("a")))
 	case isTime(t):

@@ -176,7 +176,11 @@ func (g *generator) measure(r *relation) plan.Measure {
 	} else if isScalar(arg) {
 		f = pick(g, plan.Count, plan.Min, plan.Max)
 	}
-	m := must(plan.NewMeasure(nameOf(arg), f, arg))
+	args := []plan.Expr{arg}
+	if g.chance(0.15) {
+		f, args = g.otherMeasure(r, arg)
+	}
+	m := must(plan.NewMeasure(nameOf(arg), f, args...))
 	m.Distinct = g.chance(0.15)
 	return m
 }

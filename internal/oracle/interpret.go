@@ -189,11 +189,12 @@ func measure(m plan.Measure, args []row) value {
 	}
 	values := slices.DeleteFunc(mapped(args, func(r row) value { return r[0] }), value.isNull)
 	slices.SortFunc(values, compare)
-	if m.Distinct {
+	estimates := m.Func == "approx_count_distinct" // which is exact for so few values
+	if m.Distinct || estimates {
 		values = slices.CompactFunc(values, func(a, b value) bool { return compare(a, b) == 0 })
 	}
 	switch {
-	case m.Func == plan.Count:
+	case m.Func == plan.Count || estimates:
 		return integer(int64(len(values)))
 	case len(values) == 0:
 		return value{}
@@ -201,6 +202,8 @@ func measure(m plan.Measure, args []row) value {
 		return blur(values[0])
 	case m.Func == plan.Max:
 		return blur(values[len(values)-1])
+	case m.Func != plan.Sum && m.Func != plan.Avg:
+		return otherAggregate(m, values, args)
 	}
 	return blur(total(values, m.Func == plan.Avg, m.Column.Type()))
 }

@@ -137,6 +137,8 @@ func apply(call *plan.Call, args row) value {
 			return boolean(found)
 		}
 		return value{}
+	case "greatest", "least":
+		return extremeOf(call.Op() == "greatest", args)
 	case plan.OpList:
 		return nested(args...)
 	case plan.OpStruct:
@@ -194,6 +196,9 @@ func applyStrict(call *plan.Call, args row) value {
 	case plan.OpDateBin:
 		return whole(b.whole - (b.whole%a.whole+a.whole)%a.whole)
 	default:
+		if !slices.Contains([]plan.Op{plan.OpAdd, plan.OpSubtract, plan.OpMultiply, plan.OpDivide, plan.OpModulo, plan.OpQuotient, plan.OpNegate, plan.OpAbs}, op) {
+			return applyOther(call, args)
+		}
 		rejectIf(a.kind != b.kind || a.kind != floatKind && a.kind != exactKind, errUnknown)
 		if a.kind == floatKind {
 			return floatOfType(floatArithmetic(op, a.float, b.float), t)

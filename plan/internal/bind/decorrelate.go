@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -219,7 +220,7 @@ func (d *decorrelator) groups(n plan.Node, input lifted) (lifted, substitution) 
 	measures, values := mapMeasures(operatorOf(n).(*plan.Aggregate).Measures(), l.domain.apply), substitution{}
 	for i, m := range measures {
 		values[m.Column] = m.Column
-		if m.Func == plan.Count {
+		if function.MeasureNamed(m.Func).Counts {
 			measures[i].Column = twin(m.Column)
 			values[m.Column] = call(plan.OpCoalesce, measures[i].Column, integer(0))
 		}
