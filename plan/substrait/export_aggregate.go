@@ -24,9 +24,33 @@ type grouping interface {
 	Measures() []plan.Measure
 }
 
+// wholeAggregate is a partial aggregate with other measures.
+type wholeAggregate struct {
+	*plan.HashAggregate
+	measures []plan.Measure
+}
+
+func (a wholeAggregate) Measures() []plan.Measure { return a.measures }
+
+// standingAlone restates a partial aggregate that runs below a join, and whose columns are read as plain values.
+// One row for each group is among the results that it may give. Its sums stay as wide, so that none overflows.
+func (ex *exporter) standingAlone(n *plan.HashAggregate) grouping {
+	var b builder
+	measures := slices.Clone(n.Measures())
+	for i, m := range measures {
+		if m.Func == plan.Sum {
+			measures[i].Args = []plan.Expr{b.keep(plan.NewCast(m.Args[0], m.Column.Type()))}
+		}
+	}
+	if b.err != nil {
+		ex.refuse("so large a sum")
+	}
+	return wholeAggregate{n, measures}
+}
+
 func (ex *exporter) aggregate(n grouping, phase plan.Phase) *pb.Rel {
 	s, set := positionsOf(n.Input().Columns()), &pb.AggregateRel_Grouping{}
-	rel := &pb.AggregateRel{Input: ex.relation(n.Input(), demand{}), Groupings: []*pb.AggregateRel_Grouping{set}}
+	rel := &pb.AggregateRel{Input: ex.relation(n.Input(), demand{finished: phase == plan.Final}), Groupings: []*pb.AggregateRel_Grouping{set}}
 	for i, key := range n.Keys() {
 		rel.GroupingExpressions = append(rel.GroupingExpressions, ex.expression(key.Expr, s))
 		set.ExpressionReferences = append(set.ExpressionReferences, uint32(i))

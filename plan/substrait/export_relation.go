@@ -18,6 +18,7 @@ type demand struct {
 	order     bool // the result, or a limit, depends on the order
 	merged    bool // an exchange above keeps the order within each partition, so that alone may matter
 	placement bool // partition_id() is read
+	finished  bool // a final aggregate reads the rows
 }
 
 func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
@@ -104,26 +105,26 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 		d = d.under(n.Exprs()...)
 		return ex.project(ex.relation(n.Input(), d), n.Input().Columns(), n.Exprs()), d.order
 	case *plan.Limit:
-		return ex.fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
+		return fetch(ex.relation(n.Input(), demand{order: true}), n.Count(), n.Offset()), true
 	case *plan.GroupLimit:
 		return ex.relation(n.Input(), d), d.order // it is a hint
 	case *plan.PartitionLimit:
-		return ex.fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
+		return fetch(ex.relation(n.Input(), demand{order: true, merged: d.merged}), n.Count(), 0), true
 	case sorting:
 		rel := ex.sort(ex.relation(n.Input(), demand{}), n.Keys(), positionsOf(n.Columns()))
 		if top, ok := n.Top(); ok {
-			rel = ex.fetch(rel, top, 0)
+			rel = fetch(rel, top, 0)
 		}
 		return rel, true
 	case *plan.Exchange:
 		spec := n.Spec()
 		passesOrder := spec.InTurn && len(spec.Order) == 0
-		input := ex.relation(n.Input(), demand{order: d.order && passesOrder, merged: len(spec.Order) > 0 || d.merged && passesOrder})
+		input := ex.relation(n.Input(), demand{finished: d.finished, order: d.order && passesOrder, merged: len(spec.Order) > 0 || d.merged && passesOrder})
 		return ex.exchange(input, positionsOf(n.Columns()), spec.Target, spec.Kind == plan.ExchangeBroadcast), passesOrder
 	case *plan.Union:
 		set := &pb.SetRel{Op: pb.SetRel_SET_OP_UNION_ALL}
 		for _, input := range n.Inputs() {
-			set.Inputs = append(set.Inputs, ex.relation(input, demand{merged: d.merged}))
+			set.Inputs = append(set.Inputs, ex.relation(input, demand{merged: d.merged, finished: d.finished}))
 		}
 		if len(set.Inputs) == 1 {
 			return set.Inputs[0], false
@@ -136,6 +137,9 @@ func (ex *exporter) operator(n plan.Node, d demand) (_ *pb.Rel, ordered bool) {
 	case *plan.Join:
 		return ex.join(n, plan.Conjuncts(n.Condition())), false
 	case *plan.HashAggregate:
+		if n.Phase() == plan.Partial && !d.finished {
+			return ex.aggregate(ex.standingAlone(n), plan.Complete), false
+		}
 		return ex.aggregate(n, n.Phase()), false
 	case *plan.Aggregate:
 		return ex.aggregate(n, plan.Complete), false
@@ -191,20 +195,11 @@ func (ex *exporter) sort(input *pb.Rel, keys []plan.SortKey, s positions) *pb.Re
 	return &pb.Rel{RelType: &pb.Rel_Sort{Sort: &pb.SortRel{Input: input, Sorts: ex.sortFields(keys, s)}}}
 }
 
-func (ex *exporter) fetch(input *pb.Rel, count, offset int64) *pb.Rel {
-	number := func(n int64) *pb.Expression {
-		return literalExpression(&pb.Expression_Literal{LiteralType: &pb.Expression_Literal_I64{I64: n}})
+//nolint:staticcheck // substrait-go refuses the newer expressions, and DataFusion 44 silently skips them.
+func fetch(input *pb.Rel, count, offset int64) *pb.Rel {
+	if count == math.MaxInt64 {
+		count = -1
 	}
-	rel := &pb.FetchRel{Input: input, OffsetMode: &pb.FetchRel_OffsetExpr{OffsetExpr: number(offset)}}
-	if count != math.MaxInt64 {
-		rel.CountMode = &pb.FetchRel_CountExpr{CountExpr: number(count)}
-	}
-	if ex.portable {
-		// A reader older than the expressions would skip them, and give every row or none.
-		if count == math.MaxInt64 {
-			count = -1
-		}
-		rel.OffsetMode, rel.CountMode = &pb.FetchRel_Offset{Offset: offset}, &pb.FetchRel_Count{Count: count} //nolint:staticcheck // See above.
-	}
+	rel := &pb.FetchRel{Input: input, OffsetMode: &pb.FetchRel_Offset{Offset: offset}, CountMode: &pb.FetchRel_Count{Count: count}}
 	return &pb.Rel{RelType: &pb.Rel_Fetch{Fetch: rel}}
 }

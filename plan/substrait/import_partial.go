@@ -5,10 +5,32 @@ import (
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 var errUnfinished = unsupported("a partial aggregate that its final phase does not follow")
+
+// filterPartial puts a filter on a partial aggregate's keys below it, where it does not come between the phases.
+func filterPartial(node plan.Node, condition plan.Expr) (plan.Node, error) {
+	a, ok := node.(*plan.Aggregate)
+	if !ok || len(a.Keys()) == 0 || plan.IsVolatile(condition) || !scalar.ReadsOnly(condition, a.Columns()[:len(a.Keys())]) {
+		return nil, errUnfinished
+	}
+	keys := map[*plan.Column]plan.Expr{}
+	for _, key := range a.Keys() {
+		keys[key.Column] = key.Expr
+	}
+	condition, err := plan.Substitute(condition, keys)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := plan.NewFilter(a.Input(), condition)
+	if err != nil {
+		return nil, err
+	}
+	return a.WithInputs(filter)
+}
 
 // unionOfPartials reads a union of like partial aggregates as one partial aggregate of a union.
 func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {

@@ -79,9 +79,9 @@ func (im *importer) body(rel *pb.Rel, keep placement) (relation, error) {
 	case *pb.Rel_Read:
 		return im.read(r.Read)
 	case *pb.Rel_Filter:
-		input, err := im.input("input", r.Filter.GetInput(), im.placementUnder(keep, r.Filter.GetCondition()))
+		input, err := im.relation(r.Filter.GetInput(), im.placementUnder(keep, r.Filter.GetCondition()))
 		if err != nil {
-			return relation{}, err
+			return relation{}, within("input", err)
 		}
 		input, err = im.filter(input, r.Filter.GetCondition())
 		return input, within("condition", err)
@@ -135,7 +135,9 @@ func (im *importer) placementUnder(keep placement, exprs ...*pb.Expression) plac
 func (im *importer) filter(input relation, condition *pb.Expression) (relation, error) {
 	s := im.scope(input)
 	test, err := s.expression(condition)
-	if err == nil {
+	if err == nil && s.partial {
+		s.node, err = filterPartial(s.node, test)
+	} else if err == nil {
 		s.node, err = im.binder.Filter(s.node, test)
 	}
 	return s.relation, err

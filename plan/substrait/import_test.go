@@ -141,7 +141,7 @@ var refused = map[string]string{
 	"a subquery in this place":   `{"fetch": {"input": READ, "countExpr": ` + scalarOf(valuesOfV) + `}}`,
 	`the function "zeta" of 1 argument is not supported, at root.project.expr`: valueOf(`@zeta:i64($0)`),
 	`the option "overflow" = "SATURATE" of "add"`:                              valueOf(`{"scalarFunction": {#add($0;$0), "options": [{"name": "overflow", "preference": ["SATURATE"]}]}}`),
-	`the part "ISO_WEEK"`:                                  valueOf(`@extract("ISO_WEEK";{"literal": {"date": 0}})`),
+	`the part "FORTNIGHT"`:                                 valueOf(`@extract("FORTNIGHT";{"literal": {"date": 0}})`),
 	"FAILURE_BEHAVIOR_RETURN_NULL":                         valueOf(`{"cast": {"type": {"i8": {}}, "input": $2, "failureBehavior": "FAILURE_BEHAVIOR_RETURN_NULL"}}`),
 	"the time literal":                                     valueOf(`{"literal": {"time": "5"}}`),
 	"no 64-bit count of microseconds":                      valueOf(`{"literal": {"precisionTimestamp": {"precision": 9, "value": "5"}}}`),
@@ -199,7 +199,6 @@ func TestRefusals(t *testing.T) {
 		"a depth of 10000":            string(deep),
 		"too deeply":                  `{"relations": [{"rel": {"reference": {}}}, {"root": {"input": {"reference": {}}}}]}`,
 		"more than 5000000":           `{"relations": [` + doubling + `, {"root": {"input": {"reference": {"subtreeOrdinal": 40}}}}]}`,
-		`function "median"`:           string(must(os.ReadFile("testdata/datafusion/refused_median.pb"))),
 	}
 	for want, rel := range refused {
 		plans[want] = jsonPlan("", rel)

@@ -99,5 +99,5 @@ select count(*) as n from orders;
 -- sliding_frame
 select sum(n_nationkey) over (order by n_name rows between 1 preceding and 1 following) as s from nation;
 
--- refused_median
+-- median
 select median(n_nationkey) as m from nation;
