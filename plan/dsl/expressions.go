@@ -242,7 +242,7 @@ func (s *scope) call(e *expr) (plan.Expr, error) {
 	if s.partitionID == nil {
 		s.partitionID = plan.NewColumn("", string(op), call.Type())
 	}
-	return s.partitionID, nil
+	return s.mention(s.partitionID, e.name()), nil
 }
 
 // ownFunction returns the position of a planner's own function in the catalog, or -1.

@@ -227,7 +227,7 @@ func (s *scope) aggregate(input plan.Node, a *aggregateSyntax) (plan.Node, error
 // overGroups restates an expression over an aggregate's output, which has only keys and measures.
 func (s *scope) overGroups(e plan.Expr, keys []plan.Projection) (plan.Expr, error) {
 	e, err := s.plans.Replace(e, func(part plan.Expr) plan.Expr {
-		if i := slices.IndexFunc(keys, func(key plan.Projection) bool { return plan.Equal(key.Expr, part) }); i >= 0 {
+		if i := slices.IndexFunc(keys, func(key plan.Projection) bool { return plan.Equal(key.Expr, part) }); i >= 0 && plan.ColumnsOf(part) != nil {
 			return keys[i].Column
 		}
 		return nil

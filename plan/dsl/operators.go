@@ -30,7 +30,7 @@ const (
 	listExpr              // [args]
 	bracesExpr            // {args}, keys and values in turn
 	tupleExpr             // (args)
-	scalarExpr            // (query)
+	scalarExpr            // (query), with its tokens as text
 	existsExpr            // exists (query)
 	anyExpr               // args[0] text any (query)
 	allExpr               // args[0] text all (query)

@@ -16,13 +16,14 @@ type selection struct {
 	syntax *selectSyntax
 	items  []selectItem
 
-	aggregates  measureList
-	groupings   []groupingCall
-	windows     []*windowGroup
-	keys        []plan.Expr
-	sets        [][]int // of positions in keys
-	unnested    *plan.Projection
-	mentionedAt map[*plan.Column]int // where a column was last named outside an aggregate
+	aggregates   measureList
+	groupings    []groupingCall
+	windows      []*windowGroup
+	keys         []plan.Expr
+	sets         [][]int // of positions in keys
+	unnested     *plan.Projection
+	valuesByText map[string]plan.Expr // the values, by their text, so that one can be both an item and a key
+	mentionedAt  map[*plan.Column]int // where a column was last named outside an aggregate
 
 	// lateClause is set in the clauses that are evaluated after the select list, or that choose its groups.
 	lateClause bool
@@ -48,27 +49,33 @@ func (b *binder) selectFrom(syntax *selectSyntax, orderBy []*keySyntax) (plan.No
 	if err != nil {
 		return nil, err
 	}
-	q := &selection{scope: b.scopeOver(from), syntax: syntax, mentionedAt: map[*plan.Column]int{}}
-	q.selection, q.measures, q.takesWindows = q, &q.aggregates, true
+	q := &selection{scope: b.scopeOver(from), syntax: syntax, valuesByText: map[string]plan.Expr{}, mentionedAt: map[*plan.Column]int{}}
+	q.selection, q.measures, q.takesWindows, q.hoistsPartitionID = q, &q.aggregates, true, true
 	if err := q.bindItems(); err != nil {
 		return nil, err
 	}
-	q.measures, q.takesWindows = nil, false
+	q.measures, q.takesWindows, q.hoistsPartitionID = nil, false, false
 	node := from.node
 	if syntax.Where != nil {
 		condition, err := q.condition(syntax.Where.expr)
 		if err != nil {
 			return nil, err
 		}
+		if slices.Contains(b.plans.Reads(condition), q.partitionID) {
+			return nil, errorAt(syntax.Where.start(), "where cannot use an alias of partition_id(); expected the call itself")
+		}
 		if node, err = b.plans.Filter(node, condition); err != nil {
 			return nil, locate(syntax.Where.start(), err)
 		}
 	}
-	q.lateClause = true
+	q.lateClause, q.hoistsPartitionID = true, true
 	if err := q.bindGroups(); err != nil {
 		return nil, err
 	}
 	clauses, err := q.bindOutputClauses(orderBy)
+	if err == nil {
+		node, err = q.supply(node)
+	}
 	if err == nil && q.isGrouped() {
 		node, err = q.group(node, &clauses)
 	} else if err == nil && q.groupings != nil {

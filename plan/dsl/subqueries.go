@@ -84,8 +84,12 @@ func (p *exprParser) subquery() (*pipelineSyntax, error) {
 
 // subqueryExpr parses a subquery into an expression of some kind.
 func (p *exprParser) subqueryExpr(e *expr) (_ *expr, err error) {
+	start := p.RawCursor()
 	if e.query, err = p.subquery(); err != nil {
 		return nil, err
+	}
+	if e.kind == scalarExpr {
+		e.text = strings.Join(namesOf(p.Range(start, p.RawCursor()), func(t lexer.Token) string { return t.Value }), " ")
 	}
 	return finish(e)
 }
@@ -108,6 +112,10 @@ func (b *binder) within(outer *scope) (restore func()) {
 }
 
 func (s *scope) subqueryValue(e *expr) (plan.Expr, error) {
+	q := s.selection
+	if q != nil && e.kind == scalarExpr && q.valuesByText[e.text] != nil {
+		return q.valuesByText[e.text], q.checkPlace(q.valuesByText[e.text], e.at)
+	}
 	var operands []plan.Expr
 	if e.args != nil {
 		var err error
@@ -129,5 +137,9 @@ func (s *scope) subqueryValue(e *expr) (plan.Expr, error) {
 	case e.kind == allExpr:
 		return s.plans.All(plan.Op(e.text), operands, query)
 	}
-	return s.plans.Scalar(query)
+	value, err := s.plans.Scalar(query)
+	if q != nil {
+		q.valuesByText[e.text] = value
+	}
+	return value, err
 }
