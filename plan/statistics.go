@@ -19,7 +19,7 @@ type Statistics struct {
 	PartitionRows []int64
 	// Columns is keyed by name.
 	Columns map[string]ColumnStatistics
-	// Sample is nil, or rows drawn at random, or all of them. It has the table's schema, and is never released.
+	// Sample is nil, or some or all of the rows, in random order. It has the table's schema, and is never released.
 	Sample arrow.RecordBatch
 }
 

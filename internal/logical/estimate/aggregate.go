@@ -60,12 +60,12 @@ func (r *Relation) combinations(columns []*Column) float64 {
 
 // combinations counts what some columns of a source have together, from the product and the largest of their own counts.
 func (o origin) combinations(positions []int, product, most float64) float64 {
-	const mostSampled = 1 << 15 // counting a larger sample takes longer than it is worth
 	t := o.source.table
-	if t == nil || !t.isWhollySampled() || t.rows > mostSampled || most > 0.9*o.rows {
+	if t == nil || t.Statistics().Sample == nil || most > 0.9*o.rows {
 		return occupied(product, o.rows)
 	}
-	all := max(float64(len(t.hashed(positions))), 1)
+	all := max(t.combinations(positions), 1)
+	product = occupied(product, o.rows)
 	return min(all*surviving(all, t.rows, o.rows/max(t.rows, 1)), product)
 }
 

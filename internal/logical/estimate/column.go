@@ -152,6 +152,18 @@ func (c *Column) thinned(rows, share float64, cause fingerprint) *Column {
 	return out
 }
 
+// clustering says how many rows with one value of c go or stay together when they are chosen by another column.
+// The lines of one receipt share its customer and its day, so a month keeps fewer customers than as many random lines do.
+func (c *Column) clustering(by *Column) float64 {
+	for _, o := range c.origins {
+		// With few values, all of them stay anyway.
+		if other, ok := by.originIn(o.source); ok && o.source.table != nil && c.Distinct > 100 && o.position != other.position {
+			return o.source.table.repetition([]int{o.position, other.position})
+		}
+	}
+	return 1
+}
+
 func (c *Column) thinnedOrigins(rows, share float64) []origin {
 	origins := slices.Clone(c.origins)
 	for i, o := range origins {

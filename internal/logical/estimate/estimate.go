@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -93,7 +94,7 @@ func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
 	case *plan.Window:
 		return in[0].window(n)
 	case *plan.Unnest:
-		return in[0].appended(in[0].Rows*elementsPerList, n.Columns()[len(n.Input().Columns()):])
+		return in[0].unnest(n)
 	case *plan.Union:
 		return union(n, in)
 	case *plan.Join:
@@ -104,6 +105,25 @@ func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
 		return Join(in[0], in[1], n.Spec())
 	}
 	return unknownNode(node, in)
+}
+
+func (r *Relation) unnest(u *plan.Unnest) *Relation {
+	list, ok := u.List().(*plan.Call)
+	added := u.Columns()[len(u.Input().Columns()):]
+	if !ok || list.Op() != plan.OpList {
+		return r.appended(r.Rows*elementsPerList, added)
+	}
+	length := float64(len(list.Args()))
+	return newRelation(r.Rows*length, r.id, func(c *plan.Column) *Column {
+		switch {
+		case !slices.Contains(added, c):
+			return r.find(c)
+		case c == u.Position() || scalar.ReadsOnly(list, nil):
+			width, _ := widthOf(c.Type())
+			return newColumn(formOf(c), evenShape(c.Type(), layout.Null(), layout.Null(), length, measured), 0, width)
+		}
+		return unknownColumn(c, r.Rows*length)
+	})
 }
 
 // unknownNode takes a node to pass on all the rows of its inputs.

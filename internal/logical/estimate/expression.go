@@ -67,6 +67,10 @@ func (r *Relation) call(call *plan.Call) *Column {
 		distinct, k = min(distinct, max(number(args[1].(*plan.Literal).Value()), 1)), spanned
 	case op == plan.OpCase && !slices.ContainsFunc(results(args), func(e plan.Expr) bool { return !isLiteral(e) }):
 		distinct, k = min(distinct, float64(len(results(args)))), spanned
+	case op == plan.OpCase && len(args) == 3 && isLiteral(args[2]) && args[2].(*plan.Literal).Value().IsNull():
+		out := *r.Column(args[1])
+		out.NullShare += (1 - out.NullShare) * (1 - r.Selectivity(args[0]))
+		return &out
 	case op == plan.OpCoalesce && len(read) > 0:
 		out := *r.Column(args[0])
 		out.NullShare = 0

@@ -33,7 +33,34 @@ func (r *Relation) Filter(condition plan.Expr) *Relation {
 	if len(plan.Conjuncts(condition)) == 0 {
 		return r
 	}
-	p, cause := domain.Parse(condition), formOf(condition)
+	// The sample knows where a filter's rows lie only before a join has thinned them, and the order changes no row.
+	if by := r.reduction; by != nil {
+		return Join(by.input.Filter(condition), by.other, by.spec)
+	}
+	cause := formOf(condition)
+	if r.sample == nil {
+		return r.filter(condition, cause)
+	}
+	for _, known := range r.filtered[cause] {
+		if plan.Equal(known.condition, condition) {
+			return known.rows
+		}
+	}
+	if r.filtered == nil {
+		r.filtered = map[fingerprint][]filtered{}
+	}
+	out := r.filter(condition, cause)
+	r.filtered[cause] = append(r.filtered[cause], filtered{condition, out})
+	return out
+}
+
+type filtered struct {
+	condition plan.Expr
+	rows      *Relation
+}
+
+func (r *Relation) filter(condition plan.Expr, cause fingerprint) *Relation {
+	p := domain.Parse(condition)
 	share, left := r.selectivity(condition, p)
 	out := newRelation(r.Rows*share, r.id.with(cause), func(column *plan.Column) *Column {
 		before := r.find(column)
@@ -46,7 +73,7 @@ func (r *Relation) Filter(condition plan.Expr) *Relation {
 			c = c.thinned(r.Rows*own, max(share, 1/r.Rows)/own, cause)
 		}
 		c.origins = before.thinnedOrigins(r.Rows, share)
-		return left.count(column, c, cause)
+		return left.count(column, c)
 	})
 	out.sample, out.widths = left, []*Relation{r}
 	return out

@@ -13,6 +13,7 @@ type match struct {
 	matched     [2]float64
 	// keys holds the estimates of the bare key columns, and the share of their side's rows that their own key leaves.
 	keys     map[*plan.Column]keyColumn
+	columns  [2][]*Column
 	measured bool
 }
 
@@ -27,11 +28,16 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 	strictest := 1.0
 	for _, key := range keys {
 		a, b := left.Column(key.Left), right.Column(key.Right)
-		if sharesOrigin(a, columns[0]) && sharesOrigin(b, columns[1]) {
-			continue // it follows from an earlier key
+		if sharesOrigin(a, columns[0]) && sharesOrigin(b, columns[1]) || a.groupSize > 0 && a.id == b.id {
+			continue // it follows from an earlier key, or a runtime filter has applied it
 		}
 		if size := max(a.extremeAmong(b), b.extremeAmong(a)); size > 0 { // one row of each group has its least value
 			m.selectivity /= size
+			for side, expr := range [2]plan.Expr{key.Left, key.Right} {
+				if c, bare := scalar.Uncast(expr).(*plan.Column); bare && [2]*Column{a, b}[side].groupSize == 0 {
+					m.keys[c] = keyColumn{[2]*Column{b, a}[side], 1 / size}
+				}
+			}
 			continue
 		}
 		e := equate([]*Column{a, b}, key.NullsMatch)
@@ -45,7 +51,7 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 			}
 		}
 	}
-	if len(columns[0]) > 1 {
+	if m.columns = columns; len(columns[0]) > 1 {
 		m.selectivity = min(max(m.selectivity*dependence(columns[0], columns[1]), 1/mostRows), strictest)
 	}
 	// A row cannot match more often than there are pairs. With several keys, only the other side's distinct rows count.
@@ -78,17 +84,31 @@ func (m match) reduced(side int, c *plan.Column, share float64) *Column {
 	if key, ok := m.keys[c]; ok && before != nil {
 		return key.column.thinned(in.Rows*key.matched, ratio(share, key.matched), cause)
 	}
+	if before != nil && share < 1 && len(m.columns[side]) == 1 {
+		out := before.thinned(in.Rows/before.clustering(m.columns[side][0]), share, cause)
+		out.origins = before.thinnedOrigins(in.Rows, share)
+		return out
+	}
 	return before.thinned(in.Rows, share, cause)
 }
 
 // Selectivity returns the share of all pairs of rows that agree on the keys, which are taken as one compound key.
 func Selectivity(left, right *Relation, keys []plan.JoinKey) float64 {
-	return matchOn(left, right, keys).selectivity
+	l, r := narrowedInputs(left, right, plan.Inner, keys)
+	return matchOn(l, r, keys).selectivity * kept(l, left) * kept(r, right)
 }
 
 // Matched returns the share of the left rows that agree on the keys with some right row.
 func Matched(left, right *Relation, keys []plan.JoinKey) float64 {
-	return matchOn(left, right, keys).matched[0]
+	l, r := narrowedInputs(left, right, plan.Semi, keys)
+	return matchOn(l, r, keys).matched[0] * kept(l, left)
+}
+
+func kept(part, whole *Relation) float64 {
+	if part == whole {
+		return 1
+	}
+	return ratio(part.Rows, whole.Rows)
 }
 
 // Reduce returns the rows that agree on the keys with some row of other, as a runtime filter leaves them.
@@ -117,6 +137,16 @@ func Cross(inputs ...*Relation) *Relation {
 
 // Join returns the output of a join of any kind.
 func Join(left, right *Relation, spec plan.JoinSpec) *Relation {
+	before := left
+	left, right = narrowedInputs(left, right, spec.Kind, spec.Keys)
+	out := joined(left, right, spec)
+	if spec.Kind == plan.Semi && before.sample != nil && before.depth() < mostReductions {
+		out.reduction = &reduction{before, right, spec}
+	}
+	return out
+}
+
+func joined(left, right *Relation, spec plan.JoinSpec) *Relation {
 	m := matchOn(left, right, spec.Keys)
 	pairs, matched := left.Rows*right.Rows*m.selectivity, m.matched
 	id := left.id + right.id + fingerprint(spec.Kind)

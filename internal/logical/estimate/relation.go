@@ -22,6 +22,10 @@ type Relation struct {
 	widths []*Relation
 	// sample is set while the rows are those of one table, filtered.
 	sample *sample
+	// reduction is set if the rows are what a semi join left of a relation with a sample.
+	reduction *reduction
+	// filtered remembers the filters that were tried on the sample, by their form.
+	filtered map[fingerprint][]filtered
 	// merged is what a partial aggregate comes to once it is merged by all its keys.
 	merged     *Relation
 	mergedKeys int
@@ -104,7 +108,7 @@ func (r *Relation) Project(projections []plan.Projection) *Relation {
 		}
 		return nil
 	})
-	out.sample = r.sample
+	out.sample = r.sample.renamed(projections)
 	return out
 }
 
@@ -141,6 +145,7 @@ func union(u *plan.Union, in []*Relation) *Relation {
 func mixed(c *plan.Column, parts []*Column, in []*Relation, rows float64) *Column {
 	out := Column{id: parts[0].id, cuts: parts[0].cuts, located: true}
 	sets, disjoint, knowledge := make([]domain.Set, len(parts)), 0.0, measured
+	described := false
 	for i, part := range parts {
 		out.NullShare += part.NullShare * in[i].Rows / rows
 		out.Width += part.Width * in[i].Rows / rows
@@ -153,6 +158,7 @@ func mixed(c *plan.Column, parts []*Column, in []*Relation, rows float64) *Colum
 		} else {
 			out.universe = max(out.universe, part.universe)
 		}
+		out.origins, described = sharedOrigins(out.origins, part.origins, described), true
 		knowledge, out.located = min(knowledge, part.shape.knowledge), out.located && part.located
 		out.cuts = slices.DeleteFunc(slices.Clone(out.cuts), func(x cut) bool { return !part.wasCutBy(x.id) })
 	}
@@ -160,6 +166,20 @@ func mixed(c *plan.Column, parts []*Column, in []*Relation, rows float64) *Colum
 	out.Min, out.Max = hull(domain.Union(sets...))
 	out.shape = evenShape(c.Type(), out.Min, out.Max, out.universe, knowledge)
 	return out.settled()
+}
+
+// sharedOrigins adds one more input of a union. Each input scans its own copy of a table, and the first stands for all.
+func sharedOrigins(known, next []origin, described bool) (shared []origin) {
+	if !described {
+		return next
+	}
+	for _, o := range known {
+		if i := slices.IndexFunc(next, func(n origin) bool { return n.source.id == o.source.id && n.position == o.position }); i >= 0 {
+			o.rows = min(o.rows+next[i].rows, max(o.source.rows, 1))
+			shared = append(shared, o)
+		}
+	}
+	return shared
 }
 
 // A fingerprint tells derivations apart. It is only ever compared, so estimates do not depend on the seed.

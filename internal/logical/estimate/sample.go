@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,6 +21,23 @@ type sample struct {
 	passed []int32
 	// thinned is set once a join or a limit has dropped rows that the sample still has.
 	thinned bool
+}
+
+// renamed returns the sample under the names that projections give its columns.
+func (s *sample) renamed(projections []plan.Projection) *sample {
+	if s == nil {
+		return nil
+	}
+	out := *s
+	out.columns = slices.Clone(s.columns)
+	for _, p := range projections {
+		if from, bare := p.Expr.(*plan.Column); bare {
+			if i := slices.Index(s.columns, from); i >= 0 {
+				out.columns[i] = p.Column
+			}
+		}
+	}
+	return &out
 }
 
 // thin returns the sample for a random part of its relation's rows.
@@ -119,7 +135,7 @@ func (s *sample) locate(column *plan.Column, c *Column, own, share float64) (*Co
 }
 
 // count sets a column's distinct count, if the sample is the whole table and few rows passed.
-func (s *sample) count(column *plan.Column, c *Column, cause fingerprint) *Column {
+func (s *sample) count(column *plan.Column, c *Column) *Column {
 	if s == nil || !s.whole || s.thinned || len(s.passed) > mostLooks || !slices.Contains(s.columns, column) || arrow.IsNested(column.Type().ID()) {
 		return c
 	}
@@ -129,33 +145,9 @@ func (s *sample) count(column *plan.Column, c *Column, cause fingerprint) *Colum
 	}
 	distinct, out := max(float64(len(seen)), 1), *c
 	out.universe, out.cuts = max(c.universe, distinct), nil
-	return out.withCut(cause.with(c.id), distinct/out.universe)
-}
-
-// hashed counts the rows of a table's sample by a hash of some columns. It leaves out those with a null.
-func (t *table) hashed(positions []int) map[uint64]int32 {
-	name, batch := fmt.Sprint(positions), t.Statistics().Sample
-	if counts, ok := t.hashes[name]; ok || batch == nil {
-		return counts
+	cause := c.id // whichever filters left these rows, the cut is the same
+	for _, row := range s.passed {
+		cause = cause*31 + fingerprint(row)
 	}
-	hashes := make([]fingerprint, batch.NumRows())
-	for _, position := range positions {
-		for row := range hashes {
-			if v := eval.ValueAt(batch.Column(position), row); v.IsNull() || position != positions[0] && hashes[row] == 0 {
-				hashes[row] = 0
-			} else {
-				hashes[row] = fingerprintOf([3]uint64{uint64(hashes[row]), v.Uint(), uint64(fingerprintOf(v.Text()))})
-			}
-		}
-	}
-	counts := make(map[uint64]int32, len(hashes))
-	for _, h := range hashes {
-		counts[uint64(h)]++
-	}
-	delete(counts, 0)
-	if t.hashes == nil {
-		t.hashes = map[string]map[uint64]int32{}
-	}
-	t.hashes[name] = counts
-	return counts
+	return out.withCut(cause, distinct/out.universe)
 }

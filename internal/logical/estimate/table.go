@@ -12,8 +12,6 @@ type table struct {
 	id      fingerprint
 	rows    float64
 	columns []*Column
-	// hashes holds, for some lists of columns, the sample's rows counted by their hash.
-	hashes map[string]map[uint64]int32
 }
 
 func (e *Estimator) scan(s *plan.Scan) *Relation {

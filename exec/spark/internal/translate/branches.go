@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
-	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -51,10 +50,9 @@ func (t *translator) factsOf(n plan.Node) *facts {
 	}
 	f := &facts{varies: varies(n)}
 	t.facts[n] = f
-	var inputRows []float64
 	for _, input := range n.Inputs() {
 		in := t.factsOf(input)
-		inputRows, f.varies = append(inputRows, in.rows), f.varies || in.varies
+		f.varies = f.varies || in.varies
 		if groups := t.groupsOf(input); groups != nil && needsRowsTogether(input) && t.startsWhole(n) {
 			f.scans += in.scans * len(groups)
 		} else {
@@ -64,7 +62,7 @@ func (t *translator) factsOf(n plan.Node) *facts {
 			f.scanned, f.unsized = f.scanned+in.scanned, f.unsized || in.unsized
 		}
 	}
-	f.rows = estimate.Rows(n, inputRows)
+	f.rows = t.estimates.Of(n).Rows
 	if scan, ok := n.(*plan.Scan); ok {
 		rows, sized := scan.Table().Rows()
 		f.scanned, f.unsized, f.scans = float64(rows)*float64(scan.PartitionsRead())/float64(plan.Partitions(n)), !sized, 1

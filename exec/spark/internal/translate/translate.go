@@ -16,6 +16,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -50,6 +51,7 @@ type translator struct {
 	options    Options
 	properties map[plan.Node]plan.Properties
 	facts      map[plan.Node]*facts
+	estimates  *estimate.Estimator
 	storages   map[*plan.Table]*Storage
 	views      map[viewKey]*View
 	broadcasts map[plan.Node]string
@@ -92,7 +94,7 @@ func Translate(root plan.Node, options Options) (*Program, error) {
 		return nil, err
 	}
 	t := &translator{
-		Writer: dialect.NewWriter(), options: options, properties: properties, facts: map[plan.Node]*facts{},
+		Writer: dialect.NewWriter(), options: options, properties: properties, facts: map[plan.Node]*facts{}, estimates: estimate.New(),
 		storages: map[*plan.Table]*Storage{}, views: map[viewKey]*View{}, broadcasts: map[plan.Node]string{},
 		reductions: map[plan.Node][]*reduction{},
 	}

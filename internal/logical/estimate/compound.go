@@ -1,0 +1,194 @@
+package estimate
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"weak"
+
+	"github.com/unshuffle-go/unshuffle/hash"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// dependence says how many times more pairs of rows agree on several keys than would if the keys were independent.
+// An order's line names a part and one of its four suppliers, and not any part and any supplier.
+func dependence(left, right []*Column) float64 {
+	factor := 1.0
+	for len(left) > 1 {
+		a, b, covered := commonSources(left, right)
+		if len(covered) < 2 {
+			break
+		}
+		var keys [2][]*Column
+		var rest [2][]*Column
+		for i := range left {
+			into := &rest
+			if slices.Contains(covered, i) {
+				into = &keys
+			}
+			into[0], into[1] = append(into[0], left[i]), append(into[1], right[i])
+		}
+		factor, left, right = factor*compoundFactor(a, b, keys[0], keys[1]), rest[0], rest[1]
+	}
+	return factor
+}
+
+// commonSources finds the two tables, or the one grouping, that supply the most keys to both sides.
+func commonSources(left, right []*Column) (a, b *source, covered []int) {
+	for i := range len(left) - 1 {
+		for _, x := range left[i].origins {
+			for _, y := range right[i].origins {
+				if (x.source.table == nil || y.source.table == nil) && x.source.id != y.source.id {
+					continue
+				}
+				var both []int
+				for k := i; k < len(left); k++ {
+					_, inLeft := left[k].originIn(x.source)
+					if _, inRight := right[k].originIn(y.source); inLeft && inRight {
+						both = append(both, k)
+					}
+				}
+				if len(both) > len(covered) || len(both) == len(covered) && x.source.rows+y.source.rows < a.rows+b.rows {
+					a, b, covered = x.source, y.source, both
+				}
+			}
+		}
+	}
+	return a, b, covered
+}
+
+// compoundFactor takes the keys to be a foreign key into the smaller source, unless samples show otherwise.
+func compoundFactor(a, b *source, left, right []*Column) float64 {
+	independent := 1.0
+	var positions [2][]int
+	for i := range left {
+		x, _ := left[i].originIn(a)
+		y, _ := right[i].originIn(b)
+		positions[0], positions[1] = append(positions[0], x.position), append(positions[1], y.position)
+		if a.table == nil {
+			independent /= min(left[i].Distinct, right[i].Distinct)
+		} else {
+			independent *= equate([]*Column{a.table.column(x.position), b.table.column(y.position)}, false).selectivity
+		}
+	}
+	together := 1 / max(min(a.rows, b.rows), 1)
+	if a.table != nil && a.table.Statistics().Sample != nil && b.table.Statistics().Sample != nil {
+		together = sampledSelectivity(a.table, b.table, positions, together)
+	}
+	return min(max(together/independent, 1), mostRows)
+}
+
+// What several columns hold together is worked out from the tables' samples. That takes as long as planning a small
+// query does, so each figure is kept for as long as its table lives.
+var figures sync.Map // of figureKey to tally
+
+type figureKey struct {
+	tables    [2]weak.Pointer[plan.Table]
+	positions string
+}
+
+// A tally compares the rows of two samples, or of one with itself, by some columns. It leaves out rows with a null there.
+type tally struct {
+	rows, values float64 // of the first sample
+	matches      float64 // pairs of equal rows
+}
+
+func tallyOf(a, b *table, positions [2][]int) tally {
+	key := figureKey{[2]weak.Pointer[plan.Table]{weak.Make(a.Table), weak.Make(b.Table)}, fmt.Sprint(positions)}
+	if known, ok := figures.Load(key); ok {
+		return known.(tally)
+	}
+	x := a.hashed(positions[0])
+	y := x
+	if a != b || !slices.Equal(positions[0], positions[1]) {
+		y = b.hashed(positions[1])
+	}
+	out := tally{values: float64(len(x))}
+	for h, rows := range x {
+		out.rows, out.matches = out.rows+float64(rows), out.matches+float64(rows)*float64(y[h])
+	}
+	figures.Store(key, out)
+	for _, t := range []*plan.Table{a.Table, b.Table} {
+		runtime.AddCleanup(t, func(key figureKey) { figures.Delete(key) }, key)
+	}
+	return out
+}
+
+// mostHashed bounds the rows of a sample that are compared. A sample is in random order, so its first rows are one too.
+const mostHashed = 1 << 15
+
+func (t *table) hashedRows() float64 {
+	if batch := t.Statistics().Sample; batch != nil {
+		return float64(min(batch.NumRows(), mostHashed))
+	}
+	return 0
+}
+
+func (t *table) hashed(positions []int) map[uint64]int32 {
+	batch := t.Statistics().Sample.NewSlice(0, int64(t.hashedRows()))
+	defer batch.Release()
+	hashes, hasNull := make([]uint64, batch.NumRows()), make([]bool, batch.NumRows())
+	for _, position := range positions {
+		values := batch.Column(position)
+		if hash.XXH64(hashes, values) != nil {
+			return nil
+		}
+		for row := 0; row < len(hashes) && values.NullN() > 0; row++ {
+			hasNull[row] = hasNull[row] || values.IsNull(row)
+		}
+	}
+	counts := make(map[uint64]int32, len(hashes))
+	for row, h := range hashes {
+		if !hasNull[row] {
+			counts[h]++
+		}
+	}
+	return counts
+}
+
+// repetition returns how many rows of the table agree with a typical row in some columns, that row included.
+func (t *table) repetition(positions []int) float64 {
+	const enoughPairs = 8
+	n := t.hashedRows()
+	if n < 2 {
+		return 1
+	}
+	own := tallyOf(t, t, [2][]int{positions, positions})
+	if own.matches-own.rows < enoughPairs {
+		return 1
+	}
+	return 1 + (own.matches-own.rows)/own.rows*max(t.rows-1, 0)/(n-1)
+}
+
+// combinations counts the distinct values that some columns have together.
+func (t *table) combinations(positions []int) float64 {
+	n := t.hashedRows()
+	if n < 2 {
+		return t.rows
+	}
+	own := tallyOf(t, t, [2][]int{positions, positions})
+	if n >= t.rows {
+		return own.values + min(n-own.rows, own.values) // rows with nulls are few, or few kinds
+	}
+	return max(t.rows/t.repetition(positions), own.values)
+}
+
+// sampledSelectivity joins two samples. Where no rows match, it gives what was expected if that was next to none anyway, and else 0.
+func sampledSelectivity(a, b *table, positions [2][]int, expected float64) float64 {
+	n, m := a.hashedRows(), b.hashedRows()
+	alike := func(i, j int) bool { return layout.HashAlike(a.Columns()[i].Type(), b.Columns()[j].Type()) }
+	if n < 2 || m < 2 || !slices.EqualFunc(positions[0], positions[1], alike) {
+		return expected
+	}
+	switch both := tallyOf(a, b, positions); {
+	case a == b && slices.Equal(positions[0], positions[1]): // a row matches itself in the sample as in the table
+		return (both.matches-both.rows)/(n*(n-1)) + both.rows/n/max(a.rows, 1)
+	case both.matches >= 3:
+		return both.matches / (n * m)
+	case n*m/max(a.rows, b.rows, 1) < 8:
+		return min(expected, 3/(n*m))
+	}
+	return 0
+}
