@@ -29,7 +29,9 @@ func batches(n int, keyAt func(partition, row int) int64) *source {
 	}}
 }
 
-func newFilter() *plan.RuntimeFilter { return &plan.RuntimeFilter{Name: "f", NullsMatch: []bool{false}} }
+func newFilter() *plan.RuntimeFilter {
+	return &plan.RuntimeFilter{Name: "f", NullsMatch: []bool{false}}
+}
 
 func send(input plan.Node, f *plan.RuntimeFilter) *plan.SendFilter {
 	return must(plan.NewSendFilter(input, plan.SendSpec{Filter: f, Keys: []plan.Expr{key(input)}}))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,12 +39,11 @@ var surveySchema = arrow.NewSchema([]arrow.Field{
 	{Name: "fault", Type: arrow.BinaryTypes.String, Nullable: true},
 }, nil)
 
-func newClusterChecks(t *table, withClaims bool) (_ *clusterChecks, err error) {
-	c, w := &clusterChecks{table: t, paths: slices.Concat(t.Paths...)}, dialect.NewWriter()
-	var ordinals []int
+func newClusterChecks(t *table, paths []string, withClaims bool) (_ *clusterChecks, err error) {
+	c, w := &clusterChecks{table: t, paths: paths}, dialect.NewWriter()
 	var stored, faults []string
-	for i, f := range t.Fields {
-		ordinals, stored = append(ordinals, i), append(stored, w.Identifier(f.Name))
+	for i, f := range t.Schema().Fields() {
+		stored = append(stored, w.Identifier(f.Name))
 		c.items = append(c.items, w.Loaded(f, f.Type)+" AS "+w.Column(t.Columns()[i]))
 		if !f.Nullable {
 			faults = append(faults, fault(w.Column(t.Columns()[i])+" IS NULL", fmt.Sprintf("column %v is declared not null, but holds a null", t.Columns()[i])))
@@ -53,7 +51,7 @@ func newClusterChecks(t *table, withClaims bool) (_ *clusterChecks, err error) {
 	}
 	c.items = append(c.items, "_metadata.file_path AS file", "_metadata.row_index AS position")
 	c.names = fmt.Sprintf("SELECT %s FROM %s LIMIT 0", strings.Join(stored, ", "), checkedView)
-	if c.schema, err = t.schemaOf(ordinals); err != nil {
+	if c.schema, err = schemaOf(t.Schema().Fields()); err != nil {
 		return nil, err
 	}
 

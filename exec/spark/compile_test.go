@@ -127,7 +127,6 @@ func TestRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.exec("table hidden from '%s'; table twice from ('%s', '%[2]s')", hidden, stored)
-	s.exec("table mixed (k int64) from ('%s', '%s/*.parquet')", stored, s.store("scan one | project k as K"))
 	for statement, want := range map[string]string{
 		"explain scan t | filter s like s escape s":                                   "like with the escape t.s",
 		"explain scan t | project partition_id()":                                     "partition_id() of more than 1024 partitions",
@@ -136,7 +135,6 @@ func TestRefusals(t *testing.T) {
 		"explain scan one | project k as \"a\x1bb\" | write 'out'":                    "unprintable character",
 		"explain scan hidden":                                                         "passes over a file with such a name",
 		"explain scan twice":                                                          "twice cannot run on Spark",
-		"explain scan mixed":                                                          `reading column "k", whose name or type differs between the table's files`,
 		"explain scan t | project k" + strings.Repeat(" + k", 300):                    "an expression nested more than",
 		"explain scan one" + strings.Repeat(" | window count(*) as n | limit 9", 200): "operators deep",
 		"table far from 's3a://b/t'":                                                  "must declare its columns",

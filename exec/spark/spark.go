@@ -60,7 +60,7 @@ func Compile(ctx context.Context, root plan.Node, options Options) (*Job, error)
 	if write, ok := root.(*plan.Write); ok && isURL(write.Path()) && write.Overwrite() {
 		return nil, fmt.Errorf("overwrite cannot run on Spark for %s: what a folder holds is checked only on a local path", write.Path())
 	}
-	j, byTable := &Job{root: root, options: options}, map[*plan.Table]*table{}
+	j := &Job{root: root, options: options}
 	var err error
 	j.program, err = translate.Translate(root, translate.Options{
 		Branches:      options.Branches,
@@ -70,7 +70,7 @@ func Compile(ctx context.Context, root plan.Node, options Options) (*Job, error)
 			if err != nil {
 				return nil, inTable(scanned, err)
 			}
-			j.tables, byTable[scanned] = append(j.tables, t), t
+			j.tables = append(j.tables, t)
 			return &t.Storage, nil
 		},
 	})
@@ -78,7 +78,7 @@ func Compile(ctx context.Context, root plan.Node, options Options) (*Job, error)
 		return nil, err
 	}
 	for _, v := range j.program.Views {
-		schema, err := byTable[v.Table].schemaOf(v.Ordinals)
+		schema, err := schemaOf(v.Fields)
 		if err != nil {
 			return nil, inTable(v.Table, err)
 		}

@@ -2,19 +2,13 @@ package spark
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
-	"github.com/apache/arrow-go/v18/parquet/schema"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
@@ -61,27 +55,49 @@ type table struct {
 
 func locate(ctx context.Context, scanned *plan.Table, checked bool) (_ *table, err error) {
 	t, partitions := &table{Table: scanned}, scanned.Partitioning().Layout.Partitions()
+	var paths []string
 	switch source := scanned.Source().(type) {
 	case *clusterFiles:
 		if len(source.paths) != partitions {
 			return nil, fmt.Errorf("it has %d partitions, but %d paths", partitions, len(source.paths))
 		}
 		// One path may be a folder of any size, which must not be forced into one task.
-		t.Paths, t.Fields, t.Inseparable = slices.Collect(slices.Chunk(source.paths, 1)), scanned.Schema().Fields(), partitions == 1
-		if t.checks, err = newClusterChecks(t, checked); err != nil {
+		t.Inseparable, paths = partitions == 1, source.paths
+		t.Files = func(parts, ordinals []int, _ plan.Expr) ([]translate.FileGroup, error) {
+			var group translate.FileGroup
+			for _, p := range parts {
+				group.Paths = append(group.Paths, source.paths[p])
+			}
+			slices.Sort(group.Paths)
+			for _, i := range ordinals {
+				group.Fields = append(group.Fields, scanned.Schema().Field(i))
+			}
+			return []translate.FileGroup{group}, nil
+		}
+		if t.checks, err = newClusterChecks(t, source.paths, checked); err != nil {
 			return nil, err
 		}
 	case *files.Source:
 		if source.Format() != files.Parquet {
 			return t, nil
 		}
-		if err := t.listFiles(ctx, source, partitions); err != nil {
-			return nil, err
+		for p := range partitions {
+			t.Inseparable = t.Inseparable || source.Shares(p)
+			for _, path := range source.Files(p) {
+				if !isURL(path) {
+					if path, err = filepath.Abs(path); err != nil {
+						return nil, err
+					}
+				}
+				paths = append(paths, path)
+			}
 		}
-	default:
-		return t, nil
+		t.Files = func(parts, ordinals []int, filter plan.Expr) ([]translate.FileGroup, error) {
+			groups, err := groupFiles(ctx, source, parts, ordinals, filter)
+			return groups, inTable(scanned, err)
+		}
 	}
-	if all := slices.Sorted(slices.Values(slices.Concat(t.Paths...))); t.checks != nil || !t.Inseparable {
+	if all := slices.Sorted(slices.Values(paths)); !t.Inseparable {
 		for i := 1; i < len(all); i++ {
 			if all[i] == all[i-1] {
 				return nil, fmt.Errorf("reading %s twice cannot run on Spark: use a union", all[i])
@@ -91,105 +107,12 @@ func locate(ctx context.Context, scanned *plan.Table, checked bool) (_ *table, e
 	return t, nil
 }
 
-// globEscapes keeps Hadoop from reading a file's name as a pattern.
-var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
-
-func (t *table) listFiles(ctx context.Context, source *files.Source, partitions int) error {
-	var local []string
-	t.Paths = make([][]string, partitions)
-	for p := range t.Paths {
-		t.Inseparable = t.Inseparable || source.Shares(p)
-		for _, path := range source.Files(p) {
-			if name := filepath.Base(path); name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "._COPYING_") {
-				return fmt.Errorf("reading %s cannot run on Spark, which passes over a file with such a name", path)
-			}
-			absolute, err := filepath.Abs(path)
-			if err != nil {
-				return err
-			}
-			// The scheme keeps a cluster from looking in its default file system.
-			t.Paths[p], local = append(t.Paths[p], "file:"+globEscapes.Replace(filepath.ToSlash(absolute))), append(local, path)
-		}
-	}
-
-	// Spark reads every file by one schema, and gives nulls for a name that a file spells otherwise.
-	local = slices.Compact(local)
-	stored := make([][]arrow.Field, len(local))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, path := range local {
-		group.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				stored[i], err = storedFields(path, t.Columns())
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil || len(stored) == 0 {
-		return err
-	}
-	t.Fields = stored[0]
-	for _, fields := range stored[1:] {
-		for i, f := range fields {
-			if f.Name != t.Fields[i].Name || !arrow.TypeEqual(f.Type, t.Fields[i].Type) {
-				t.Fields[i].Type = nil
-			}
-		}
-	}
-	return nil
-}
-
-// storedFields returns how a file has each column: in a plan's type if Spark reads it as that, and else in its own.
-func storedFields(path string, columns []*plan.Column) (_ []arrow.Field, err error) {
-	reader, err := file.OpenParquetFile(path, false)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	defer func() { err = errors.Join(err, reader.Close()) }()
-	footer := reader.MetaData()
-	own, err := pqarrow.FromParquet(footer.Schema, &pqarrow.ArrowReadProperties{}, footer.KeyValueMetadata())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	foreign := map[string]bool{}
-	for i := range footer.Schema.NumColumns() {
-		leaf := footer.Schema.Column(i)
-		switch logical := leaf.LogicalType().(type) {
-		case schema.TimestampLogicalType:
-			if logical.TimeUnit() == schema.TimeUnitNanos {
-				foreign[leaf.ColumnPath()[0]] = true
-			}
-		case schema.TimeLogicalType, schema.Float16LogicalType, schema.UUIDLogicalType:
-			foreign[leaf.ColumnPath()[0]] = true
-		}
-	}
-
-	all, fields := own.Fields(), make([]arrow.Field, len(columns))
-	for i, c := range columns {
-		found := own.FieldIndices(c.Name())
-		if len(found) == 0 {
-			found = []int{slices.IndexFunc(all, func(f arrow.Field) bool { return strings.EqualFold(f.Name, c.Name()) })}
-		}
-		if found[0] < 0 {
-			return nil, fmt.Errorf("%s has no column %v", path, c)
-		}
-		fields[i] = all[found[0]]
-		if canonical, err := plan.CanonicalType(fields[i].Type); err == nil && !foreign[fields[i].Name] {
-			fields[i].Type = canonical
-		}
-	}
-	return fields, nil
-}
-
 // schemaOf lists some columns of a table of files as Spark's schema. Left to infer one, Spark would run a job for each view.
-func (t *table) schemaOf(ordinals []int) (string, error) {
-	if t.Paths == nil {
-		return "", nil
-	}
+func schemaOf(fields []arrow.Field) (string, error) {
 	w := dialect.NewWriter()
 	var columns []string
-	for _, i := range ordinals {
-		if f := t.Fields[i]; f.Type.ID() != arrow.NULL {
+	for _, f := range fields {
+		if f.Type != nil && f.Type.ID() != arrow.NULL {
 			columns = append(columns, w.Identifier(f.Name)+" "+w.FileType(f.Type))
 		}
 	}

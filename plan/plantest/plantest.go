@@ -28,6 +28,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -39,9 +40,10 @@ var separator = regexp.MustCompile(`(?m)^----\r?$\n?`)
 // Options plugs in a planner's own parts. The zero Options tests the built-in optimizer.
 type Options struct {
 	// Tables are declared before each script runs.
-	Tables    []*plan.Table
-	Functions []*plan.Function
-	Rules     []rules.Rule
+	Tables        []*plan.Table
+	Functions     []*plan.Function
+	HashFunctions []*layout.HashFunction
+	Rules         []rules.Rule
 	// Optimize replaces [rules.Optimize]. Its options hold Rules and the script's settings.
 	Optimize func(ctx context.Context, logical plan.Node, options rules.Options) (plan.Node, error)
 	// Allocator supplies the memory of queries that run; a checked one finds leaks. It may be nil.
@@ -98,13 +100,14 @@ func lines(s string) []string {
 
 func output(ctx context.Context, script interp.Script, options Options) string {
 	session := interp.New(interp.Options{
-		Reproducible: true,
-		Terse:        true,
-		Tables:       options.Tables,
-		Functions:    options.Functions,
-		Rules:        options.Rules,
-		Optimize:     options.Optimize,
-		Allocator:    options.Allocator,
+		Reproducible:  true,
+		Terse:         true,
+		Tables:        options.Tables,
+		Functions:     options.Functions,
+		HashFunctions: options.HashFunctions,
+		Rules:         options.Rules,
+		Optimize:      options.Optimize,
+		Allocator:     options.Allocator,
 	})
 	var out strings.Builder
 	err := session.Exec(ctx, "set target_partitions = 4; set check_layouts = all")

@@ -74,6 +74,9 @@ func (s *Session) sourceText(table *plan.Table) string {
 	case nil:
 		return "no data"
 	case *files.Source:
+		if format := source.TableFormat(); format != "" {
+			return strings.ToLower(format) + ", " + string(source.Format())
+		}
 		return string(source.Format())
 	}
 	return "values"
@@ -125,7 +128,11 @@ func (s *Session) describe(name string, p render.Printer) error {
 	facts := render.NewGrid("property", "value")
 	facts.Add("source", s.sourceText(table))
 	facts.Add("rows", rowsText(table))
-	facts.Add("layout", layoutText(table.Partitioning()))
+	keys := make([]string, len(table.Partitioning().Keys))
+	for i, key := range table.Partitioning().Keys {
+		keys[i] = unqualified(key).String()
+	}
+	facts.Add("layout", table.Partitioning().Layout.Spell(keys, false)) // in full, so that it can be declared
 	var order []string
 	for _, key := range table.Order() {
 		order = append(order, plan.SortKey{Expr: unqualified(key.Expr), Order: key.Order}.String())

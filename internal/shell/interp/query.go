@@ -26,6 +26,9 @@ func (s *Session) Logical(pipeline string) (plan.Node, error) {
 // Physical returns a pipeline's optimized plan under the session's settings.
 func (s *Session) Physical(ctx context.Context, pipeline string) (plan.Node, error) {
 	logical, err := s.Logical(pipeline)
+	if err == nil {
+		logical, err = s.overOpened(ctx, logical, true)
+	}
 	if err != nil {
 		return nil, err
 	}

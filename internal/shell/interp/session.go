@@ -17,6 +17,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -41,10 +42,11 @@ type Options struct {
 	Notices io.Writer
 
 	// These are a planner's own. A nil Optimize is rules.Optimize.
-	Tables    []*plan.Table
-	Functions []*plan.Function
-	Rules     []rules.Rule
-	Optimize  func(context.Context, plan.Node, rules.Options) (plan.Node, error)
+	Tables        []*plan.Table
+	Functions     []*plan.Function
+	HashFunctions []*layout.HashFunction
+	Rules         []rules.Rule
+	Optimize      func(context.Context, plan.Node, rules.Options) (plan.Node, error)
 
 	// Allocator supplies queries' memory. It may be nil.
 	Allocator memory.Allocator
@@ -59,6 +61,7 @@ type Session struct {
 	settings      settings
 	shownSettings map[string]string
 	urls          map[string][]string // of the tables that only Spark can read, by name
+	deferred      map[plan.Source]*deferredTable
 	timing        bool
 	loadDepth     int
 	activity      atomic.Pointer[activity]
@@ -72,8 +75,8 @@ func New(options Options) *Session {
 	if options.Optimize == nil {
 		options.Optimize = rules.Optimize
 	}
-	s := &Session{options: options, shownSettings: map[string]string{}, urls: map[string][]string{}}
-	s.catalog = dsl.Catalog{Tables: slices.Clone(options.Tables), Functions: options.Functions, ImportSubstrait: s.importSubstrait}
+	s := &Session{options: options, shownSettings: map[string]string{}, urls: map[string][]string{}, deferred: map[plan.Source]*deferredTable{}}
+	s.catalog = dsl.Catalog{Tables: slices.Clone(options.Tables), Functions: options.Functions, HashFunctions: options.HashFunctions, ImportSubstrait: s.importSubstrait}
 	for _, setting := range allSettings {
 		if err := s.Set(setting.name, setting.initial); err != nil {
 			panic(err) // the defaults are constants
@@ -128,6 +131,9 @@ func (s *Session) Run(ctx context.Context, script Script, out io.Writer) error {
 			return err
 		}
 		if err = ctx.Err(); err == nil {
+			err = statement.Wrap(s.openDeferred(ctx, statement))
+		}
+		if err == nil {
 			err = s.execute(ctx, statement, script.Dir, s.printer(out))
 		}
 		if err != nil && ctx.Err() != nil {

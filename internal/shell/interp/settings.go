@@ -25,6 +25,7 @@ type settings struct {
 	checkLayouts, engine, sparkRemote       string
 	joinOrder                               string
 	costWeights                             distribution.Weights
+	s3Credentials                           string
 	disabledRules                           []string
 }
 
@@ -58,6 +59,8 @@ var allSettings = []setting{
 	{name: "memory_limit", initial: "4GB", meaning: "a query's memory, past which it spills", apply: (*Session).setMemoryLimit},
 	number("max_rows", 100, 0, math.MaxInt32, "the rows shown in a table; 0 shows all",
 		func(s *settings) *int64 { return &s.maxRows }),
+	choice("s3_credentials", []string{"environment", "instance", "anonymous"}, "where the keys for S3 come from",
+		func(s *settings) *string { return &s.s3Credentials }),
 	choice("engine", []string{"local", "spark"}, "where pipelines run",
 		func(s *settings) *string { return &s.engine }),
 	{name: "spark_remote", meaning: "a Spark Connect server, as 'sc://HOST:PORT'", apply: (*Session).setSparkRemote},

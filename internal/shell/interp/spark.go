@@ -59,7 +59,7 @@ func isURL(path string) bool { return strings.Contains(path, "://") }
 // declareOnCluster opens nothing, so the statement has to say all that a table is.
 func (s *Session) declareOnCluster(statement *dsl.FileTable) error {
 	if statement.Schema == nil {
-		return errors.New("only Spark reads a URL, so the table must declare its columns; expected table NAME (COLUMN TYPE, …) from …")
+		return errors.New("only Spark reads a URL that does not start with s3://, so the table must declare its columns; expected table NAME (COLUMN TYPE, …) from …")
 	}
 	if len(statement.Options) > 0 {
 		return errors.New(`a table at a URL is Parquet, and takes no "with" options`)

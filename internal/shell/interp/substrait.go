@@ -17,7 +17,7 @@ func (s *Session) importSubstrait(path string) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, err := substrait.Import(data, substrait.Catalog{Tables: s.catalog.Tables, Functions: s.catalog.Functions})
+	node, err := substrait.Import(data, substrait.Catalog{Tables: s.catalog.Tables, Functions: s.catalog.Functions, HashFunctions: s.catalog.HashFunctions})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -47,14 +47,29 @@ func (s *Session) declareInline(statement *dsl.InlineTable) (err error) {
 	return nil
 }
 
-func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (err error) {
-	if slices.ContainsFunc(statement.Paths, isURL) {
+func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) error {
+	switch {
+	case !slices.ContainsFunc(statement.Paths, func(path string) bool { return !isS3(path) }):
+		return s.declareInS3(ctx, statement)
+	case slices.ContainsFunc(statement.Paths, isURL):
 		return s.declareOnCluster(statement)
 	}
-	options := files.Options{Schema: statement.Schema}
+	return s.declareOpened(ctx, statement)
+}
+
+func (s *Session) declareOpened(ctx context.Context, statement *dsl.FileTable) error {
+	table, err := s.openTable(ctx, statement)
+	if err == nil {
+		s.add(table, statement.Rows)
+	}
+	return err
+}
+
+func (s *Session) openTable(ctx context.Context, statement *dsl.FileTable) (_ *plan.Table, err error) {
+	options := files.Options{Schema: statement.Schema, S3Credentials: s.settings.s3Credentials}
 	for _, option := range statement.Options {
 		if err := setCSVOption(&options.CSV, strings.ToLower(option.Name), option.Value); err != nil {
-			return option.Wrap(err)
+			return nil, option.Wrap(err)
 		}
 	}
 	var dataset *files.Dataset
@@ -64,11 +79,11 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (e
 		dataset, err = files.Open(ctx, statement.Paths[0], options)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	declared, err := statement.Arrange(dataset.Columns())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	table, err := dataset.Table(ctx, statement.Name, files.Layout{
 		Partitioning:  declared.Partitioning,
@@ -80,16 +95,15 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) (e
 		table, err = statement.Annotate(table)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s.warnOf(table)
-	s.add(table, statement.Rows)
-	return nil
+	return table, nil
 }
 
 // openFiles gives the table that a path stands for in SQL.
 func (s *Session) openFiles(ctx context.Context, path string) (*plan.Table, error) {
-	dataset, err := files.Open(ctx, path, files.Options{})
+	dataset, err := files.Open(ctx, path, files.Options{S3Credentials: s.settings.s3Credentials})
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,8 @@ def orders(count: int, first: dt.datetime = dt.datetime(2023, 12, 29)) -> pa.Tab
             "day": sometimes(at.date()), "city": RANDOM.choice(CITIES), "size": RANDOM.randrange(-25, 25),
             "price": sometimes(decimal.Decimal(RANDOM.randrange(-30_000, 30_000)).scaleb(-2)),
             "ratio": sometimes(RANDOM.random()), "open": sometimes(RANDOM.random() < 0.5),
-            "tags": sometimes(["t"] * RANDOM.randrange(3)), "place": sometimes({"x": RANDOM.randrange(9), "y": "here"}),
+            # No list is empty: delta-rs counts those as nulls, and then reads a file that has only them as nulls.
+            "tags": sometimes(["t"] * RANDOM.randrange(1, 3)), "place": sometimes({"x": RANDOM.randrange(9), "y": "here"}),
         })
     return pa.Table.from_pylist(rows, SCHEMA)
 

@@ -137,9 +137,6 @@ func Readable(t arrow.DataType) bool {
 
 // Loaded returns a column of a Parquet view as a value of a plan's type.
 func (w *Writer) Loaded(stored arrow.Field, t arrow.DataType) string {
-	if stored.Type == nil {
-		return w.Refuse("reading column %s, whose name or type differs between the table's files,", text.Quote(stored.Name))
-	}
 	if stored.Type.ID() == arrow.NULL {
 		return cast("NULL", w.Type(t))
 	}

@@ -51,6 +51,13 @@ func NewWriter() *Writer { return &Writer{names: map[*plan.Column]string{}} }
 // Err returns the first refusal.
 func (w *Writer) Err() error { return w.err }
 
+// Fail keeps an error, which may be nil, unless there is an earlier one.
+func (w *Writer) Fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
 // Refuse records something that Spark cannot run, and returns SQL to stand in for it.
 func (w *Writer) Refuse(format string, args ...any) string {
 	if w.err == nil {

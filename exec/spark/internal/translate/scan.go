@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -19,12 +20,18 @@ func SentColumn(ordinal int) string { return fmt.Sprintf("c%d", ordinal) }
 
 // Storage says where a table's rows are.
 type Storage struct {
-	// Paths holds the Parquet paths of each partition. It is nil for a table whose rows are sent.
-	Paths [][]string
-	// Fields holds each column as the files have it. One that they do not all have alike has no type.
-	Fields []arrow.Field
+	// Files returns the Parquet files of some partitions, with some of their columns. It may leave out files in which
+	// the filter cannot be true. It is nil for a table whose rows are sent.
+	Files func(parts, ordinals []int, filter plan.Expr) ([]FileGroup, error)
 	// Inseparable is set if the paths do not give each partition on its own.
 	Inseparable bool
+}
+
+// FileGroup is files that hold some columns alike. A field with no Type is not stored, and has the same one of Values in every row.
+type FileGroup struct {
+	Paths  []string
+	Fields []arrow.Field
+	Values []layout.Value
 }
 
 // View is a temporary view of some of a table's paths, or of all of its sent rows.
@@ -33,7 +40,9 @@ type View struct {
 	Table *plan.Table
 	// Paths is nil for sent rows.
 	Paths []string
-	// Ordinals are the columns that the query reads, ascending.
+	// Fields has, by their positions in the table, the columns that the query reads from the files.
+	Fields []arrow.Field
+	// Ordinals are the columns of a sent table that the query reads, ascending.
 	Ordinals []int
 	// Partitions are the ones of a sent table that the query reads, ascending.
 	Partitions []int
@@ -81,48 +90,52 @@ func (t *translator) scan(scan *plan.Scan, r request, withKeys bool) query {
 		r.parts = t.live(scan)
 	}
 	parts := slices.DeleteFunc(slices.Clone(r.parts), func(p int) bool { return !scan.Reads(p) })
-	paths := storage.pathsOf(parts)
-	if len(parts) == 0 || storage.Paths != nil && len(paths) == 0 {
-		return t.empty(columns)
+	ordinals := make([]int, len(columns))
+	for i, c := range columns {
+		ordinals[i] = slices.Index(scan.TableColumns(), c)
 	}
-
-	view := t.view(table, paths)
+	switch {
+	case len(parts) == 0:
+		return t.empty(columns)
+	case storage.Files != nil:
+		return t.scanFiles(scan, parts, columns, ordinals)
+	}
+	view := t.view(table, nil)
+	view.Ordinals, view.Partitions = inserted(view.Ordinals, ordinals...), inserted(view.Partitions, parts...)
 	q, items := query{from: view.Name}, make([]string, len(columns))
 	for i, c := range columns {
-		ordinal := slices.Index(scan.TableColumns(), c)
-		view.Ordinals = inserted(view.Ordinals, ordinal)
-		if storage.Paths == nil {
-			items[i] = SentColumn(ordinal) + " AS " + t.Column(c)
-		} else {
-			items[i] = t.Loaded(storage.Fields[ordinal], c.Type()) + " AS " + t.Column(c)
-		}
+		items[i] = SentColumn(ordinals[i]) + " AS " + t.Column(c)
 	}
-	if storage.Paths == nil {
-		view.Partitions = inserted(view.Partitions, parts...)
-		if len(parts) < plan.Partitions(scan) {
-			q.where = []string{dialect.Among(SentID, parts)}
-		}
+	if len(parts) < plan.Partitions(scan) {
+		q.where = []string{dialect.Among(SentID, parts)}
 	}
 	return q.selecting(items...)
 }
 
-// pathsOf lists a file once, even if several partitions each hold a part of it.
-func (s *Storage) pathsOf(parts []int) []string {
-	if s.Paths == nil {
-		return nil
+func (t *translator) scanFiles(scan *plan.Scan, parts []int, columns []*plan.Column, ordinals []int) query {
+	groups, err := t.storages[scan.Table()].Files(parts, ordinals, scan.Filter())
+	if t.Fail(err); len(groups) == 0 {
+		return t.empty(columns)
 	}
-	var paths []string
-	for _, p := range parts {
-		paths = append(paths, s.Paths[p]...)
+	queries := make([]query, len(groups))
+	for g, group := range groups {
+		view, items := t.view(scan.Table(), group.Paths), make([]string, len(columns))
+		for i, c := range columns {
+			if view.Fields[ordinals[i]] = group.Fields[i]; group.Fields[i].Type == nil {
+				items[i] = t.Literal(group.Values[i], c.Type()) + " AS " + t.Column(c)
+			} else {
+				items[i] = t.Loaded(group.Fields[i], c.Type()) + " AS " + t.Column(c)
+			}
+		}
+		queries[g] = query{from: view.Name}.selecting(items...)
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return unionAll(queries)
 }
 
 func (t *translator) view(table *plan.Table, paths []string) *View {
 	key := viewKey{table, strings.Join(paths, "\x00")}
 	if t.views[key] == nil {
-		t.views[key] = &View{Name: t.Fresh(table.Name()), Table: table, Paths: paths}
+		t.views[key] = &View{Name: t.Fresh(table.Name()), Table: table, Paths: paths, Fields: make([]arrow.Field, len(table.Columns()))}
 		t.program.Views = append(t.program.Views, t.views[key])
 	}
 	return t.views[key]
