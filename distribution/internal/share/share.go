@@ -1,8 +1,3 @@
-// Package share finds the subplans that a lowered plan has more than once, and runs each once where that is cheaper.
-//
-// The binder gives each use of a "with" or a "let" columns of its own, and rules then prune each to what it needs. So
-// uses are found by their shapes, and merged into one plan with the columns of all. That is planned alone, and the
-// search sees each use as a leaf with its layouts. No filter reaches into it, which is why sharing can cost more.
 package share
 
 import (
@@ -15,96 +10,32 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// A Planner makes physical plans.
-type Planner struct {
-	// Search plans a lowered plan whose leaves may be uses of subplans.
-	Search func(plan.Node) (plan.Node, error)
-	// Finish adds to a whole plan what is placed last.
-	Finish func(plan.Node) (plan.Node, error)
-	// IsPlaced reports whether what lies below a node must stay as it is.
-	IsPlaced func(plan.Node) bool
-	Workers  int
-}
-
-// mostTrials bounds the subplans that are each tried unshared, since every trial plans the whole query.
-const mostTrials = 3
-
-// Best returns the cheapest of a few physical plans: with all that repeats shared, with nothing, and with all but one.
-func (p Planner) Best(root plan.Node) (plan.Node, error) {
-	top := formOf(root, p.IsPlaced)
-	unshared := map[shape]bool{}
-	best, shared, err := p.sharing(top, unshared)
-	if err != nil || len(shared) == 0 {
-		return best, err
-	}
-	least := costOf(best, p.Workers)
-	cheaper := func(other plan.Node, err error) bool {
-		if err != nil {
-			return false
-		}
-		// Estimates are rough, and what sharing saves is sure.
-		const margin = 0.95
-		cost := costOf(other, p.Workers)
-		if cost >= margin*least {
-			return false
-		}
-		best, least = other, cost
-		return true
-	}
-	// Where a subplan is not shared its parts are, so they may be tried in their turn.
-	tried := map[shape]bool{}
-	for range mostTrials {
-		next := slices.IndexFunc(shared, func(f *form) bool { return !tried[f.shape] && f.size > 2 })
-		if next < 0 || len(shared) == 1 {
-			break
-		}
-		apart := shared[next].shape
-		tried[apart], unshared[apart] = true, true
-		other, rest, err := p.sharing(top, unshared)
-		if unshared[apart] = cheaper(other, err); unshared[apart] {
-			shared = rest
-		}
-	}
-	if len(shared) > 0 {
-		cheaper(p.Unshared(root))
-	}
-	return best, nil
-}
-
-// Unshared plans each use of a subplan by itself.
-func (p Planner) Unshared(root plan.Node) (plan.Node, error) {
-	physical, err := p.Search(root)
-	if err != nil {
-		return nil, err
-	}
-	return p.Finish(physical)
-}
-
 // A class is the uses of one shape.
 type class struct {
 	uses []*form
-	// merged is nil unless the class is shared. names has the renaming of each use but the first.
+	// merged has the columns of all the uses, and names the renaming of each but the first.
 	merged *form
 	names  []renaming
 }
 
 type sharer struct {
 	Planner
+	top      *form
+	merged   []*class // largest first
 	repeated map[shape]bool
 	classes  map[shape]*class
 	pending  []*class
 	leaves   map[*form]plan.Node
 }
 
-// sharing plans with all that repeats shared, but for some shapes. It lists what it shared, largest first.
-func (p Planner) sharing(top *form, unshared map[shape]bool) (_ plan.Node, shared []*form, _ error) {
-	s := &sharer{Planner: p, repeated: repeatedIn(top, unshared), classes: map[shape]*class{}, leaves: map[*form]plan.Node{}}
+// sharerOf merges the uses of all that repeats, but for some shapes.
+func (p Planner) sharerOf(top *form, unshared map[shape]bool) *sharer {
+	s := &sharer{Planner: p, top: top, repeated: repeatedIn(top, unshared), classes: map[shape]*class{}, leaves: map[*form]plan.Node{}}
 	// A class has all its uses once the larger ones that could hold some are merged.
-	var merged []*class
 	for s.collect(top, 0); len(s.pending) > 0; {
 		c := slices.MaxFunc(s.pending, func(a, b *class) int { return cmp.Compare(a.uses[0].size, b.uses[0].size) })
 		if s.pending = slices.DeleteFunc(s.pending, func(other *class) bool { return other == c }); s.merge(c) {
-			merged, shared = append(merged, c), append(shared, c.merged)
+			s.merged = append(s.merged, c)
 			s.collect(c.merged, c.merged.shape)
 			continue
 		}
@@ -112,19 +43,24 @@ func (p Planner) sharing(top *form, unshared map[shape]bool) (_ plan.Node, share
 			s.collect(use, use.shape)
 		}
 	}
-	for _, c := range slices.Backward(merged) {
+	return s
+}
+
+// physical plans each subplan after those that it uses, and then the whole.
+func (s *sharer) physical() (plan.Node, error) {
+	for _, c := range slices.Backward(s.merged) {
 		if err := s.plan(c); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	physical, err := s.search(top)
-	if err == nil && len(merged) > 0 {
+	physical, err := s.search(s.top)
+	if err == nil {
 		physical, err = expose(physical, map[*plan.Subplan]bool{})
 	}
-	if err == nil {
-		physical, err = p.Finish(physical)
+	if err != nil {
+		return nil, err
 	}
-	return physical, shared, err
+	return s.Finish(physical)
 }
 
 // repeatedIn does not count what repeats only because something that holds it does.
@@ -185,6 +121,9 @@ func (s *sharer) collect(f *form, above shape) {
 }
 
 func (s *sharer) merge(c *class) bool {
+	if len(c.uses) < 2 {
+		return false
+	}
 	node := c.uses[0].node
 	for _, use := range c.uses[1:] {
 		next, names, err := merge(node, use.node)
@@ -194,7 +133,7 @@ func (s *sharer) merge(c *class) bool {
 		node, c.names = next, append(c.names, names)
 	}
 	c.merged = formOf(node, s.IsPlaced)
-	return len(c.uses) > 1
+	return true
 }
 
 // plan searches a merged plan, and makes the leaves that stand for its uses.

@@ -1,0 +1,148 @@
+// Package share finds the subplans that a lowered plan has more than once, and runs each once where that is cheaper.
+//
+// The binder gives each use of a "with" or a "let" columns of its own, and rules then prune each to what it needs. So
+// uses are found by their shapes, and merged into one plan with the columns of all. That is planned alone, and the
+// search sees each use as a leaf with its layouts. No filter reaches into it, which is why sharing can cost more.
+package share
+
+import (
+	"math"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A Planner makes physical plans.
+type Planner struct {
+	// Search plans a lowered plan whose leaves may be uses of subplans.
+	Search func(plan.Node) (plan.Node, error)
+	// Finish adds to a whole plan what is placed last.
+	Finish func(plan.Node) (plan.Node, error)
+	// IsPlaced reports whether what lies below a node must stay as it is.
+	IsPlaced func(plan.Node) bool
+	Workers  int
+}
+
+// Best returns the cheapest of at most three physical plans: with all that repeats shared, with nothing, and with
+// all but the subplans whose every use is cut by a filter of its own.
+func (p Planner) Best(root plan.Node) (plan.Node, error) {
+	top := formOf(root, p.IsPlaced)
+	all := p.sharerOf(top, nil)
+	if len(all.merged) == 0 {
+		return p.Unshared(root)
+	}
+	best, err := all.physical()
+	if err != nil {
+		return nil, err
+	}
+	none, err := p.Unshared(root)
+	if err != nil {
+		return nil, err
+	}
+	others := []plan.Node{none}
+	if some := p.sharerOf(top, filteredApart(top, none)); len(some.merged) > 0 && !slices.EqualFunc(some.merged, all.merged, sameShape) {
+		mixed, err := some.physical()
+		if err != nil {
+			return nil, err
+		}
+		others = []plan.Node{mixed, none}
+	}
+	least := costOf(best, p.Workers)
+	for _, other := range others {
+		// Estimates are rough, and what sharing saves is sure.
+		const margin = 0.95
+		if cost := costOf(other, p.Workers); cost < margin*least {
+			best, least = other, cost
+		}
+	}
+	return best, nil
+}
+
+func sameShape(a, b *class) bool { return a.merged.shape == b.merged.shape }
+
+// Unshared plans each use of a subplan by itself.
+func (p Planner) Unshared(root plan.Node) (plan.Node, error) {
+	physical, err := p.Search(root)
+	if err != nil {
+		return nil, err
+	}
+	return p.Finish(physical)
+}
+
+// A span is some scans, numbered in the order of the lowered plan, in which those of a subplan are adjacent.
+type span struct{ first, last int }
+
+var noScans = span{first: math.MaxInt, last: -1}
+
+func (s span) with(other span) span { return span{min(s.first, other.first), max(s.last, other.last)} }
+
+// filteredApart returns the shapes whose every use, in a plan that shares nothing, has a scan that is cut by a
+// filter from outside that use. Where one use is computed whole, the others may as well read it.
+func filteredApart(top *form, physical plan.Node) map[shape]bool {
+	// A scan keeps its table's columns through every rewrite.
+	numbers := map[*plan.Column]int{}
+	spanOf := func(n plan.Node) span {
+		scan, ok := n.(*plan.Scan)
+		if !ok || len(scan.TableColumns()) == 0 {
+			return noScans
+		}
+		if _, ok := numbers[scan.TableColumns()[0]]; !ok {
+			numbers[scan.TableColumns()[0]] = len(numbers)
+		}
+		return span{numbers[scan.TableColumns()[0]], numbers[scan.TableColumns()[0]]}
+	}
+	for n := range plan.Walk(top.node) {
+		spanOf(n)
+	}
+
+	const mostKept = 0.8
+	senders, receives := map[*plan.RuntimeFilter]span{}, map[int][]*plan.RuntimeFilter{}
+	var survey func(plan.Node) span
+	survey = func(n plan.Node) span {
+		scans := spanOf(n)
+		for _, input := range n.Inputs() {
+			scans = scans.with(survey(input))
+		}
+		switch n := n.(type) {
+		case *plan.SendFilter:
+			senders[n.Spec().Filter] = scans
+		case *plan.ApplyFilter:
+			if n.Spec().EstimatedShare <= mostKept && isAtScan(n) {
+				receives[scans.first] = append(receives[scans.first], n.Spec().Filter)
+			}
+		}
+		return scans
+	}
+	survey(physical)
+
+	apart := map[shape]bool{}
+	// judge returns a form's scans, and those together with the senders of their filters.
+	var judge func(*form) (own, needed span)
+	judge = func(f *form) (own, needed span) {
+		own = spanOf(f.node)
+		needed = own
+		for _, filter := range receives[own.first] {
+			needed = needed.with(senders[filter])
+		}
+		for _, input := range f.inputs {
+			scans, more := judge(input)
+			own, needed = own.with(scans), needed.with(more)
+		}
+		if before, seen := apart[f.shape]; !f.unique {
+			apart[f.shape] = needed != own && (before || !seen)
+		}
+		return own, needed
+	}
+	judge(top)
+	return apart
+}
+
+func isAtScan(n plan.Node) bool {
+	switch n.(type) {
+	case *plan.Scan:
+		return true
+	case *plan.ApplyFilter, *plan.SendFilter, *plan.Filter, *plan.Project:
+		return isAtScan(n.Inputs()[0])
+	}
+	return false
+}
