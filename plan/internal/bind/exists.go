@@ -60,18 +60,18 @@ func (q *enclosing) matches(s *subquery, g guard, onlyTruth bool) []match {
 	if len(equalities)+len(found.conditions) == 0 {
 		found.node = q.limit(q.keep(found.node, nil), 1, 0)
 	}
-	all := []match{{found.node, slices.Concat(found.conditions, equalities)}}
-	if onlyTruth {
-		return all
-	}
 	var strict, nullable []plan.Expr
 	for _, e := range equalities {
-		if sides := argsOf(e, plan.OpEqual); q.neverNull(q.node, sides[0]) && q.neverNull(found.node, sides[1]) {
+		if sides := argsOf(e, plan.OpEqual); onlyTruth || q.neverNull(q.node, sides[0]) && q.neverNull(found.node, sides[1]) {
 			strict = append(strict, e)
 		} else {
 			nullable = append(nullable, e)
 		}
 	}
+	if nullable != nil {
+		found.node = q.repeatable(found.node) // all the joins must see the same rows
+	}
+	all := []match{{found.node, slices.Concat(found.conditions, equalities)}}
 	patterned := min(len(nullable), maxNullPatterns)
 	for pattern := range 1 << patterned {
 		if pattern == 0 && patterned == len(nullable) {

@@ -75,7 +75,7 @@ func dependsOnOrder(m plan.Measure) bool {
 // repeatable breaks the ties that a limit or a window would break by chance. Rows that still tie are alike in every column.
 func (b *Binder) repeatable(n plan.Node) plan.Node {
 	if slices.ContainsFunc(exprsOf(n), callsVolatileFunction) {
-		fail("a volatile function is not supported in a query that has a subquery of this form")
+		fail("a volatile function is not supported here: a subquery of this form needs the same rows twice")
 	}
 	inputs := mapped(n.Inputs(), b.repeatable)
 	switch op := operatorOf(n).(type) {
