@@ -63,7 +63,7 @@ const (
 // ExchangeSpec describes an [Exchange].
 type ExchangeSpec struct {
 	Kind ExchangeKind
-	// Target is the layout of the output; for a broadcast, a round robin of the right width. With StrayNulls,
+	// Target is the layout of the output; for a broadcast, or a group that keeps no layout, a round robin of the right width. With StrayNulls,
 	// a row whose key has a null may belong to none of its input's targets, and then goes to any one of them.
 	Target Partitioning
 	// Mapping holds the pairs that may carry rows. An input with no target is empty, and is not read.
@@ -114,7 +114,7 @@ func (s ExchangeSpec) checkKind() error {
 	fits := false
 	switch s.Kind {
 	case ExchangeGroup:
-		fits = keyed && spreading(s.Mapping) == 0
+		fits = (keyed || !single) && spreading(s.Mapping) == 0
 	case ExchangeSplit:
 		fits = keyed
 	case ExchangeRange:

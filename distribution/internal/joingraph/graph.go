@@ -172,7 +172,7 @@ func (g *Graph) ValueOf(e plan.Expr) *Value {
 	}
 	v := &Value{Expr: e, columns: g.ColumnsOf(e), Distinct: math.Inf(1)}
 	v.Inputs = g.InputsOf(v.columns)
-	first := max(v.Inputs.first(), 0)
+	first := max(v.Inputs.First(), 0)
 	if i := slices.IndexFunc(g.values[first], func(known *Value) bool { return plan.Equal(known.Expr, e) }); i >= 0 {
 		return g.values[first][i]
 	}
@@ -263,7 +263,7 @@ func (g *Graph) addPredicate(condition plan.Expr) {
 	columns := g.ColumnsOf(condition)
 	p := &Predicate{Expr: condition, inputs: g.InputsOf(columns)}
 	if len(columns) == 0 {
-		p.inputs.add(g.core.first())
+		p.inputs.add(g.core.First())
 	}
 	if k, ok := asEquality(condition); ok {
 		if left, right := g.ValueOf(k.Left), g.ValueOf(k.Right); len(left.columns) > 0 && len(right.columns) > 0 {

@@ -71,8 +71,8 @@ func (s Set) All() iter.Seq[int] {
 	}
 }
 
-// first returns the lowest input, or -1.
-func (s Set) first() int {
+// First returns the lowest input, or -1.
+func (s Set) First() int {
 	for i := range s.All() {
 		return i
 	}

@@ -2,7 +2,6 @@ package joinorder
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 )
 
@@ -80,7 +79,7 @@ func (s *search) improve(greedy *entry, leaves []*entry) *entry {
 			list(p.Inputs[1])
 			return
 		}
-		runs = append(runs, append(make([]*entry, 0, n), leaves[bits.TrailingZeros64(p.Group.Inputs[0])]))
+		runs = append(runs, append(make([]*entry, 0, n), leaves[p.Group.Inputs.First()]))
 	}
 	list(cheapest(greedy))
 	for length := 2; length <= n; length++ {

@@ -258,9 +258,7 @@ func (s *search) isUseful(c *claim, inputs joingraph.Set) bool {
 func (p *Plan) Describe(g *joingraph.Graph) string {
 	switch p.Step {
 	case Read:
-		for i := range p.Group.Inputs.All() {
-			return g.Inputs[i].Name()
-		}
+		return g.Inputs[p.Group.Inputs.First()].Name()
 	case AggregateEarly:
 		return "aggregated " + p.Inputs[0].Describe(g)
 	case JoinPartitioned, JoinBroadcast:

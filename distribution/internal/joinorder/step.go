@@ -110,7 +110,8 @@ func (s *search) costBelow(p *Plan, class *joingraph.Class, depth int) (total fl
 	if p.Step == Read {
 		for _, v := range class.Members[:min(len(class.Members), deepest)] {
 			if v.Inputs.Within(p.Group.Inputs) {
-				total = min(s.Scans[v].Cost, p.Cost.Total)
+				// The filter would also come before whatever makes this offer dearer than the first.
+				total = s.Scans[v].Cost + p.Cost.Total - s.Offers[v.Inputs.First()][0].Cost.Total
 			}
 		}
 		return total

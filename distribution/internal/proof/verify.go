@@ -192,7 +192,14 @@ func (a *Analysis) hasLayout(in State, p plan.Partitioning) bool {
 
 func (a *Analysis) unmetByExchange(e *plan.Exchange, in State) string {
 	spec := e.Spec()
-	if !slices.ContainsFunc(a.routes(a.sideAndTarget(in, spec.Target)), func(r Route) bool { return spec.Mapping.Covers(r.Mapping) }) {
+	if spec.Kind == plan.ExchangeGroup && len(spec.Target.Keys) == 0 {
+		// It claims nothing of where a row goes, so long as each goes somewhere.
+		for p := range in.Partitions {
+			if spec.Mapping.Fanout(p) == 0 && !in.isEmpty(p) {
+				return "an output for every input that may have rows"
+			}
+		}
+	} else if !slices.ContainsFunc(a.routes(a.sideAndTarget(in, spec.Target)), func(r Route) bool { return spec.Mapping.Covers(r.Mapping) }) {
 		return "an input that is proven to send rows only where the mapping goes"
 	}
 	order := in.OrderOf(spec.Order)

@@ -69,9 +69,7 @@ func (r *region) build(p *joinorder.Plan) *alternative {
 	}
 	switch p.Step {
 	case joinorder.Read:
-		for i := range p.Group.Inputs.All() {
-			alt = r.choices[i][p.Choice]
-		}
+		alt = r.choices[p.Group.Inputs.First()][p.Choice]
 	case joinorder.AggregateEarly:
 		alt = r.buildEarly(p)
 	case joinorder.JoinPartitioned, joinorder.JoinBroadcast:

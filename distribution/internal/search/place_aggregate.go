@@ -3,6 +3,7 @@ package search
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/distribution/internal/joingraph"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -31,6 +32,9 @@ func (e *searcher) aggregate(a *plan.HashAggregate, in []*alternative, preferred
 		return append(out, e.moveAll(whole, func(moved *alternative) *alternative { return e.place(a, moved) })...)
 	}
 	partial := final.Input()
+	if joingraph.KnownGroups(loose[0].estimate, proof.GroupKeys(a)) < loose[0].rows() {
+		loose = e.withCoalesced(loose)
+	}
 	split := whole
 	split.inputs = [][]*alternative{mapped(loose, func(input *alternative) *alternative {
 		return e.inPlace(e.place(partial, input), input)

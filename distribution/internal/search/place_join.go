@@ -37,8 +37,11 @@ func (e *searcher) join(j *plan.HashJoin, in [][]*alternative, preferred []prefe
 	// Inputs that already fit leave no candidate, and are not broadcast either.
 	for small := 1; small >= 0 && len(candidates) > 0; small-- {
 		copied := slices.MinFunc(in[small], func(x, y *alternative) int { return cmp.Compare(x.rows(), y.rows()) })
-		for _, stays := range in[1-small] {
-			if stays.Partitions == 1 || !e.canBroadcast(j, copied, small) {
+		if !e.canBroadcast(j, copied, small) {
+			continue
+		}
+		for _, stays := range e.withCoalesced(in[1-small]) {
+			if stays.Partitions == 1 {
 				continue
 			}
 			if alt := e.broadcastJoin(j, stays, copied, small); alt != nil {
@@ -174,8 +177,11 @@ func (e *searcher) withDeduplicated(kind plan.JoinKind, alts []*alternative) []*
 	if !cost.Shrinks(input.rows(), estimate.PartialGroups(input.rows(), groups, input.Partitions)) || len(input.node.Columns()) == 0 {
 		return alts
 	}
-	if alt := e.add(input, func(n plan.Node) (plan.Node, error) { return eager.Deduplicate(n, n.Columns()) }); alt != nil {
-		return append(slices.Clip(alts), alt)
+	alts = slices.Clip(alts)
+	for _, from := range e.withCoalesced(alts[:1]) {
+		if alt := e.add(from, func(n plan.Node) (plan.Node, error) { return eager.Deduplicate(n, n.Columns()) }); alt != nil {
+			alts = append(alts, alt)
+		}
 	}
 	return alts
 }

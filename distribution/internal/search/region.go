@@ -118,7 +118,7 @@ func (r *region) describe(aggregate *plan.HashAggregate) {
 	}
 	r.choices = make([][]*alternative, len(g.Inputs))
 	for i, input := range g.Inputs {
-		r.choices[i] = r.withDeduplicated(input.Spec.Kind, r.offers[input.Node])
+		r.choices[i] = r.withCoalesced(r.withDeduplicated(input.Spec.Kind, r.offers[input.Node]))
 		values := g.ValuesOf(i)
 		values = slices.DeleteFunc(values, func(v *joingraph.Value) bool { return slices.Contains(plan.ColumnsOf(v.Expr), input.Spec.Mark) })
 		var offers []joinorder.Offer
