@@ -92,6 +92,8 @@ func (s *search) route(p *Plan, to *claim) cost.Route {
 				shared++
 			}
 			r := s.Relate(from.Layout.Layout, to.Layout.Layout, shared)
+			// A layout of only some of the partitions, or of one field of a product, still has to be grouped.
+			r.Stays = r.Stays && from.Layout.Layout.Partitions() == p.Partitions
 			from.routes[to.id] = &r
 		}
 		if r := from.routes[to.id]; r.Stays || !best.Stays && (r.Routed < best.Routed || r.Routed == best.Routed && r.Channels < best.Channels) {
