@@ -123,9 +123,21 @@ func foldCase(c *plan.Call) (plan.Expr, error) {
 	case 0:
 		return otherwise, nil
 	case len(args) - 1:
-		return c, nil
+		return asCoalesce(c)
 	}
 	return plan.NewCall(plan.OpCase, append(kept, otherwise)...)
+}
+
+// asCoalesce writes case when a is null then b else a end as coalesce(a, b), through which a full join keeps its layout.
+func asCoalesce(c *plan.Call) (plan.Expr, error) {
+	test, fallback, value := c.Args()[0], c.Args()[1], c.Args()[2]
+	if not, ok := asCall(test, plan.OpNot); ok {
+		test, fallback, value = not.Args()[0], value, fallback
+	}
+	if isNull, ok := asCall(test, plan.OpIsNull); ok && len(c.Args()) == 3 && !plan.IsVolatile(value) && plan.Equal(isNull.Args()[0], value) {
+		return plan.NewCall(plan.OpCoalesce, value, fallback)
+	}
+	return c, nil
 }
 
 // foldCoalesce drops nulls, and whatever follows a literal.

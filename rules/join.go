@@ -100,14 +100,40 @@ var extractJoinKeys = filterOver("ExtractJoinKeys", "makes a filter on both inpu
 
 // extractComputedKeys saves a join from comparing every pair when its only equality can fail, as a.k + 1 = b.k can.
 // The conditions before the equality come along, in order, for lowering to guard the key with.
-var extractComputedKeys = filterOver("ExtractComputedKeys", "gives a join with no key an equality that can fail", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
-	if j.Kind() != plan.Inner || r.impure(f) || r.impure(j) || hasKey(j) {
+var extractComputedKeys = filterOver("ExtractComputedKeys", "makes a join key of an equality that can fail", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
+	if j.Kind() != plan.Inner || r.impure(f) || r.impure(j) {
 		return f, nil
 	}
 	conditions := plan.Conjuncts(f.Condition())
+	if hasKey(j) {
+		return r.withUnfailingEqualities(f, conditions)
+	}
 	end := indexOfKey(j, conditions) + 1
 	return withConditionsMoved(f, j, conditions[:end], conditions[end:])
 })
+
+// withUnfailingEqualities does the integer arithmetic of equalities between columns in decimals that cannot overflow.
+// They can then sink to the join that they are a further key of.
+func (r *run) withUnfailingEqualities(f *plan.Filter, conditions []plan.Expr) (plan.Node, error) {
+	changed := false
+	for i, condition := range conditions {
+		c, ok := asCall(condition, plan.OpEqual)
+		if !ok || r.harmless(c) || !every(c.Args(), func(arg plan.Expr) bool { return len(plan.ColumnsOf(arg)) > 0 }) {
+			continue
+		}
+		wide, err := inDecimals(plan.OpEqual, c.Args()...)
+		if err != nil {
+			return nil, err
+		}
+		if r.harmless(wide) {
+			conditions[i], changed = wide, true
+		}
+	}
+	if !changed {
+		return f, nil
+	}
+	return filtered(f.Input(), conditions)
+}
 
 func withConditionsMoved(f *plan.Filter, j *plan.Join, moved, stay []plan.Expr) (plan.Node, error) {
 	if len(moved) == 0 {

@@ -113,19 +113,10 @@ var dropDeterminedKeys = define("DropDeterminedKeys", "groups by a unique key al
 	slices.Reverse(dropped)
 	r.because("the other grouping keys determine %s", listOf(dropped))
 	input, err := plan.NewProject(a.Input(), inputs...)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		keys[i].Expr, err = plan.Substitute(keys[i].Expr, renames)
-	}
-	for i := range measures {
-		measures[i].Args = slices.Clone(measures[i].Args)
-		for k := 0; k < len(measures[i].Args) && err == nil; k++ {
-			measures[i].Args[k], err = plan.Substitute(measures[i].Args[k], renames)
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	next, err := plan.NewAggregate(input, keys, measures...)
+	next, err := aggregated(input, keys, measures, renames)
 	if err != nil {
 		return nil, err
 	}
@@ -162,4 +153,25 @@ func mayBeLaidOutOn(node plan.Node, c *plan.Column) bool {
 	return slices.ContainsFunc(node.Inputs(), func(input plan.Node) bool {
 		return slices.Contains(input.Columns(), c) && mayBeLaidOutOn(input, c)
 	})
+}
+
+// aggregated is NewAggregate with other expressions in place of some columns.
+func aggregated(input plan.Node, keys []plan.Projection, measures []plan.Measure, defined map[*plan.Column]plan.Expr) (_ *plan.Aggregate, err error) {
+	restated := func(e plan.Expr) plan.Expr {
+		if err == nil {
+			e, err = plan.Substitute(e, defined)
+		}
+		return e
+	}
+	keys = mapped(keys, func(k plan.Projection) plan.Projection {
+		return plan.Projection{Column: k.Column, Expr: restated(k.Expr)}
+	})
+	measures = mapped(measures, func(m plan.Measure) plan.Measure {
+		m.Args = mapped(m.Args, restated)
+		return m
+	})
+	if err != nil {
+		return nil, err
+	}
+	return plan.NewAggregate(input, keys, measures...)
 }

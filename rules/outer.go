@@ -3,7 +3,9 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -69,5 +71,23 @@ func neverTrue(condition plan.Expr, nulls []*plan.Column) bool {
 			return isLiteral(others[0]) && !isNull(others[0]) && scalar.AlwaysNull(subject, nulls)
 		}
 	}
-	return scalar.AlwaysNull(condition, nulls)
+	return scalar.AlwaysNull(condition, nulls) || failsOnNulls(condition, nulls)
+}
+
+// failsOnNulls tries a condition, such as coalesce(n, 0) > 0, that reads only these columns.
+func failsOnNulls(condition plan.Expr, nulls []*plan.Column) bool {
+	if plan.IsVolatile(condition) || !scalar.ReadsOnly(condition, nulls) {
+		return false
+	}
+	padded, err := plan.RewriteExpr(condition, func(e plan.Expr) (plan.Expr, error) {
+		if _, ok := e.(*plan.Column); ok {
+			return nullOf(e.Type())
+		}
+		return e, nil
+	})
+	if err != nil {
+		return false
+	}
+	value, err := eval.Constant(padded)
+	return err == nil && value != layout.Bool(true)
 }

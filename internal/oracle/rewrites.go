@@ -11,6 +11,8 @@ func init() {
 	addStage(2, (*generator).topOfEachGroup)
 	addStage(2, (*generator).distinctMeasures)
 	addStage(1, (*generator).selfJoin)
+	addStage(1, (*generator).groupingSets)
+	addCombination(2, (*generator).unionOfJoins)
 	addCombination(2, (*generator).orJoin)
 	addCombination(2, (*generator).oneSideUsed)
 	addCombination(2, (*generator).aggregateOverJoin)
@@ -103,4 +105,18 @@ func (g *generator) aggregateOverJoin(facts, groups *relation) *relation {
 	g.risky = len(r.rows) > 0
 	measures := mapped(make([]int, 1+g.IntN(3)), func(int) plan.Measure { return g.measure(r) })
 	return g.add(must(plan.NewAggregate(r.node, keys, measures...)), r)
+}
+
+// groupingSets groups by k2, and then by nothing, as SQL's rollup is bound.
+func (g *generator) groupingSets(r *relation) *relation {
+	measures := mapped(make([]int, 1+g.IntN(2)), func(int) plan.Measure { return g.measure(r) })
+	list := call(plan.OpList, intLiteral(0), intLiteral(1))
+	set := plan.NewColumn("", "set", intLiteral(0).Type())
+	key := named(call(plan.OpCase, call(plan.OpEqual, set, intLiteral(0)), g.columnNamed(r, "k2")))
+	r = g.add(must(plan.NewUnnest(r.node, list, set, nil)), r)
+	return g.add(must(plan.NewAggregate(r.node, append(plan.Keep(set), key), measures...)), r)
+}
+
+func (g *generator) unionOfJoins(first, second *relation) *relation {
+	return g.over(g.union(g.join(first, second), g.scan()), g.aggregate)
 }

@@ -45,6 +45,9 @@ func (c *Cache) Of(e plan.Expr) Traits {
 			a := c.Of(arg)
 			t = Traits{t.Hash*31 + a.Hash, t.Weight + a.Weight, t.Varies || a.Varies, t.CanFail || a.CanFail, t.Impure || a.Impure}
 		}
+		if t.CanFail && e.Op() == plan.OpCase {
+			t.CanFail = c.caseCanFail(e.Args())
+		}
 		t.Hash = maphash.Comparable(c.seed, t.Hash)
 		c.known[e] = t
 		return t

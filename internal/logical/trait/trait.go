@@ -23,13 +23,13 @@ func CanFail(c *plan.Call) bool {
 	case function.Never:
 		return false
 	case function.OnOverflow:
-		return canOverflow(t)
+		return canOverflow(c)
 	case function.OnNegation:
 		return !arrow.IsFloating(t.ID()) && t.ID() != arrow.DECIMAL128
 	case function.OnDivision:
 		return !safeDivisor(args[1])
 	case function.OnQuotient:
-		return canOverflow(t) || !safeDivisor(args[1])
+		return canOverflow(c) || !safeDivisor(args[1]) && !nullsZero(args[1])
 	case function.OnEscape:
 		return len(args) > 2
 	case function.OnPattern:
@@ -44,10 +44,24 @@ func CanFail(c *plan.Call) bool {
 	return true
 }
 
-// canOverflow is false for floats, which reach infinity, and for a decimal result whose digits were not capped.
-func canOverflow(t arrow.DataType) bool {
-	d, ok := t.(*arrow.Decimal128Type)
-	return !arrow.IsFloating(t.ID()) && (!ok || d.Precision == decimal128.MaxPrecision)
+// canOverflow is false for floats, which reach infinity, and for a decimal result that has all the whole digits it may need.
+func canOverflow(c *plan.Call) bool {
+	d, ok := c.Type().(*arrow.Decimal128Type)
+	if !ok || d.Precision < decimal128.MaxPrecision || len(c.Args()) != 2 {
+		return !arrow.IsFloating(c.Type().ID()) && (!ok || d.Precision == decimal128.MaxPrecision)
+	}
+	a, aOK := c.Args()[0].Type().(*arrow.Decimal128Type)
+	b, bOK := c.Args()[1].Type().(*arrow.Decimal128Type)
+	if !aOK || !bOK {
+		return true
+	}
+	switch whole := d.Precision - d.Scale; c.Op() {
+	case plan.OpMultiply:
+		return whole <= a.Precision-a.Scale+b.Precision-b.Scale
+	case plan.OpDivide:
+		return whole < a.Precision-a.Scale+b.Scale || d.Scale < a.Scale // rounding could carry
+	}
+	return true
 }
 
 // safeDivisor rules out -1 as well as 0: the lowest integer has no opposite.

@@ -1,0 +1,64 @@
+package trait
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// caseCanFail knows that a branch is evaluated only where its test is true, as in case when n > 0 then x / n end.
+func (c *Cache) caseCanFail(args []plan.Expr) bool {
+	for branch := range slices.Chunk(args, 2) {
+		if c.Of(branch[0]).CanFail || len(branch) == 2 && c.canFailWhere(branch[0], branch[1]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Cache) canFailWhere(test, e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	if !ok || !c.Of(e).CanFail || call.Op() == plan.OpCase {
+		return c.Of(e).CanFail
+	}
+	guarded := call.Op() == plan.OpDivide && !canOverflow(call) &&
+		slices.ContainsFunc(plan.Conjuncts(test), func(e plan.Expr) bool {
+			return comparesWithZero(e, call.Args()[1], plan.OpNotEqual, plan.OpLess, plan.OpGreater)
+		})
+	return !guarded && CanFail(call) || slices.ContainsFunc(call.Args(), func(arg plan.Expr) bool { return c.canFailWhere(test, arg) })
+}
+
+// nullsZero reports whether a divisor is nullif(n, 0), written as a case.
+func nullsZero(divisor plan.Expr) bool {
+	c, ok := magnitude(divisor).(*plan.Call)
+	if !ok || c.Op() != plan.OpCase || len(c.Args()) != 3 {
+		return false
+	}
+	then, ok := c.Args()[1].(*plan.Literal)
+	return ok && then.Value().IsNull() && comparesWithZero(c.Args()[0], c.Args()[2], plan.OpEqual)
+}
+
+func comparesWithZero(test, value plan.Expr, ops ...plan.Op) bool {
+	c, ok := test.(*plan.Call)
+	if !ok || len(c.Args()) != 2 || plan.IsVolatile(c) {
+		return false
+	}
+	op, subject, others := scalar.Oriented(c)
+	zero, ok := others[0].(*plan.Literal)
+	return ok && slices.Contains(ops, op) && !zero.Value().IsNull() && zero.Value().Compare(layout.Int(0)) == 0 && plan.Equal(magnitude(subject), magnitude(value))
+}
+
+// magnitude strips the casts whose result is zero only for zero.
+func magnitude(e plan.Expr) plan.Expr {
+	e = scalar.Unwidened(e)
+	if c, ok := e.(*plan.Call); ok && c.Op() == plan.OpCast && c.Type().ID() == arrow.FLOAT64 {
+		if from := c.Args()[0].Type().ID(); arrow.IsInteger(from) || from == arrow.DECIMAL128 {
+			return scalar.Unwidened(c.Args()[0])
+		}
+	}
+	return e
+}
