@@ -25,6 +25,7 @@ type generator struct {
 	family     []arrow.DataType
 	keyType    arrow.DataType
 	style      int
+	lake       bool // whether layouts may be Iceberg buckets and products
 	usualKeys  []string
 	usualOrder []layout.Order
 	points     []row
@@ -38,7 +39,7 @@ type generator struct {
 }
 
 func newGenerator(seed uint64, families ...[]arrow.DataType) *generator {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), stages: map[plan.Node]*relation{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), lake: seed%5 == 0, stages: map[plan.Node]*relation{}}
 	g.family, g.style, g.usualKeys = pick(g, families...), g.IntN(styles), pick(g, keyChoices...)
 	g.keyType, g.usualOrder = pick(g, g.family...), []layout.Order{g.order(), g.order()}
 	for range 1 + g.IntN(6) {

@@ -78,6 +78,10 @@ func place(l layout.Layout, exprs []plan.Expr, keys []row) []int {
 	case *layout.Hash:
 		n := l.Partitions()
 		return mapped(hashesOf(mapped(exprs, plan.Expr.Type), keys, true), func(h uint32) int { return (int(int32(h))%n + n) % n })
+	case *layout.Bucket:
+		return icebergBuckets(l.Partitions(), exprs[0].Type(), keys)
+	case *layout.Product:
+		return placeByFields(l, exprs, keys)
 	case *layout.Range:
 		return mapped(keys, func(key row) (partition int) {
 			for _, point := range l.Points() {

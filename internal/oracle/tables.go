@@ -137,6 +137,9 @@ func (g *generator) newTable() *table {
 	if r, ok := partitioning.Layout.(*layout.Range); ok && g.chance(0.4) {
 		partitioning.Layout = must(r.WithBounds(g.bounds(r, partitioning.Keys, keys, t.rows)))
 	}
+	if _, ok := partitioning.Layout.(*layout.Product); ok && g.chance(0.5) {
+		partitioning = g.withFieldBounds(partitioning, all)
+	}
 	// No result may depend on the estimate, so it is often far from the truth.
 	rows := pick(g, int64(len(t.rows)), int64(len(t.rows)), 1000, 1_000_000, 1_000_000, -1, 0)
 	t.Table = must(t.WithPartitioning(partitioning)).WithRows(rows).WithSource(t)
@@ -178,6 +181,9 @@ func (g *generator) bounds(r *layout.Range, exprs []plan.Expr, keys []row, rows 
 
 // partitioning draws a layout for the rows of r. Only a repartition may be sampled.
 func (g *generator) partitioning(r *relation, maySample bool) plan.Partitioning {
+	if g.lake && g.chance(0.7) {
+		return g.lakePartitioning(r)
+	}
 	style := g.style
 	if g.chance(0.2) {
 		style = g.IntN(styles)
