@@ -164,13 +164,21 @@ var unwrapCasts = exprRule("UnwrapCasts", "compares a widened column with a cons
 		return c, nil
 	}
 	op, subject, constants := scalar.Oriented(c)
-	narrow := scalar.Unwidened(subject)
+	narrow := scalar.Uncast(subject)
 	if narrow == subject {
 		return c, nil
 	}
-	constants, ok := retyped(constants, narrow.Type())
-	if !ok {
+	if exact, ok := retyped(constants, narrow.Type()); ok {
+		return plan.NewCall(op, append([]plan.Expr{narrow}, exact...)...)
+	}
+	// No date equals a time of day, so the dates before one are those up to its own. The cast could fail, and this cannot.
+	byDay := map[plan.Op]plan.Op{plan.OpLess: plan.OpLessEqual, plan.OpLessEqual: plan.OpLessEqual, plan.OpGreater: plan.OpGreater, plan.OpGreaterEqual: plan.OpGreater}
+	if byDay[op] == "" || narrow.Type().ID() != arrow.DATE32 || !isLiteral(constants[0]) {
 		return c, nil
 	}
-	return plan.NewCall(op, append([]plan.Expr{narrow}, constants...)...)
+	day, err := plan.NewCast(constants[0], narrow.Type())
+	if err != nil {
+		return nil, err
+	}
+	return plan.NewCall(byDay[op], narrow, day)
 })
