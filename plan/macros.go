@@ -74,7 +74,12 @@ func floatLiteral(f float64) Expr { return LiteralOf(layout.Float(f)) }
 func (x *expansion) general() Expr {
 	switch args := x.args; x.op {
 	case "nullif":
-		return x.call(OpCase, x.call(OpEqual, args...), &Literal{typ: args[0].Type()}, args[0])
+		// Only where the comparison widens the value is it mentioned twice, which nested calls would multiply.
+		t, equal := args[0].Type(), x.call(OpEqual, args...)
+		if c, ok := equal.(*Call); ok && c.args[0] == args[0] && arrow.TypeEqual(c.args[1].Type(), t) && !isNested(t) {
+			return x.keep(newCall(x.op, nil, t, c.args))
+		}
+		return x.call(OpCase, equal, &Literal{typ: t}, args[0])
 	case "if":
 		return x.call(OpCase, args...)
 	case "nvl2":

@@ -173,6 +173,8 @@ func (c *compiler) bind(n *node) (err error) {
 		n.test = comparison(n.op, n.args[0].typ, n.args[1].typ)
 	case plan.OpNotDistinct:
 		n.kernel = notDistinct(comparison(plan.OpEqual, n.args[0].typ, n.args[1].typ))
+	case "nullif":
+		n.kernel = nullIf(comparison(plan.OpEqual, n.typ, n.typ))
 	case plan.OpIn:
 		return c.bindIn(n)
 	case plan.OpAnd, plan.OpOr:

@@ -135,3 +135,22 @@ func coalesce(f *frame, n *node) (arrow.Array, error) {
 	}
 	return result.join(f)
 }
+
+func nullIf(equal test) kernel {
+	return func(c *call) (_ arrow.Array, err error) {
+		hits := keepValid(c.args[1], keepValid(c.args[0], allRows(c.rows)))
+		if len(hits) > 0 {
+			if hits, err = equal(c.args, hits, true); err != nil {
+				return nil, err
+			}
+		}
+		if len(hits) == 0 {
+			return retained(c.args[0]), nil
+		}
+		for _, row := range hits {
+			c.setNull(int(row))
+		}
+		mask := maskOf(c.args[0])
+		return c.picked(c.args[0], func(i int) int64 { return int64(i & mask) })
+	}
+}

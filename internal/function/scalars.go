@@ -68,7 +68,7 @@ var general = []Scalar{
 		Name: "coalesce", Aliases: []string{"ifnull", "nvl"}, Help: "(x, …) the first that is not null", Signature: typed(1, Many, Unify),
 		Fails: Never, Spark: "coalesce", Substrait: standard("comparison", "coalesce", "nvl", "ifnull").over("any"),
 	},
-	macro("nullif", "(a, b) null if a = b, else a", 2, 2).read("nullif"),
+	{Name: "nullif", Help: "(a, b) null if a = b, else a", Signature: typed(2, 2, Unify), Fails: Never, Spark: "if($1 = $2, NULL, $1)", Substrait: standard("comparison", "nullif").over("any_any")},
 	macro("if", "(condition, a, b) a if the condition is true, else b", 3, 3, "iff", "iif"),
 	macro("nvl2", "(x, a, b) a if x is not null, else b", 3, 3).read("nvl2"),
 	{Name: "greatest", Help: "(x, …) the greatest that is not null", Signature: typed(1, Many, Unify), Fails: Never, Spark: "greatest", Substrait: standard("comparison", "greatest_skip_null").over("any")},

@@ -137,6 +137,11 @@ func apply(call *plan.Call, args row) value {
 			return boolean(found)
 		}
 		return value{}
+	case "nullif":
+		if compare(args[0], args[1]) == 0 {
+			return value{}
+		}
+		return args[0]
 	case "greatest", "least":
 		return extremeOf(call.Op() == "greatest", args)
 	case plan.OpList:

@@ -52,7 +52,7 @@ func TestExpressions(t *testing.T) {
 		"dayofweek(z)":                       "(dayofweek(convert_timezone('UTC', 'Asia/Tokyo', CAST(z AS TIMESTAMP_NTZ))) - 1)",
 		`s like 'a\%'`:                       `(s LIKE replace('a\\%', '\\', '\\\\'))`,
 		"sqrt(x)":                            "if(x < 0D, raise_error(concat('sqrt(', x, ') is undefined')), sqrt(x))",
-		"nullif(n, 0)":                       "CASE WHEN (n = 0L) THEN CAST(NULL AS BIGINT) ELSE n END",
+		"nullif(n, 0)":                       "if(n = 0L, NULL, n)",
 		"repeat(s, 9000000000)":              "repeat(s, 1073741824)",
 		"replace(s, '$1 #2', '''; -- ${x}')": `replace(s, '$1 #2', '\'; -- ${x}')`,
 		"ltrim('$2 #1', s)":                  "trim(LEADING s FROM '$2 #1')",
