@@ -32,7 +32,7 @@ type ColumnStatistics struct {
 	Min, Max  layout.Value
 	// Width is the mean length in bytes of a string, binary or nested value.
 	Width float64
-	// Frequent lists the most common values.
+	// Frequent lists the most common values, the commonest first.
 	Frequent []FrequentValue
 	// Histogram is ascending, starts with the least value and ends with the greatest. Equally many rows lie between
 	// each value and the next.

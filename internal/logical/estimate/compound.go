@@ -1,15 +1,10 @@
 package estimate
 
 import (
-	"fmt"
-	"runtime"
 	"slices"
-	"sync"
-	"weak"
 
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/layout"
-	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // dependence says how many times more pairs of rows agree on several keys than would if the keys were independent.
@@ -70,7 +65,7 @@ func compoundFactor(a, b *source, left, right []*Column) float64 {
 		if a.table == nil {
 			independent /= min(left[i].Distinct, right[i].Distinct)
 		} else {
-			independent *= equate([]*Column{a.table.column(x.position), b.table.column(y.position)}, false).selectivity
+			independent *= a.table.equated.of(a.table.column(x.position), b.table.column(y.position), false).selectivity
 		}
 	}
 	together := 1 / max(min(a.rows, b.rows), 1)
@@ -80,15 +75,6 @@ func compoundFactor(a, b *source, left, right []*Column) float64 {
 	return min(max(together/independent, 1), mostRows)
 }
 
-// What several columns hold together is worked out from the tables' samples. That takes as long as planning a small
-// query does, so each figure is kept for as long as its table lives.
-var figures sync.Map // of figureKey to tally
-
-type figureKey struct {
-	tables    [2]weak.Pointer[plan.Table]
-	positions string
-}
-
 // A tally compares the rows of two samples, or of one with itself, by some columns. It leaves out rows with a null there.
 type tally struct {
 	rows, values float64 // of the first sample
@@ -96,10 +82,14 @@ type tally struct {
 }
 
 func tallyOf(a, b *table, positions [2][]int) tally {
-	key := figureKey{[2]weak.Pointer[plan.Table]{weak.Make(a.Table), weak.Make(b.Table)}, fmt.Sprint(positions)}
-	if known, ok := figures.Load(key); ok {
-		return known.(tally)
+	key := b.id
+	for _, position := range slices.Concat(positions[0], positions[1]) {
+		key = key.with(fingerprint(position))
 	}
+	return memoOf(a.Table).tallies.get(key, func() tally { return compareSamples(a, b, positions) })
+}
+
+func compareSamples(a, b *table, positions [2][]int) tally {
 	x := a.hashed(positions[0])
 	y := x
 	if a != b || !slices.Equal(positions[0], positions[1]) {
@@ -109,15 +99,11 @@ func tallyOf(a, b *table, positions [2][]int) tally {
 	for h, rows := range x {
 		out.rows, out.matches = out.rows+float64(rows), out.matches+float64(rows)*float64(y[h])
 	}
-	figures.Store(key, out)
-	for _, t := range []*plan.Table{a.Table, b.Table} {
-		runtime.AddCleanup(t, func(key figureKey) { figures.Delete(key) }, key)
-	}
 	return out
 }
 
 // mostHashed bounds the rows of a sample that are compared. A sample is in random order, so its first rows are one too.
-const mostHashed = 1 << 15
+const mostHashed = 20_000
 
 func (t *table) hashedRows() float64 {
 	if batch := t.Statistics().Sample; batch != nil {

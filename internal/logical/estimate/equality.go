@@ -5,37 +5,63 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-// An equality is what becomes of columns of different inputs when they must all be equal. Their order does not matter.
+// An equality is what becomes of two columns of different inputs when they must be equal.
 type equality struct {
-	// selectivity is the share of all combinations of rows in which they are.
+	// selectivity is the share of all pairs of rows in which they are.
 	selectivity float64
-	// matched is, for each column, the share of its rows whose value all the others have.
-	matched []float64
+	// matched is, for each column, the share of its rows whose value the other has.
+	matched [2]float64
 	// columns holds each column among those rows.
-	columns []*Column
+	columns [2]*Column
 }
 
-// equate restricts the columns to the bounds that they share. There, each smaller universe is taken to lie within
-// the larger ones, as a foreign key's does.
-func equate(columns []*Column, nullsMatch bool) equality {
-	shared := domain.NotNull
-	for _, c := range columns {
-		shared = shared.Intersect(c.bounds())
+// equalities remembers them, as a join search asks for each many times.
+type equalities map[equated]*equality
+
+type equated struct {
+	columns    [2]*Column
+	nullsMatch bool
+}
+
+func (known *equalities) of(a, b *Column, nullsMatch bool) *equality {
+	key := equated{[2]*Column{a, b}, nullsMatch}
+	if *known == nil {
+		*known = equalities{}
 	}
-	if shared.IsEmpty() { // stale bounds are likelier than a join that matches nothing
-		shared = domain.NotNull
+	if (*known)[key] == nil {
+		(*known)[key] = equate(key.columns, nullsMatch)
+	}
+	return (*known)[key]
+}
+
+// equate restricts the columns to the bounds that they share. There, the smaller universe is taken to lie within
+// the larger, as a foreign key's does.
+func equate(columns [2]*Column, nullsMatch bool) *equality {
+	var low, high layout.Value
+	for _, c := range columns {
+		if c.Min.Compare(low) > 0 {
+			low = c.Min
+		}
+		if high.IsNull() || !c.Max.IsNull() && c.Max.Compare(high) < 0 {
+			high = c.Max
+		}
+	}
+	shared := domain.NotNull // if they share none, stale bounds are likelier than a join that matches nothing
+	if high.IsNull() || low.Compare(high) <= 0 {
+		shared = domain.Between(low, high)
 	}
 	shared.Null = nullsMatch
-	e := equality{selectivity: 1, matched: make([]float64, len(columns)), columns: make([]*Column, len(columns))}
+	e := &equality{selectivity: 1}
 	smallest := math.Inf(1)
 	for i, c := range columns {
 		e.columns[i], e.matched[i] = c.overlap(shared)
 		smallest = min(smallest, e.columns[i].universe)
 	}
 	var cuts []cut
-	var origins []origin
+	origins := slices.Concat(columns[0].origins, columns[1].origins)
 	density := 1.0
 	for i, c := range e.columns {
 		if c.shape.knowledge != measured { // its count was only a ceiling
@@ -52,7 +78,6 @@ func equate(columns []*Column, nullsMatch bool) equality {
 				cuts, density = append(cuts, x), density*x.share
 			}
 		}
-		origins = append(origins, c.origins...)
 	}
 	const mostKept = 12
 	if len(cuts) > mostKept {
@@ -65,12 +90,9 @@ func equate(columns []*Column, nullsMatch bool) equality {
 		}
 		e.matched[i] *= ratio(smallest*density, own)
 		c.universe, c.cuts, c.origins = smallest, cuts, slices.Clip(origins[:min(len(origins), mostKept)])
-		e.columns[i] = c.settled()
+		c.Distinct = max(smallest*density, 1)
 	}
-	if len(columns) == 2 {
-		e.selectivity = max(e.selectivity, hotPairs(columns[0], columns[1]))
-	}
-	e.selectivity = min(max(e.selectivity, 1/mostRows), 1)
+	e.selectivity = min(max(e.selectivity, hotPairs(columns[0], columns[1]), 1/mostRows), 1)
 	return e
 }
 
@@ -78,6 +100,11 @@ func equate(columns []*Column, nullsMatch bool) equality {
 // if a filter left few enough values to fit the bounds, and nothing says where they are, they are taken to be there.
 func (c *Column) overlap(bounds domain.Set) (*Column, float64) {
 	const least, muchWider = 1e-9, 4
+	if low, high := hull(bounds); !bounds.Null && low == c.Min && high == c.Max { // as for most foreign keys
+		out := *c
+		out.NullShare = 0
+		return &out, max(1-c.NullShare, least)
+	}
 	out, share := c.within(bounds)
 	if !c.located && len(c.cuts) > 0 && c.universe > muchWider*out.universe && c.Distinct <= out.universe {
 		out.cuts = nil
@@ -91,8 +118,9 @@ func hotPairs(a, b *Column) (share float64) {
 	if a.universe < a.shape.distinct || b.universe < b.shape.distinct {
 		return 0 // a filter may have taken those values
 	}
-	for _, x := range a.shape.frequent {
-		for _, y := range b.shape.frequent {
+	const hottest = 8
+	for _, x := range a.shape.frequent[:min(len(a.shape.frequent), hottest)] {
+		for _, y := range b.shape.frequent[:min(len(b.shape.frequent), hottest)] {
 			if x.Value.Compare(y.Value) == 0 {
 				share += x.Share * y.Share
 			}

@@ -1,6 +1,8 @@
 package estimate
 
 import (
+	"slices"
+
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -12,18 +14,26 @@ type match struct {
 	selectivity float64
 	matched     [2]float64
 	// keys holds the estimates of the bare key columns, and the share of their side's rows that their own key leaves.
-	keys     map[*plan.Column]keyColumn
+	keys     []keyColumn
 	columns  [2][]*Column
 	measured bool
 }
 
 type keyColumn struct {
+	key     *plan.Column
 	column  *Column
 	matched float64
 }
 
+func (m match) key(c *plan.Column) (keyColumn, bool) {
+	if i := slices.IndexFunc(m.keys, func(k keyColumn) bool { return k.key == c }); i >= 0 {
+		return m.keys[i], true
+	}
+	return keyColumn{}, false
+}
+
 func matchOn(left, right *Relation, keys []plan.JoinKey) match {
-	m := match{in: [2]*Relation{left, right}, selectivity: 1, matched: [2]float64{1, 1}, keys: map[*plan.Column]keyColumn{}, measured: len(keys) > 0}
+	m := match{in: [2]*Relation{left, right}, selectivity: 1, matched: [2]float64{1, 1}, measured: len(keys) > 0}
 	var columns [2][]*Column
 	strictest := 1.0
 	for _, key := range keys {
@@ -35,19 +45,19 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 			m.selectivity /= size
 			for side, expr := range [2]plan.Expr{key.Left, key.Right} {
 				if c, bare := scalar.Uncast(expr).(*plan.Column); bare && [2]*Column{a, b}[side].groupSize == 0 {
-					m.keys[c] = keyColumn{[2]*Column{b, a}[side], 1 / size}
+					m.keys = append(m.keys, keyColumn{c, [2]*Column{b, a}[side], 1 / size})
 				}
 			}
 			continue
 		}
-		e := equate([]*Column{a, b}, key.NullsMatch)
+		e := left.equated.of(a, b, key.NullsMatch)
 		strictest = min(strictest, e.selectivity)
 		m.selectivity, m.measured = m.selectivity*e.selectivity, m.measured && min(a.shape.knowledge, b.shape.knowledge) == measured
 		columns[0], columns[1] = append(columns[0], a), append(columns[1], b)
 		for side, expr := range [2]plan.Expr{key.Left, key.Right} {
 			m.matched[side] *= e.matched[side]
 			if c, bare := scalar.Uncast(expr).(*plan.Column); bare {
-				m.keys[c] = keyColumn{e.columns[side], e.matched[side]}
+				m.keys = append(m.keys, keyColumn{c, e.columns[side], e.matched[side]})
 			}
 		}
 	}
@@ -81,7 +91,7 @@ func sharesOrigin(c *Column, others []*Column) bool {
 func (m match) reduced(side int, c *plan.Column, share float64) *Column {
 	in, cause := m.in[side], m.in[1-side].id
 	before := in.find(c)
-	if key, ok := m.keys[c]; ok && before != nil {
+	if key, ok := m.key(c); ok && before != nil {
 		return key.column.thinned(in.Rows*key.matched, ratio(share, key.matched), cause)
 	}
 	if before != nil && share < 1 && len(m.columns[side]) == 1 {
@@ -92,16 +102,24 @@ func (m match) reduced(side int, c *plan.Column, share float64) *Column {
 	return before.thinned(in.Rows, share, cause)
 }
 
-// Selectivity returns the share of all pairs of rows that agree on the keys, which are taken as one compound key.
-func Selectivity(left, right *Relation, keys []plan.JoinKey) float64 {
+// Match returns the share of all pairs of rows that agree on the keys, which are taken as one compound key,
+// and the share of each side's rows that is in such a pair.
+func Match(left, right *Relation, keys []plan.JoinKey) (selectivity, matchedLeft, matchedRight float64) {
 	l, r := narrowedInputs(left, right, plan.Inner, keys)
-	return matchOn(l, r, keys).selectivity * kept(l, left) * kept(r, right)
+	m := matchOn(l, r, keys)
+	return m.selectivity * kept(l, left) * kept(r, right), m.matched[0] * kept(l, left), m.matched[1] * kept(r, right)
+}
+
+// Selectivity returns the first figure of [Match].
+func Selectivity(left, right *Relation, keys []plan.JoinKey) float64 {
+	selectivity, _, _ := Match(left, right, keys)
+	return selectivity
 }
 
 // Matched returns the share of the left rows that agree on the keys with some right row.
 func Matched(left, right *Relation, keys []plan.JoinKey) float64 {
-	l, r := narrowedInputs(left, right, plan.Semi, keys)
-	return matchOn(l, r, keys).matched[0] * kept(l, left)
+	_, matched, _ := Match(left, right, keys)
+	return matched
 }
 
 func kept(part, whole *Relation) float64 {
@@ -215,7 +233,7 @@ func (m match) leftOnly(spec plan.JoinSpec, matched float64, id fingerprint) *Re
 		out = newRelation(left.Rows*matched, id, func(c *plan.Column) *Column { return m.reduced(0, c, matched) })
 	case plan.Anti:
 		out = newRelation(left.Rows*unmatched, id, func(c *plan.Column) *Column {
-			if _, isKey := m.keys[c]; isKey && left.find(c) != nil {
+			if _, isKey := m.key(c); isKey && left.find(c) != nil {
 				return left.find(c).withCut(id, unmatched)
 			}
 			return left.find(c).thinned(left.Rows, unmatched, id)

@@ -26,6 +26,7 @@ type Relation struct {
 	reduction *reduction
 	// filtered remembers the filters that were tried on the sample, by their form.
 	filtered map[fingerprint][]filtered
+	equated  equalities
 	// merged is what a partial aggregate comes to once it is merged by all its keys.
 	merged     *Relation
 	mergedKeys int
@@ -197,15 +198,22 @@ func (f fingerprint) with(next fingerprint) fingerprint {
 
 // formOf goes by the names of columns, so that two scans of one table under one filter are alike.
 func formOf(e plan.Expr) fingerprint {
+	return formBy(e, func(c *plan.Column) fingerprint { return fingerprintOf(c.Name()) })
+}
+
+func formBy(e plan.Expr, column func(*plan.Column) fingerprint) fingerprint {
 	switch e := e.(type) {
 	case *plan.Column:
-		return fingerprintOf(e.Name())
+		return column(e)
 	case *plan.Literal:
 		return fingerprintOf(e.Value())
 	case *plan.Call:
 		f := fingerprintOf(e.Op())
+		if e.Op() == plan.OpCast {
+			f = fingerprintOf(e.Type().Fingerprint())
+		}
 		for _, arg := range e.Args() {
-			f = f.with(formOf(arg))
+			f = f.with(formBy(arg, column))
 		}
 		return f
 	}

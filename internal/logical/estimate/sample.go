@@ -17,6 +17,9 @@ type sample struct {
 	batch   arrow.RecordBatch
 	columns []*plan.Column
 	whole   bool
+	memo    *memo
+	// filters identifies the conditions so far, in any query.
+	filters fingerprint
 	// passed lists the rows that the filters so far have left. It is nil before any.
 	passed []int32
 	// thinned is set once a join or a limit has dropped rows that the sample still has.
@@ -58,30 +61,48 @@ func (s *sample) filter(condition plan.Expr, formula float64) (float64, *sample)
 	if s == nil || callsPlanner(condition) {
 		return formula, nil
 	}
-	predicate, err := eval.CompilePredicate(condition, s.columns)
-	if err != nil {
+	left := *s
+	left.filters = s.filters.with(formBy(condition, func(c *plan.Column) fingerprint { return fingerprint(slices.Index(s.columns, c)) }))
+	if left.passed = s.memo.passed.get(left.filters, func() []int32 { return s.try(condition) }); left.passed == nil {
 		return formula, nil
 	}
-	passed, err := predicate.Select(eval.Env{}, s.batch, []int32{})
-	if err != nil { // the query may never give the condition the row that fails
-		return formula, nil
-	}
-	tried := float64(s.batch.NumRows())
+	hits, tried := float64(len(left.passed)), float64(s.batch.NumRows())
 	if s.passed != nil {
 		tried = float64(len(s.passed))
-		passed = slices.DeleteFunc(passed, func(row int32) bool {
-			_, found := slices.BinarySearch(s.passed, row)
-			return !found
-		})
 	}
-	hits, left := float64(len(passed)), &sample{s.batch, s.columns, s.whole, passed, s.thinned}
 	switch {
 	case tried == 0:
-		return formula, left
+		return formula, &left
 	case s.whole || hits >= enoughRows:
-		return hits / tried, left
+		return hits / tried, &left
 	}
-	return min(max(formula, hits/2/tried), (2*hits+1)/tried, 1), left
+	return min(max(formula, hits/2/tried), (2*hits+1)/tried, 1), &left
+}
+
+// try returns the rows that have passed so far and pass a condition too. It returns nil if the condition fails:
+// the query may never give it the row that makes it.
+func (s *sample) try(condition plan.Expr) []int32 {
+	predicate, err := eval.CompilePredicate(condition, s.columns)
+	if err != nil {
+		return nil
+	}
+	rows, err := predicate.Select(eval.Env{}, s.batch, nil)
+	if err != nil {
+		return nil
+	}
+	if s.passed == nil {
+		return append([]int32{}, rows...)
+	}
+	both, before := []int32{}, s.passed
+	for _, row := range rows {
+		for len(before) > 0 && before[0] < row {
+			before = before[1:]
+		}
+		if len(before) > 0 && before[0] == row {
+			both = append(both, row)
+		}
+	}
+	return both
 }
 
 // callsPlanner reports whether a condition is volatile or calls a planner's own function, which may be slow or count its calls.
@@ -97,20 +118,40 @@ func callsPlanner(condition plan.Expr) bool {
 // mostLooks bounds the rows of a sample that are looked at for one column.
 const mostLooks = 2048
 
-// values returns a column's values, other than null, in the rows that passed or in an even choice of them.
-func (s *sample) values(column *plan.Column) (values []layout.Value) {
+// seen describes a column's values, other than null, in the rows that passed or in an even choice of them.
+type seen struct {
+	values, distinct int
+	min, max         layout.Value
+	// rows is equal for equal rows, whichever filters left them.
+	rows fingerprint
+}
+
+func (s *sample) look(column *plan.Column) seen {
 	position := slices.Index(s.columns, column)
 	if position < 0 {
-		return nil
+		return seen{}
 	}
-	array := s.batch.Column(position)
-	looks := min(len(s.passed), mostLooks)
-	for i := range looks {
-		if v := eval.ValueAt(array, int(s.passed[i*(len(s.passed)-1)/max(looks-1, 1)])); !v.IsNull() {
-			values = append(values, v)
+	return s.memo.seen.get(s.filters.with(fingerprint(position)), func() (out seen) {
+		array, looks := s.batch.Column(position), min(len(s.passed), mostLooks)
+		hashes := make([]fingerprint, 0, looks)
+		for i := range looks {
+			row := s.passed[i*(len(s.passed)-1)/max(looks-1, 1)]
+			v := eval.ValueAt(array, int(row))
+			if out.rows = out.rows*31 + fingerprint(row); v.IsNull() {
+				continue
+			}
+			if out.min.IsNull() || v.Compare(out.min) < 0 {
+				out.min = v
+			}
+			if v.Compare(out.max) > 0 {
+				out.max = v
+			}
+			hashes = append(hashes, fingerprint(v.Uint())+fingerprintOf(v.Text()))
 		}
-	}
-	return values
+		slices.Sort(hashes)
+		out.values, out.distinct = len(hashes), len(slices.Compact(hashes))
+		return out
+	})
 }
 
 // locate narrows a column to the bounds of the rows that passed: a filter on a date's year leaves a range of its key.
@@ -120,15 +161,15 @@ func (s *sample) locate(column *plan.Column, c *Column, own, share float64) (*Co
 		return c, own
 	}
 	c.located = true
-	values := s.values(column)
-	if len(values) == 0 {
+	found := s.look(column)
+	if found.values == 0 {
 		return c, own
 	}
-	seen := domain.Between(slices.MinFunc(values, layout.Value.Compare), slices.MaxFunc(values, layout.Value.Compare))
-	seen.Null = true
+	bounds := domain.Between(found.min, found.max)
+	bounds.Null = true
 	// A few random rows span less than their column does, and that means nothing.
-	narrow, kept := c.within(seen)
-	if kept == 0 || kept > 0.5 || len(values) < 3 && !s.whole {
+	narrow, kept := c.within(bounds)
+	if kept == 0 || kept > 0.5 || found.values < 3 && !s.whole {
 		return c, own
 	}
 	return narrow, max(own*kept, share)
@@ -139,15 +180,8 @@ func (s *sample) count(column *plan.Column, c *Column) *Column {
 	if s == nil || !s.whole || s.thinned || len(s.passed) > mostLooks || !slices.Contains(s.columns, column) || arrow.IsNested(column.Type().ID()) {
 		return c
 	}
-	seen := map[layout.Value]struct{}{}
-	for _, v := range s.values(column) {
-		seen[v] = struct{}{}
-	}
-	distinct, out := max(float64(len(seen)), 1), *c
+	found := s.look(column)
+	distinct, out := max(float64(found.distinct), 1), *c
 	out.universe, out.cuts = max(c.universe, distinct), nil
-	cause := c.id // whichever filters left these rows, the cut is the same
-	for _, row := range s.passed {
-		cause = cause*31 + fingerprint(row)
-	}
-	return out.withCut(cause, distinct/out.universe)
+	return out.withCut(found.rows.with(c.id), distinct/out.universe)
 }

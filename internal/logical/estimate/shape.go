@@ -17,6 +17,7 @@ const (
 	equalityShare   = 0.1
 	inequalityShare = 0.4
 	unknownShare    = 0.5
+	leastTextShare  = 0.005
 )
 
 // knowledge says what a distinct count rests on.
@@ -176,6 +177,9 @@ func (s *shape) rangeShare(i domain.Interval) (rows, values float64) {
 		return rows, rows
 	}
 	rows = below(func(v layout.Value, with bool) float64 { return shareBelow(s.histogram, v, with) })
+	if isText(s.min) && len(s.histogram) == 2 && rows > 0 { // text uses few of the bytes that lie between its bounds
+		rows = max(rows, leastTextShare)
+	}
 	if values = rows; unit(s.min) > 0 {
 		values = below(func(v layout.Value, with bool) float64 { return shareBelow([]layout.Value{s.min, s.max}, v, with) })
 	}
@@ -209,7 +213,7 @@ func shareBelow(histogram []layout.Value, v layout.Value, with bool) float64 {
 
 // between says how far v is along the way from low to high.
 func between(low, high, v layout.Value, with bool) float64 {
-	if v.Kind() != layout.KindString && v.Kind() != layout.KindBinary {
+	if !isText(v) {
 		part := number(v) - number(low)
 		if with {
 			part += unit(low)
@@ -221,6 +225,10 @@ func between(low, high, v layout.Value, with bool) float64 {
 		a, b, x = a[1:], b[1:], x[1:]
 	}
 	return ratio(textNumber(x)-textNumber(a), textNumber(b)-textNumber(a))
+}
+
+func isText(v layout.Value) bool {
+	return v.Kind() == layout.KindString || v.Kind() == layout.KindBinary
 }
 
 func textNumber(text string) (n float64) {

@@ -12,6 +12,7 @@ type table struct {
 	id      fingerprint
 	rows    float64
 	columns []*Column
+	equated equalities
 }
 
 func (e *Estimator) scan(s *plan.Scan) *Relation {
@@ -34,7 +35,7 @@ func (e *Estimator) scan(s *plan.Scan) *Relation {
 		return &out
 	})
 	if batch := t.Statistics().Sample; batch != nil && batch.NumRows() > 0 {
-		r.sample = &sample{batch: batch, columns: s.TableColumns(), whole: t.isWhollySampled()}
+		r.sample = &sample{batch: batch, memo: memoOf(t.Table), columns: s.TableColumns(), whole: t.isWhollySampled()}
 	}
 	return r
 }

@@ -15,6 +15,7 @@ type Prover struct {
 	domains    map[exprAt]domain.Set
 	predicates map[plan.Expr]domain.Predicate
 	keys       map[plan.Node][]Key
+	joins      map[plan.Node]*join
 }
 
 type exprAt struct {
@@ -24,7 +25,7 @@ type exprAt struct {
 
 // New returns a prover that knows nothing yet.
 func New() *Prover {
-	return &Prover{domains: map[exprAt]domain.Set{}, predicates: map[plan.Expr]domain.Predicate{}, keys: map[plan.Node][]Key{}}
+	return &Prover{domains: map[exprAt]domain.Set{}, predicates: map[plan.Expr]domain.Predicate{}, keys: map[plan.Node][]Key{}, joins: map[plan.Node]*join{}}
 }
 
 // Domain returns a set that holds the value of e in every row of a node.
@@ -44,10 +45,18 @@ func (p *Prover) Allowed(condition, e plan.Expr) domain.Set {
 	if condition == nil {
 		return domain.Any
 	}
-	if _, ok := p.predicates[condition]; !ok {
-		p.predicates[condition] = domain.Parse(condition)
+	predicate, ok := p.predicates[condition]
+	if !ok {
+		// Leaving out a conjunct is sound. Those that relate columns bound none, and a large join has thousands.
+		if predicate = domain.Parse(condition); !predicate.Or && len(predicate.Parts) > 1 {
+			predicate.Parts = append(predicate.Parts[:1], slices.DeleteFunc(predicate.Parts[1:], func(part domain.Predicate) bool {
+				call, ok := part.Subject.(*plan.Call)
+				return ok && scalar.Compares(call.Op())
+			})...)
+		}
+		p.predicates[condition] = predicate
 	}
-	return p.predicates[condition].Of(e)
+	return predicate.Of(e)
 }
 
 // NeverNull reports whether e has a value in every row of a node.
@@ -119,10 +128,8 @@ func (p *Prover) findDomain(node plan.Node, e plan.Expr) domain.Set {
 			}
 			return domain.Union(sets...)
 		}
-	case *plan.Join:
-		return p.joinDomain(scalar.SpecOf(n), n.Inputs(), e)
-	case *plan.HashJoin:
-		return p.joinDomain(n.Spec(), n.Inputs(), e)
+	case *plan.Join, *plan.HashJoin:
+		return p.joinDomain(p.joinOf(n), n.Inputs(), e)
 	}
 	if _, repeats := node.(*plan.Unnest); repeats || passesRows(node) {
 		return p.Domain(node.Inputs()[0], e)
@@ -153,17 +160,39 @@ func pads(kind plan.JoinKind, side int) bool {
 	return kind == plan.Full || side == 0 && kind == plan.Right || side == 1 && (kind == plan.Left || kind == plan.Single)
 }
 
-func (p *Prover) joinDomain(spec plan.JoinSpec, inputs []plan.Node, e plan.Expr) domain.Set {
+// join describes a logical or a physical join.
+type join struct {
+	plan.JoinSpec
+	// notNull holds the keys whose nulls the join drops.
+	notNull map[plan.Expr]bool
+}
+
+func (p *Prover) joinOf(node plan.Node) *join {
+	if p.joins[node] != nil {
+		return p.joins[node]
+	}
+	j := &join{notNull: map[plan.Expr]bool{}}
+	if logical, ok := node.(*plan.Join); ok {
+		j.JoinSpec = scalar.SpecOf(logical)
+	} else {
+		j.JoinSpec = node.(*plan.HashJoin).Spec()
+	}
+	for _, k := range j.Keys {
+		if !k.NullsMatch && (j.Kind == plan.Inner || j.Kind == plan.Semi) {
+			j.notNull[scalar.Uncast(k.Left)], j.notNull[scalar.Uncast(k.Right)] = true, true
+		}
+	}
+	p.joins[node] = j
+	return j
+}
+
+func (p *Prover) joinDomain(spec *join, inputs []plan.Node, e plan.Expr) domain.Set {
 	side := 0
 	if scalar.ReadsOnly(e, inputs[1].Columns()) {
 		side = 1
 	}
 	values := p.Domain(inputs[side], e)
-	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
-		values.Null = values.Null && !slices.ContainsFunc(spec.Keys, func(k plan.JoinKey) bool {
-			return !k.NullsMatch && (plan.Equal(scalar.Uncast(k.Left), e) || plan.Equal(scalar.Uncast(k.Right), e))
-		})
-	}
+	values.Null = values.Null && !spec.notNull[e]
 	if !pads(spec.Kind, side) {
 		return values
 	}

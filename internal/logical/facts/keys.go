@@ -113,10 +113,8 @@ func (p *Prover) findKeys(node plan.Node) []Key {
 			exprs = append(exprs, k.Expr)
 		}
 		return append(renamed(p.Keys(n.Input()), exprs, node.Columns()), Key{Columns: node.Columns()[:len(exprs):len(exprs)]})
-	case *plan.Join:
-		return p.joinKeys(scalar.SpecOf(n), n.Inputs())
-	case *plan.HashJoin:
-		return p.joinKeys(n.Spec(), n.Inputs())
+	case *plan.Join, *plan.HashJoin:
+		return p.joinKeys(p.joinOf(n).JoinSpec, n.Inputs())
 	}
 	if passesRows(node) {
 		return p.Keys(node.Inputs()[0])
