@@ -43,6 +43,24 @@ bench-peers: | $(PEERS)/bin/python
 .cache/peers/bin/python:
 	micromamba create -y -p $(CURDIR)/.cache/peers -c conda-forge python=3.12 datafusion=44 python-duckdb pyarrow
 
+# Against tables that pyarrow, delta-rs and pyiceberg write. The last two are built for different Pythons.
+LAKE ?= .cache/lake
+CONDA = micromamba create --yes --quiet --root-prefix $(CURDIR)/.cache/mamba --override-channels --channel conda-forge --prefix
+
+.PHONY: test-lake
+test-lake: | $(LAKE)/delta/bin/python $(LAKE)/iceberg/bin/python
+	rm -rf $(LAKE)/tables
+	$(LAKE)/delta/bin/python exec/files/testdata/lake/write_tables.py hive $(LAKE)/tables/hive
+	$(LAKE)/delta/bin/python exec/files/testdata/lake/write_tables.py delta $(LAKE)/tables/delta
+	$(LAKE)/iceberg/bin/python exec/files/testdata/lake/write_tables.py iceberg $(LAKE)/tables/iceberg
+	LAKE_TABLES=$(abspath $(LAKE)/tables) go test -count 1 -run '^TestLibrary' ./exec/files
+
+$(LAKE)/delta/bin/python:
+	$(CONDA) $(abspath $(LAKE)/delta) python=3.12 pyarrow deltalake=1.5
+
+$(LAKE)/iceberg/bin/python:
+	$(CONDA) $(abspath $(LAKE)/iceberg) python=3.13 pyarrow pyiceberg=0.11 sqlalchemy
+
 # Against a Spark Connect server that lives as long as the command. docs/spark.md has the variables.
 .PHONY: test-spark bench-spark
 # Tiny queries never repay the optimizing compiler, which would take half of the time.

@@ -27,7 +27,7 @@ func TestPlannerLinksNothingHeavy(t *testing.T) {
 	if !strings.Contains(linked, "github.com/apache/arrow-go/v18/arrow\n") {
 		t.Fatalf("these are not the packages that a planner links:\n%s", linked)
 	}
-	if heavy := regexp.MustCompile(`(?m)^.*(parquet|grpc|protobuf|readline|arrow/compute).*$`).FindAllString(linked, -1); heavy != nil {
+	if heavy := regexp.MustCompile(`(?m)^.*(parquet|iceberg-go|avro|minio|net/http|grpc|protobuf|readline|arrow/compute).*$`).FindAllString(linked, -1); heavy != nil {
 		t.Errorf("a planner links %v", heavy)
 	}
 }

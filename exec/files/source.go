@@ -76,11 +76,8 @@ func (s *Source) Open(ctx context.Context, request plan.ScanRequest) (array.Reco
 	if err := s.serves(request.Table); err != nil {
 		return nil, err
 	}
-	if request.Partition < 0 || request.Partition >= len(s.partitions) {
-		return nil, fmt.Errorf("there is no partition %d among %d", request.Partition, len(s.partitions))
-	}
-	if i := slices.IndexFunc(request.Columns, func(c int) bool { return c < 0 || c >= len(table.Columns()) }); i >= 0 {
-		return nil, fmt.Errorf("there is no column %d among %d", request.Columns[i], len(table.Columns()))
+	if err := s.checkRequest(request.Partition, request.Columns); err != nil {
+		return nil, err
 	}
 	if request.Allocator == nil {
 		request.Allocator = memory.DefaultAllocator

@@ -4,7 +4,7 @@ package token
 var (
 	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "analyze", "relate", "export"}
 	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "unique", "statistics", "splits"}
-	Layouts    = []string{"range", "hash", "round_robin", "single"}
+	Layouts    = []string{"range", "hash", "bucket", "round_robin", "single"}
 	Stages     = []string{
 		"filter", "project", "join", "aggregate", "distinct", "window", "union", "intersect", "except", "unnest", "sort", "limit", "repartition", "write",
 		"inner", "left", "right", "full", "semi", "anti", "cross",

@@ -66,6 +66,7 @@ var (
 		"pipelinesyntax":    {"a query, which starts with select, with, values, scan or substrait", []string{"select", "scan", "substrait", "logical", "analyze", "trace"}},
 		"stagesyntax":       {"a stage (filter, project, join, aggregate, distinct, window, union, intersect, except, unnest, sort, limit, repartition or write)", token.Stages},
 		"layoutsyntax":      oneOf("a layout", token.Layouts),
+		"fieldsyntax":       oneOf("a layout", token.Layouts),
 		"inputsyntax":       {what: "a pipeline in parentheses, such as (scan t)"},
 		"tablesyntax":       {what: "a name for the table"},
 		"letsyntax":         {what: "a name for the pipeline"},
