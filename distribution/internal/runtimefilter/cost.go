@@ -37,7 +37,9 @@ func movedPerRow(node plan.Node, workers int) float64 {
 	}
 	switch spec := x.Spec(); {
 	case spec.Kind == plan.ExchangeBroadcast:
-		return float64(plan.Partitions(x))
+		// Partitions on one worker can share a copy.
+		const mostCopiesEach = 2
+		return float64(min(plan.Partitions(x), mostCopiesEach*workers))
 	case !estimate.MovesOnlyRouted(x, workers):
 		return 1
 	default:

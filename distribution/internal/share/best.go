@@ -39,22 +39,28 @@ func (p Planner) Best(root plan.Node) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	others := []plan.Node{none}
-	if some := p.sharerOf(top, filteredApart(top, none)); len(some.merged) > 0 && !slices.EqualFunc(some.merged, all.merged, sameShape) {
-		mixed, err := some.physical()
-		if err != nil {
-			return nil, err
-		}
-		others = []plan.Node{mixed, none}
-	}
+	// Estimates are rough, and what sharing saves is sure. So it takes a wide margin to give up on a subplan
+	// that one of its uses computes whole, as a better join order may yet call for.
+	const narrow, wide = 0.9, 0.5
 	least := costOf(best, p.Workers)
-	for _, other := range others {
-		// Estimates are rough, and what sharing saves is sure.
-		const margin = 0.95
+	consider := func(other plan.Node, margin float64) {
 		if cost := costOf(other, p.Workers); cost < margin*least {
 			best, least = other, cost
 		}
 	}
+	some := p.sharerOf(top, filteredApart(top, none))
+	if len(some.merged) == 0 {
+		consider(none, narrow)
+		return best, nil
+	}
+	if !slices.EqualFunc(some.merged, all.merged, sameShape) {
+		mixed, err := some.physical()
+		if err != nil {
+			return nil, err
+		}
+		consider(mixed, narrow)
+	}
+	consider(none, wide)
 	return best, nil
 }
 
@@ -95,7 +101,7 @@ func filteredApart(top *form, physical plan.Node) map[shape]bool {
 		spanOf(n)
 	}
 
-	const mostKept = 0.8
+	const mostKept = 0.5
 	senders, receives := map[*plan.RuntimeFilter]span{}, map[int][]*plan.RuntimeFilter{}
 	var survey func(plan.Node) span
 	survey = func(n plan.Node) span {

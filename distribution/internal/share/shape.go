@@ -25,6 +25,7 @@ func (s shape) with(others ...shape) shape {
 // A form is a node with its shape.
 type form struct {
 	node   plan.Node
+	parent *form
 	inputs []*form
 	shape  shape
 	// size counts the nodes other than projections, so it is equal for equal shapes, and less for a part.
@@ -42,6 +43,7 @@ func formOf(node plan.Node, opaque func(plan.Node) bool) *form {
 	}
 	for i, input := range node.Inputs() {
 		in := formOf(input, opaque)
+		in.parent = f
 		f.inputs, f.size, f.shape, f.unique = append(f.inputs, in), f.size+in.size, f.shape.with(in.shape), f.unique || in.unique
 		if i == 0 && in.values != nil {
 			f.values = in.values

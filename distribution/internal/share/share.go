@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
@@ -53,7 +54,10 @@ func (s *sharer) physical() (plan.Node, error) {
 			return nil, err
 		}
 	}
-	physical, err := s.search(s.top)
+	physical, err := s.withLeaves(s.top)
+	if err == nil {
+		physical, err = s.Search(physical)
+	}
 	if err == nil {
 		physical, err = expose(physical, map[*plan.Subplan]bool{})
 	}
@@ -66,10 +70,18 @@ func (s *sharer) physical() (plan.Node, error) {
 // repeatedIn does not count what repeats only because something that holds it does.
 func repeatedIn(top *form, unshared map[shape]bool) map[shape]bool {
 	seen, repeated, estimator := map[shape]bool{}, map[shape]bool{}, estimate.New()
+	scanned := sync.OnceValue(func() (rows float64) {
+		for n := range plan.Walk(top.node) {
+			if _, ok := n.(*plan.Scan); ok {
+				rows += estimator.Of(n).Rows
+			}
+		}
+		return rows
+	})
 	var visit func(f *form, above shape)
 	visit = func(f *form, above shape) {
 		if !f.unique && f.shape != above && !unshared[f.shape] {
-			if seen[f.shape] && (repeated[f.shape] || worthHolding(f, estimator)) {
+			if seen[f.shape] && (repeated[f.shape] || worthHolding(f, scanned(), estimator)) {
 				repeated[f.shape] = true
 				return
 			}
@@ -91,9 +103,10 @@ func (f *form) above() shape {
 	return f.shape
 }
 
-// worthHolding is false where reading a table again is no dearer than holding its rows.
-func worthHolding(f *form, estimator *estimate.Estimator) bool {
-	const leastRows, mostKept = 10_000, 0.5
+// worthHolding is false where reading a table again is no dearer than holding its rows, or is too little of
+// all that the plan scans to repay planning it twice.
+func worthHolding(f *form, scanned float64, estimator *estimate.Estimator) bool {
+	const leastRows, leastShare, mostKept = 1000, 0.05, 0.5
 	if !f.scansOnly() {
 		return true
 	}
@@ -102,7 +115,7 @@ func worthHolding(f *form, estimator *estimate.Estimator) bool {
 		scan = scan.inputs[0]
 	}
 	rows := estimator.Of(scan.node).Rows
-	return rows >= leastRows && estimator.Of(f.node).Rows <= mostKept*rows
+	return rows >= max(leastRows, leastShare*scanned) && estimator.Of(f.node).Rows <= mostKept*rows
 }
 
 // collect adds the topmost uses within a form to their classes. A use starts at the top of its projections.
@@ -138,7 +151,7 @@ func (s *sharer) merge(c *class) bool {
 
 // plan searches a merged plan, and makes the leaves that stand for its uses.
 func (s *sharer) plan(c *class) error {
-	root, err := s.search(c.merged)
+	root, err := s.searchFor(c)
 	if err != nil {
 		return err
 	}
@@ -158,14 +171,6 @@ func (s *sharer) plan(c *class) error {
 		}
 	}
 	return nil
-}
-
-func (s *sharer) search(f *form) (plan.Node, error) {
-	node, err := s.withLeaves(f)
-	if err != nil {
-		return nil, err
-	}
-	return s.Search(node)
 }
 
 func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {
