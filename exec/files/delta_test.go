@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/laketest"
 )
 
@@ -42,6 +43,8 @@ func TestDeltaSnapshot(t *testing.T) {
 	s.Want("scan declared", "2 3 4")
 	want(t, s.Described("t", "layout"), "range(k) splits ('y', null)")
 	want(t, s.Described("t", "rows"), "3")
+	known := tableOf(t, open(t, root), files.Layout{}).Statistics().Columns
+	want(t, fmt.Sprint(known["k"].Distinct, known["n"].Min, known["n"].Max), "2 2 4")
 
 	ok(t, os.Remove(filepath.Join(root, "a b", "3.parquet")))
 	ok(t, s.Do("set broadcast_rows = 10; table t from 't'; table few (m int64) values (2);", io.Discard))

@@ -98,12 +98,29 @@ func (d *Dataset) columnStatistics(column int) (out plan.ColumnStatistics) {
 	if !counted || blocks > 1 && !(saturated && bounded && common.Min.Compare(common.Max) <= 0) {
 		out.Distinct = 0
 	}
+	if distinct, known := d.partitionValues(column); known {
+		out.Distinct = distinct
+	}
 	if !bounded || out.Min.Compare(out.Max) > 0 {
 		out.Min, out.Max = layout.Null(), layout.Null()
 	}
 	const widest = 1 << 30
 	out.NullShare, out.Width = nulls/max(rows, 1), min(bytes/max(measured, 1), widest)
 	return out
+}
+
+// partitionValues counts the values other than null of a column that every file's partition fixes.
+func (d *Dataset) partitionValues(column int) (distinct int64, known bool) {
+	values := map[layout.Value]bool{}
+	for _, f := range d.files {
+		v, ok := f.constant(column)
+		if !ok {
+			return 0, false
+		}
+		values[v] = true
+	}
+	delete(values, layout.Null())
+	return int64(len(values)), true
 }
 
 // extreme returns the lesser (side -1) or the greater (side 1) of two values.
