@@ -1,6 +1,10 @@
 package rules
 
-import "github.com/unshuffle-go/unshuffle/plan"
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/plan"
+)
 
 // Both rules here add conditions that a plan implies. Pushing a condition down may change it past recognition,
 // so the run remembers what it has added, and adds nothing twice.
@@ -13,18 +17,25 @@ var inferFilters = define("InferFilters", "applies a filter on one side's join k
 		return j, nil
 	}
 	var inferred [2][]plan.Expr
-	for _, condition := range plan.Conjuncts(j.Condition()) {
+	conditions := plan.Conjuncts(j.Condition())
+	hasOr := slices.ContainsFunc(conditions, func(e plan.Expr) bool { return calls(e, plan.OpOr) })
+	for _, condition := range conditions {
 		key, ok := keyOf(j, condition)
 		if !ok || !r.harmless(condition) {
 			continue
 		}
 		sides := [2]plan.Expr{key.Left, key.Right}
+		// With a.k = b.k, the condition a.k = 1 or b.k = 2 leaves both keys two values.
+		equal := sides[:]
+		if hasOr {
+			equal = slices.Concat(r.facts.Equal(j.Left(), key.Left), r.facts.Equal(j.Right(), key.Right))
+		}
+		allowed := r.facts.Allowed(j.Condition(), equal...)
 		for to, target := range sides {
 			if keepsUnmatched(j.Kind(), to) {
 				continue
 			}
-			source := sides[1-to]
-			values := r.facts.Domain(j.Inputs()[1-to], source).Intersect(r.facts.Allowed(j.Condition(), source))
+			values := r.facts.Domain(j.Inputs()[1-to], sides[1-to]).Intersect(allowed)
 			if key.NullsMatch && values.Null {
 				continue
 			}

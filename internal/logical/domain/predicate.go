@@ -111,17 +111,17 @@ func prefixed(op plan.Op, constants []layout.Value) (_ Set, loose bool) {
 	return Set{Intervals: []Interval{{Edge{Value: low}, Edge{AfterPrefix(low), true}}}}, rest != "%"
 }
 
-// Of returns a set that holds the key's value in every row that passes.
-func (p Predicate) Of(key plan.Expr) Set {
+// Of returns a set that holds the key's value in every row that passes. Several keys must be equal in those rows.
+func (p Predicate) Of(keys ...plan.Expr) Set {
 	if p.Parts == nil {
-		if plan.IsVolatile(key) || !plan.Equal(p.Subject, scalar.Uncast(key)) {
+		if plan.IsVolatile(p.Subject) || !slices.ContainsFunc(keys, func(key plan.Expr) bool { return plan.Equal(p.Subject, scalar.Uncast(key)) }) {
 			return Any
 		}
 		return p.Values
 	}
 	sets := make([]Set, len(p.Parts))
 	for i, part := range p.Parts {
-		sets[i] = part.Of(key)
+		sets[i] = part.Of(keys...)
 	}
 	if p.Or {
 		return Union(sets...)

@@ -40,8 +40,9 @@ func (p *Prover) Domain(node plan.Node, e plan.Expr) domain.Set {
 	return values
 }
 
-// Allowed returns a set that holds the value of e wherever a condition is true. A nil condition allows anything.
-func (p *Prover) Allowed(condition, e plan.Expr) domain.Set {
+// Allowed returns a set that holds the value of some equal expressions wherever a condition is true.
+// A nil condition allows anything.
+func (p *Prover) Allowed(condition plan.Expr, equal ...plan.Expr) domain.Set {
 	if condition == nil {
 		return domain.Any
 	}
@@ -56,7 +57,7 @@ func (p *Prover) Allowed(condition, e plan.Expr) domain.Set {
 		}
 		p.predicates[condition] = predicate
 	}
-	return predicate.Of(e)
+	return predicate.Of(equal...)
 }
 
 // NeverNull reports whether e has a value in every row of a node.
