@@ -4,7 +4,7 @@
 //
 //	tpch [-cpuprofile FILE] plan|run SCRIPT PLAN...
 //
-// SCRIPT declares the tables. For each Substrait PLAN it prints one line of JSON: the least time that planning
+// SCRIPT declares the tables. For each PLAN, in Substrait or in a .sql file, it prints one line of JSON: the least time that planning
 // takes, or the time of one run with its rows.
 package main
 
@@ -16,6 +16,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"path/filepath"
 	"runtime/pprof"
 	"syscall"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/plan/dsl"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -72,6 +74,7 @@ func measureAll(ctx context.Context, profile string, args []string) error {
 		if err != nil {
 			return err
 		}
+		p.isSQL = filepath.Ext(path) == ".sql"
 		m, err := measure(ctx, data)
 		if err == nil {
 			err = json.NewEncoder(os.Stdout).Encode(m)
@@ -86,6 +89,7 @@ func measureAll(ctx context.Context, profile string, args []string) error {
 type planner struct {
 	catalog substrait.Catalog
 	options rules.Options
+	isSQL   bool
 }
 
 // newPlanner takes the tables and the settings that a script leaves.
@@ -111,7 +115,13 @@ func newPlanner(ctx context.Context, path string) (*planner, error) {
 }
 
 func (p *planner) plan(ctx context.Context, data []byte) (plan.Node, error) {
-	logical, err := substrait.Import(data, p.catalog)
+	var logical plan.Node
+	var err error
+	if p.isSQL {
+		logical, err = dsl.ParseSQL(string(data), dsl.Catalog{Tables: p.catalog.Tables})
+	} else {
+		logical, err = substrait.Import(data, p.catalog)
+	}
 	if err != nil {
 		return nil, err
 	}
