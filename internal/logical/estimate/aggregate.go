@@ -28,10 +28,19 @@ func (r *Relation) Groups(keys []plan.Expr) float64 {
 }
 
 // combinations takes columns to be independent, except that those of one table have no more combinations than it has rows.
+// Nor have the keys of an earlier grouping more than it had groups.
 func (r *Relation) combinations(columns []*Column) float64 {
+	count := r.combinationsBy(columns, false)
+	if from := commonOrigin(columns, true); from.source != nil && from.source.table == nil {
+		count = min(count, r.combinationsBy(columns, true))
+	}
+	return count
+}
+
+func (r *Relation) combinationsBy(columns []*Column, groupings bool) float64 {
 	possible, largest, factors := 1.0, 1.0, 0
 	for columns = slices.Clone(columns); len(columns) > 0; factors++ {
-		from := commonOrigin(columns)
+		from := commonOrigin(columns, groupings)
 		together, most := 1.0, 1.0
 		var positions []int
 		var rest []*Column
@@ -72,11 +81,17 @@ func (o origin) combinations(positions []int, product, most float64) float64 {
 // occupied returns how many of the possible values occur among so many random rows.
 func occupied(possible, rows float64) float64 { return -possible * math.Expm1(-rows/possible) }
 
-// commonOrigin returns the source that the most columns come from, if two do.
-func commonOrigin(columns []*Column) (best origin) {
+// commonOrigin returns the table, or perhaps the grouping, that the most columns come from, if two do.
+func commonOrigin(columns []*Column, groupings bool) (best origin) {
+	if len(columns) < 2 {
+		return best
+	}
 	counts, most := map[*source]int{}, 1
 	for _, c := range columns {
 		for _, o := range c.origins {
+			if o.source.table == nil && !groupings {
+				continue
+			}
 			if counts[o.source]++; counts[o.source] > most || counts[o.source] == most && o.rows < best.rows {
 				best, most = o, counts[o.source]
 			}

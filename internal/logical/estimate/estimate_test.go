@@ -50,18 +50,19 @@ func TestFormulas(t *testing.T) {
 		"scan orders | join (scan items) on orders.k = items.k": 4000,
 		"scan items | left join (scan tenth) on k = id":         4000,
 
-		"scan sales | filter n > 10 and n <= 30":                        200_000,
-		"scan sales | filter n > 10 | filter n > 5":                     900_000,
-		"scan sales | filter n <> 7":                                    990_000,
-		"scan sales | filter n > 100":                                   1,
-		"scan sales | filter shop is null":                              200_000,
-		"scan sales | filter shop = 'big'":                              400_000,
-		"scan sales | filter shop in ('a', 'b')":                        80_000,
-		"scan sales | aggregate count(*) as c by shop, n":               1200,
-		"scan sales | join (scan days) on day = d":                      1_000_000,
-		"scan days | semi join (scan sales) on day = d":                 1825,
-		"scan days | anti join (scan sales) on day = d":                 34_675,
-		"scan sales | join (scan days | filter year = 2005) on day = d": 200_000, // the year is taken to be one of the five
+		"scan sales | filter n > 10 and n <= 30":                             200_000,
+		"scan sales | filter n > 10 | filter n > 5":                          900_000,
+		"scan sales | filter n <> 7":                                         990_000,
+		"scan sales | filter n > 100":                                        1,
+		"scan sales | filter shop is null":                                   200_000,
+		"scan sales | filter shop = 'big'":                                   400_000,
+		"scan sales | filter shop in ('a', 'b')":                             80_000,
+		"scan sales | aggregate count(*) as c by shop, n":                    1200,
+		"scan sales | join (scan days) on day = d":                           1_000_000,
+		"scan days | semi join (scan sales) on day = d":                      1825,
+		"scan days | semi join (scan sales) on day = d | filter year = 2005": 365,
+		"scan days | anti join (scan sales) on day = d":                      34_675,
+		"scan sales | join (scan days | filter year = 2005) on day = d":      200_000, // the year is taken to be one of the five
 	} {
 		if got := estimate.New().Of(must(session.Logical(text))).Rows; math.Abs(got-want) > 0.001*want {
 			t.Errorf("%s: got %v rows, want %v", text, got, want)

@@ -33,7 +33,7 @@ func (r *Relation) Filter(condition plan.Expr) *Relation {
 	if len(plan.Conjuncts(condition)) == 0 {
 		return r
 	}
-	// The sample knows where a filter's rows lie only before a join has thinned them, and the order changes no row.
+	// Where a filter's rows lie can be told only before a join has thinned them, and the order changes no row.
 	if by := r.reduction; by != nil {
 		return Join(by.input.Filter(condition), by.other, by.spec)
 	}
@@ -75,7 +75,7 @@ func (r *Relation) filter(condition plan.Expr, cause fingerprint) *Relation {
 		c.origins = before.thinnedOrigins(r.Rows, share)
 		return left.count(column, c)
 	})
-	out.sample, out.widths = left, []*Relation{r}
+	out.sample, out.dimension, out.widths = left, r.dimension, []*Relation{r}
 	return out
 }
 

@@ -158,8 +158,8 @@ func Join(left, right *Relation, spec plan.JoinSpec) *Relation {
 	before := left
 	left, right = narrowedInputs(left, right, spec.Kind, spec.Keys)
 	out := joined(left, right, spec)
-	if spec.Kind == plan.Semi && before.sample != nil && before.depth() < mostReductions {
-		out.reduction = &reduction{before, right, spec}
+	if spec.Kind == plan.Semi && before.dimension && before.depth() < mostReductions {
+		out.dimension, out.reduction = true, &reduction{before, right, spec}
 	}
 	return out
 }

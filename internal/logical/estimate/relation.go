@@ -22,7 +22,9 @@ type Relation struct {
 	widths []*Relation
 	// sample is set while the rows are those of one table, filtered.
 	sample *sample
-	// reduction is set if the rows are what a semi join left of a relation with a sample.
+	// dimension is set while they are those of a small table, or of one with a sample.
+	dimension bool
+	// reduction is set if the rows are what a semi join left of a dimension.
 	reduction *reduction
 	// filtered remembers the filters that were tried on the sample, by their form.
 	filtered map[fingerprint][]filtered
@@ -109,7 +111,7 @@ func (r *Relation) Project(projections []plan.Projection) *Relation {
 		}
 		return nil
 	})
-	out.sample = r.sample.renamed(projections)
+	out.sample, out.dimension = r.sample.renamed(projections), r.dimension
 	return out
 }
 

@@ -37,6 +37,8 @@ func (e *Estimator) scan(s *plan.Scan) *Relation {
 	if batch := t.Statistics().Sample; batch != nil && batch.NumRows() > 0 {
 		r.sample = &sample{batch: batch, memo: memoOf(t.Table), columns: s.TableColumns(), whole: t.isWhollySampled()}
 	}
+	const smallRows = 1e6
+	r.dimension = r.sample != nil || t.rows <= smallRows
 	return r
 }
 
