@@ -115,7 +115,7 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		Model: cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions}, BroadcastRows: o.BroadcastRows,
 		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
 		DisableEagerAggregation: o.DisableEagerAggregation || o.DisablePartialAggregation, DisableRuntimeFilters: o.DisableRuntimeFilters,
-		KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
+		DisableSharing: o.DisableSharing, KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
 	})
 	if err == nil && !has(physical, search.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.

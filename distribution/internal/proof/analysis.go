@@ -16,12 +16,17 @@ type Analysis struct {
 	Terms     *terms
 	relations map[relationKey]layout.Relationship
 	binned    map[binKey]monotone.BinnedRange
-	narrow    map[*plan.Filter]*layout.Range
+	narrow    map[narrowKey]*layout.Range
 
 	// definitions and visit are those of the plan being verified. Before that, a subplan is its Root.
 	definitions map[*plan.Subplan]plan.Node
 	visit       func(plan.Node, State)
 	subplans    map[plan.Node]State
+}
+
+type narrowKey struct {
+	scan      *plan.Scan
+	condition plan.Expr
 }
 
 type relationKey struct {
@@ -34,7 +39,7 @@ func NewAnalysis() *Analysis {
 		Terms:     &terms{interned: map[termKey]*term{}},
 		relations: map[relationKey]layout.Relationship{},
 		binned:    map[binKey]monotone.BinnedRange{},
-		narrow:    map[*plan.Filter]*layout.Range{},
+		narrow:    map[narrowKey]*layout.Range{},
 
 		subplans: map[plan.Node]State{},
 	}
@@ -42,7 +47,7 @@ func NewAnalysis() *Analysis {
 
 func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relationship {
 	// Small layouts relate faster than they are looked up.
-	if source.Partitions()+target.Partitions() < 32 {
+	if source.Partitions()+target.Partitions() < 10 {
 		return layout.RelateLeading(source, target, keys)
 	}
 	key := relationKey{source, target, keys}

@@ -59,6 +59,11 @@ func (p *Props) Occupied() int {
 
 func (p *Props) IsPrunedToOne() bool { return p.Partitions > 1 && p.Occupied() <= 1 }
 
+// HasStrayNulls reports whether some claim exempts the rows that have a null key.
+func (p *Props) HasStrayNulls() bool {
+	return slices.ContainsFunc(p.Claims, func(c Claim) bool { return c.stray })
+}
+
 func emptyWhere(partitions int, isEmpty func(int) bool) []bool {
 	var empty []bool
 	for p := range partitions {
@@ -247,12 +252,13 @@ func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
 	if !isRange || declared.StrayNulls {
 		return in
 	}
-	if a.narrow[f] == nil {
-		a.narrow[f] = prune.NarrowedRange(scan, r, f.Condition())
+	key := narrowKey{scan, f.Condition()}
+	if a.narrow[key] == nil {
+		a.narrow[key] = prune.NarrowedRange(scan, r, f.Condition())
 	}
 	out := *in
 	out.Claims = slices.Clone(in.Claims)
-	out.Claims[0].Layout = a.narrow[f]
+	out.Claims[0].Layout = a.narrow[key]
 	return &out
 }
 

@@ -50,12 +50,12 @@ func paddedKey(key plan.Expr, below, above *Facts) bool {
 // coalescedClaims lays a full join out on coalesce(left key, right key): in every row that is the key of a
 // side that is present, and both sides have the layout.
 func (a *Analysis) coalescedClaims(join *plan.HashJoin, out *Facts, in []State) []Claim {
-	keys := join.Spec().Keys
+	sides := a.joinSides(join, in)
 	var claims []Claim
-	for _, shared := range a.SharedTargets(a.joinSides(join, in)) {
+	for _, shared := range a.SharedTargets(sides) {
 		for _, swap := range []bool{false, true} {
 			c, ok := a.claimAt(shared, func(position int) *term {
-				l, r := keys[position].Left, keys[position].Right
+				l, r := sides[0].Exprs[position], sides[1].Exprs[position]
 				if !paddedKey(l, in[0].Facts, out) || !paddedKey(r, in[1].Facts, out) {
 					return nil
 				}

@@ -36,7 +36,13 @@ func (a *Analysis) routes(s Side, t Target) []Route {
 	return append(routes, RouteOf(layout.AllToAll(s.Partitions, t.Layout.Partitions()).Without(s.Empty)))
 }
 
+// BestRoute returns the route that moves the least.
 func (a *Analysis) BestRoute(s Side, t Target) Route {
+	if len(s.Views) > 0 { // most often the input has the layout already
+		if r, ok := a.routeBy(s, &s.Views[0], t); ok && !r.Stray && r.Mapping.IsIdentity() && r.Mapping.Channels() == s.Occupied() {
+			return r
+		}
+	}
 	routes := a.routes(s, t)
 	best := routes[0]
 	for _, r := range routes[1:] {

@@ -45,16 +45,8 @@ func (a *Analysis) sideOn(in State, keys []plan.Expr) Side {
 	return a.SideOf(in, KeysOf(in.Facts, keys, nil))
 }
 
-// JoinKeys returns the keys of each side of a join, and marks those whose nulls match nothing.
-func JoinKeys(join *plan.HashJoin) (left, right []plan.Expr, strict []bool) {
-	for _, k := range join.Spec().Keys {
-		left, right, strict = append(left, k.Left), append(right, k.Right), append(strict, !k.NullsMatch)
-	}
-	return left, right, strict
-}
-
 func (a *Analysis) joinSides(join *plan.HashJoin, in []State) []Side {
-	left, right, strict := JoinKeys(join)
+	left, right, strict := JoinKeys(join, in)
 	return []Side{a.SideOf(in[0], KeysOf(in[0].Facts, left, strict)), a.SideOf(in[1], KeysOf(in[1].Facts, right, strict))}
 }
 

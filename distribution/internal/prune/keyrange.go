@@ -162,11 +162,17 @@ func typedPrefix(p layout.Point, keys []plan.Expr) layout.Point {
 // NarrowedRange returns the scan's range with the bounds that a condition implies. After k = 25, the partition
 // from 20 to 30 goes whole to one that starts at 22.
 func NarrowedRange(scan *plan.Scan, r *layout.Range, condition plan.Expr) *layout.Range {
+	keys := scan.Table().Partitioning().Keys
+	read, keyColumns := plan.ColumnsOf(condition), plan.ColumnsOf(keys...)
+	if !slices.ContainsFunc(keyColumns, func(c *plan.Column) bool {
+		return slices.Contains(read, scan.TableColumns()[slices.Index(scan.Table().Columns(), c)])
+	}) {
+		return r
+	}
 	// A scan's filter is stated over the table's columns, as the layout's keys are.
 	hinted, err := scan.WithFilter(condition, nil)
 	if err != nil {
 		return r
 	}
-	keys := scan.Table().Partitioning().Keys
 	return within(r, keys, keyRangesOf(r, keys, hinted.Filter()))
 }

@@ -14,6 +14,8 @@ type need struct {
 	node   plan.Node
 	inputs [][]*alternative
 	keys   [][]plan.Expr // for each input
+	// implied counts the last of the keys, which follow from the others.
+	implied int
 	// strict marks the keys whose nulls match nothing. It may be nil.
 	strict []bool
 	// intake, if set, gives the further cost of an input whose move costs so much. A runtime filter makes it negative.
@@ -64,7 +66,7 @@ func (e *searcher) targetsFor(n need, sides [][]proof.Side) []proof.Target {
 	if !e.DisableRelationships {
 		list = e.CommonTargets(list, cheapest, true)
 	}
-	hashed, canHash := e.invented(n.keys[0])
+	hashed, canHash := e.invented(n.keys[0][:len(n.keys[0])-n.implied])
 	if _, isUnion := n.node.(*plan.Union); canHash && !isUnion {
 		list = e.AddTarget(list, hashed)
 	}

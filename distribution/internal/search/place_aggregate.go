@@ -44,7 +44,7 @@ func (e *searcher) aggregate(a *plan.HashAggregate, in []*alternative, preferred
 		return out
 	}
 	finish := func(moved *alternative) *alternative { return e.place(final, moved) }
-	return slices.Concat(out, e.moveAll(split, finish), mapped(e.unionOfPartials(a, partial, loose[0], preferred), finish))
+	return slices.Concat(out, e.moveAll(split, finish), []*alternative{finish(e.withNullsMoved(split.inputs[0][0]))}, mapped(e.unionOfPartials(a, partial, loose[0], preferred), finish))
 }
 
 // moveAll returns a node of one input over each candidate of it.

@@ -60,7 +60,8 @@ func (e *searcher) join(j *plan.HashJoin, in [][]*alternative, preferred []prefe
 
 func joinNeed(j *plan.HashJoin, in [][]*alternative) need {
 	n := need{node: j, inputs: in, keys: make([][]plan.Expr, 2)}
-	n.keys[0], n.keys[1], n.strict = proof.JoinKeys(j)
+	n.keys[0], n.keys[1], n.strict = proof.JoinKeys(j, statesOf(cheapestOf(in)))
+	n.implied = len(n.strict) - len(j.Spec().Keys)
 	return n
 }
 
@@ -87,7 +88,7 @@ func withBuildSide(j *plan.HashJoin, left bool) *plan.HashJoin {
 
 // joinIntake prices the join's work on each input, less what a runtime filter from the other would save.
 func (e *searcher) joinIntake(j *plan.HashJoin, in []*alternative) func(int, *alternative, float64) cost.Cost {
-	left, right, _ := proof.JoinKeys(j)
+	left, right, _ := proof.JoinKeys(j, nil)
 	keys := [2][]plan.Expr{left, right}
 	var filters [2]cost.Filter
 	for side := 0; side < 2 && len(left) > 0 && !e.DisableRuntimeFilters; side++ {

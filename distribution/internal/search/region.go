@@ -163,6 +163,11 @@ func (r *region) offerOf(alt *alternative, values []*joingraph.Value) joinorder.
 	return offer
 }
 
+// areNested reports whether there are two targets of which one is finer, and so has nothing new in common with the other.
+func (r *region) areNested(list []proof.Target) bool {
+	return len(list) == 2 && r.Relate(list[0].Layout, list[1].Layout, len(list[0].Keys)).Kind != layout.Unproven
+}
+
 func (r *region) relate(source, target layout.Layout, keys int) cost.Route {
 	relationship := r.Relate(source, target, keys)
 	if r.DisableRelationships && relationship.Kind != layout.Equal {
@@ -193,7 +198,7 @@ func (r *region) targets(keys []joingraph.Key) []joinorder.Target {
 			like = append(like, t.Layout)
 		}
 	}
-	if len(list) > 1 && len(like) > 1 && !r.DisableRelationships {
+	if len(list) > 1 && len(like) > 1 && !r.DisableRelationships && !r.areNested(list) {
 		fine, _ := layout.Refine(like[:2]...)
 		for _, common := range []layout.Layout{layout.Coarsen(like...), layout.Coarsen(like[:2]...), fine} {
 			if common != nil && common.Partitions() > 1 {

@@ -23,10 +23,10 @@ const mostAlternatives = 6
 
 // Options are those fields of distribution.Options that the search reads.
 type Options struct {
-	Model                                                                                           cost.Model
-	BroadcastRows                                                                                   int64
-	DisableRelationships, DisablePartialAggregation, DisableEagerAggregation, DisableRuntimeFilters bool
-	KeepJoinOrder, KeepBuildSides                                                                   bool
+	Model                                                                                                           cost.Model
+	BroadcastRows                                                                                                   int64
+	DisableRelationships, DisablePartialAggregation, DisableEagerAggregation, DisableRuntimeFilters, DisableSharing bool
+	KeepJoinOrder, KeepBuildSides                                                                                   bool
 	// Trace, if set, is told of each choice.
 	Trace func(Choice)
 }
@@ -37,6 +37,7 @@ type searcher struct {
 	ctx       context.Context
 	estimator *estimate.Estimator
 	families  *columnFamilies
+	subplans  int // those made here, for their names
 	facts     map[derivation[*proof.Facts]]*proof.Facts
 	estimates map[derivation[*estimate.Relation]]*estimate.Relation
 }
