@@ -145,7 +145,7 @@ func (r *region) buildJoin(p *joinorder.Plan) *alternative {
 		return nil
 	}
 	alt := r.joinAsPlanned(j, in, p)
-	if alt == nil { // the records promised more than can be proven
+	if alt == nil { // the proof sees less than the records promised, or more
 		if alts := ranked(r.join(j, [][]*alternative{in[:1], in[1:]}, r.preferred)); len(alts) > 0 {
 			alt = alts[0]
 		}
@@ -163,6 +163,9 @@ func (r *region) joinAsPlanned(j *plan.HashJoin, in []*alternative, p *joinorder
 	}
 	if p.Step == joinorder.JoinBroadcast {
 		return r.broadcastJoin(j, in[1-p.Choice], in[p.Choice], p.Choice)
+	}
+	if n.implied > 0 {
+		return nil // the records know no layout on a function of a key
 	}
 	c, ok := r.candidateAt(n, r.viewsFor(n), p.Target.Target, false)
 	if !ok {
