@@ -28,8 +28,8 @@ import (
 
 // Options tunes enforcement. No option changes a plan's rows.
 type Options struct {
-	// TargetPartitions is the width of an exchange that has to be invented, and the parallelism worth paying
-	// for: grouping beats routing whenever it leaves this many partitions. Zero means the number of CPUs.
+	// TargetPartitions is the number of workers that plans are costed for, and the width of an exchange that has to be
+	// invented. Grouping into at least this many partitions moves no row. Zero means the number of CPUs.
 	TargetPartitions int
 	// BroadcastRows is the most rows, by estimate, that a side of an equi-join may have to be broadcast.
 	// Zero never broadcasts one.
@@ -44,6 +44,8 @@ type Options struct {
 	DisableSharing bool
 	// DisableEagerAggregation aggregates and deduplicates nothing below a join. DisablePartialAggregation implies it.
 	DisableEagerAggregation bool
+	// KeepEagerAggregation lifts that implication, for an engine that runs a partial aggregate as a complete one, as Spark does.
+	KeepEagerAggregation bool
 	// KeepJoinOrder joins the inputs in the order written. Layouts, broadcasts and build sides are still chosen.
 	KeepJoinOrder bool
 	// KeepBuildSides leaves it to each join's [plan.JoinSpec] which side is held in memory, unless one is broadcast.
@@ -56,8 +58,9 @@ type Options struct {
 }
 
 // Enforce takes a lowered plan, which has HashJoin and HashAggregate in place of Join and Aggregate, and returns
-// a verified physical plan. It prunes partitions under filters, replaces each Sort and Repartition, and adds
-// exchanges, sorts and runtime filters, and shares subplans that repeat. What lies below an existing exchange is kept, so enforcing an enforced plan changes nothing.
+// a verified physical plan. It prunes partitions under filters, orders joins, replaces each Sort and Repartition, adds
+// exchanges, sorts and runtime filters, and shares subplans that repeat. What lies below an existing exchange is kept,
+// and a plan that has one and verifies is returned as it is.
 func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, error) {
 	if options.TargetPartitions == 0 {
 		options.TargetPartitions = runtime.GOMAXPROCS(0)
@@ -112,10 +115,12 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		return nil, err
 	}
 	physical, err := search.Best(ctx, a, root, search.Options{
-		Model: cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions}, BroadcastRows: o.BroadcastRows,
+		Model:                cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions, ShufflesGroups: o.DisablePartialAggregation},
+		BroadcastRows:        o.BroadcastRows,
 		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
-		DisableEagerAggregation: o.DisableEagerAggregation || o.DisablePartialAggregation, DisableRuntimeFilters: o.DisableRuntimeFilters,
-		DisableSharing: o.DisableSharing, KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
+		DisableEagerAggregation: o.DisableEagerAggregation || o.DisablePartialAggregation && !o.KeepEagerAggregation,
+		DisableRuntimeFilters:   o.DisableRuntimeFilters,
+		DisableSharing:          o.DisableSharing, KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
 	})
 	if err == nil && !has(physical, search.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -53,6 +54,8 @@ func (c Cost) Compare(d Cost) int {
 type Model struct {
 	Weights
 	Workers int
+	// ShufflesGroups says that the engine runs a partial aggregate as a complete one, with an exchange of its own.
+	ShufflesGroups bool
 }
 
 // A Size is so many rows, of Width bytes each.
@@ -164,16 +167,18 @@ type Filter struct {
 	Price float64
 }
 
+// MostMatched is the share of the rows with a match above which no runtime filter is expected.
+const MostMatched = 0.9
+
 // Filter prices a runtime filter over so many rows, of which a share has a match.
 func (m Model) Filter(t runtimefilter.Transfer, rows, matched float64) Filter {
-	const bytesPerRow, leastDropped = 16, 0.1
-	if matched > 1-leastDropped {
+	if matched > MostMatched {
 		return Filter{}
 	}
 	bytes, falsePositives := t.Price()
 	return Filter{
 		Drops: (1 - matched) * (1 - falsePositives),
-		Price: bytes*(m.Row/bytesPerRow+m.Byte) + m.Work*filterWork*(rows+t.Rows),
+		Price: bytes*(m.Row/estimate.FilterBytesPerRow+m.Byte) + m.Work*filterWork*(rows+t.Rows),
 	}
 }
 
@@ -188,4 +193,12 @@ func (f Filter) Saving(here, below float64) float64 {
 func Shrinks(rows, left float64) bool {
 	const mostLeft, leastDropped = 0.8, 100
 	return left <= mostLeft*rows && rows-left >= leastDropped
+}
+
+// Early is what an early aggregate that gives so much costs besides its work.
+func (m Model) Early(s Size) Cost {
+	if !m.ShufflesGroups {
+		return Cost{}
+	}
+	return Cost{Total: m.moved(s)}
 }

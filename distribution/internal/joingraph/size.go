@@ -56,12 +56,9 @@ func (g *Graph) relationOf(inputs Set) *estimate.Relation {
 	return estimate.Cross(relations...)
 }
 
-func matchOf(left, right *estimate.Relation, keys []plan.JoinKey) match {
-	turned := make([]plan.JoinKey, len(keys))
-	for i, k := range keys {
-		turned[i] = plan.JoinKey{Left: k.Right, Right: k.Left, NullsMatch: k.NullsMatch}
-	}
-	return match{estimate.Selectivity(left, right, keys), [2]float64{estimate.Matched(left, right, keys), estimate.Matched(right, left, turned)}}
+func matchOf(left, right *estimate.Relation, keys []plan.JoinKey) (m match) {
+	m.selectivity, m.matched[0], m.matched[1] = estimate.Match(left, right, keys)
+	return m
 }
 
 // size estimates a link, whose keys are all there.

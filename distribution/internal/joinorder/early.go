@@ -61,7 +61,7 @@ func (s *search) aggregateEarly(e *entry) {
 		if !cost.Shrinks(input.Rows, rows) {
 			continue
 		}
-		work := s.Model.Process(cost.BuildWork * input.Rows)
+		work := s.Model.Process(cost.BuildWork * input.Rows).Plus(s.Model.Early(cost.Size{Rows: rows, Width: e.Width}))
 		p := &Plan{Offer: input.Offer, Group: e.Group, Step: AggregateEarly, Inputs: [2]*Plan{input}, claims: input.claims, scale: rows / input.Rows}
 		p.Rows, p.Cost, p.Early, p.intake[0], p.left[0] = rows, input.Cost.Plus(work), p, work.Total, 1
 		e.plans = append(e.plans, p)

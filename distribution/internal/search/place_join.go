@@ -91,22 +91,22 @@ func (e *searcher) joinIntake(j *plan.HashJoin, in []*alternative) func(int, *al
 	left, right, _ := proof.JoinKeys(j, nil)
 	keys := [2][]plan.Expr{left, right}
 	var filters [2]cost.Filter
-	for side := 0; side < 2 && len(left) > 0 && !e.DisableRuntimeFilters; side++ {
-		if !runtimefilter.MayFilter(j.Kind(), side) {
+	matched := [2]float64{1, 1}
+	if len(left) > 0 && !e.DisableRuntimeFilters {
+		_, matched[0], matched[1] = estimate.Match(in[0].estimate, in[1].estimate, j.Spec().Keys)
+	}
+	for side := range 2 {
+		if matched[side] > cost.MostMatched || !runtimefilter.MayFilter(j.Kind(), side) {
 			continue
 		}
 		receiver, sender := in[side], in[1-side]
-		pairs := make([]plan.JoinKey, len(left))
-		for i, k := range j.Spec().Keys {
-			pairs[i] = plan.JoinKey{Left: keys[side][i], Right: keys[1-side][i], NullsMatch: k.NullsMatch}
-		}
 		from := joinorder.Source{Partitions: sender.Partitions, LaidOut: e.isLaidOut(sender, keys[1-side][0])}
 		to := joinorder.Source{Partitions: receiver.Partitions, LaidOut: e.isLaidOut(receiver, keys[side][0])}
 		t := from.Transfer(to, sender.estimate.Groups(keys[1-side]), sender.rows())
 		if len(left) == 1 {
 			t.Span = sender.estimate.Column(keys[1-side][0]).Span()
 		}
-		filters[side] = e.Model.Filter(t, receiver.rows(), estimate.Matched(receiver.estimate, sender.estimate, pairs))
+		filters[side] = e.Model.Filter(t, receiver.rows(), matched[side])
 	}
 	return func(side int, from *alternative, move float64) cost.Cost {
 		other := in[1-side].rows()
@@ -181,7 +181,7 @@ func (e *searcher) withDeduplicated(kind plan.JoinKind, alts []*alternative) []*
 	alts = slices.Clip(alts)
 	for _, from := range e.withCoalesced(alts[:1]) {
 		if alt := e.add(from, func(n plan.Node) (plan.Node, error) { return eager.Deduplicate(n, n.Columns()) }); alt != nil {
-			alts = append(alts, alt)
+			alts = append(alts, alt.charge(e.Model.Early(alt.size())))
 		}
 	}
 	return alts

@@ -69,6 +69,7 @@ func (s *Session) optimizerOptions() rules.Options {
 			BroadcastRows:             s.settings.broadcastRows,
 			DisableRelationships:      s.settings.layoutRelationships == "off",
 			DisablePartialAggregation: s.settings.partialAggregation == "off" || s.onSpark(), // Spark adds its own
+			KeepEagerAggregation:      s.settings.partialAggregation == "on",
 			DisableRuntimeFilters:     s.settings.runtimeFilters == "off",
 			DisableSharing:            s.settings.sharedSubplans == "off",
 			KeepJoinOrder:             s.settings.joinOrder == "written",
