@@ -47,6 +47,10 @@ func (g *generator) trial(root *relation) *Trial {
 		DisableSharing:            g.chance(0.1),
 	}
 	t.writes = g.chance(0.1)
+	if g.chance(0.3) { // odd weights reach the plans that the usual ones never choose
+		t.Options.Distribution.Weights = pick(g, distribution.Weights{Row: 1}, distribution.Weights{Work: 1}, distribution.Weights{Byte: 1, Wait: 100})
+	}
+	t.Options.Distribution.KeepEagerAggregation = g.chance(0.5)
 	// No rule may lean on another for its soundness.
 	if share := pick(g, 0, 0, 0, 0, 0, 0, 0, 0.2, 0.2, 1); share > 0 {
 		for _, rule := range rules.Builtin() {
@@ -97,7 +101,11 @@ func (t *Trial) run(ctx context.Context, want *relation) (_ plan.Node, err error
 	if err := checkEstimates(physical, t.Options.Distribution.TargetPartitions); err != nil {
 		return physical, err
 	}
-	again, err := distribution.Enforce(ctx, physical, t.Options.Distribution)
+	options := t.Options.Distribution
+	if len(t.Options.Disabled) > 0 { // some of the names switch off parts of the search
+		options.KeepJoinOrder, options.KeepBuildSides, options.DisableEagerAggregation = true, true, true
+	}
+	again, err := distribution.Enforce(ctx, physical, options)
 	if err != nil {
 		return physical, fmt.Errorf("enforcing again: %w", err)
 	}
