@@ -37,7 +37,11 @@ func (t Transfer) Price() (bytes, falsePositives float64) {
 	case Whole:
 		return t.PartBytes() + whole*float64(t.Receivers), falsePositives
 	case Sliced:
-		return t.PartBytes(), falsePositives
+		lists := min(t.Rows, t.Keys*float64(t.Senders), float64(t.Senders)*float64(t.Receivers))
+		if t.Clustered {
+			lists = min(lists, t.Keys)
+		}
+		return t.PartBytes() + max(lists-float64(t.Senders), 0)*keyset.EstimateList(0, t.Span), falsePositives
 	}
 	return 0, falsePositives
 }

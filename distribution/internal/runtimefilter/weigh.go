@@ -128,6 +128,11 @@ func (p *placer) chooseDelivery(c *choice) {
 		c.delivery = Colocated
 		return
 	}
+	// Each receiver of slices asks every sender.
+	const mostPairs = 1 << 22
+	if plan.Partitions(c.sender.node)*plan.Partitions(c.receiver.node) > mostPairs {
+		return
+	}
 	var nullsMatch []bool
 	for _, key := range c.keys {
 		nullsMatch = append(nullsMatch, key.NullsMatch)
