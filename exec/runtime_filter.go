@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
@@ -57,6 +58,7 @@ func (s *stage) wireApplyFilter(node *plan.ApplyFilter) error {
 		s.beginSifting(nil)
 		s.sifting.unread = s.env()(0).Unread
 	}
+	conditionOf := s.conditions(spec, total)
 	s.open = func(ctx context.Context, p int) (stream.Stream, error) {
 		set, err := s.await(ctx, deliver, p)
 		if err != nil || set != nil && set.Empty() {
@@ -65,7 +67,9 @@ func (s *stage) wireApplyFilter(node *plan.ApplyFilter) error {
 		}
 		if set != nil {
 			s.handDown(p, []sieve.Test{runtimefilter.Test(set, keys, spec.Steady, columns, total)})
-			s.narrow(set, spec, p)
+			if condition := conditionOf(set); condition != nil {
+				s.sifting.narrowed[p] = append(s.sifting.narrowed[p], condition)
+			}
 		}
 		if s.sifted != nil {
 			return input.Open(p), nil
@@ -111,13 +115,26 @@ func (s *stage) await(ctx context.Context, deliver runtimefilter.Delivery, p int
 	return deliver(ctx, p)
 }
 
-// narrow lets the scan below skip the blocks that have none of a set's keys.
-func (s *stage) narrow(set *keyset.Set, spec plan.ApplySpec, p int) {
-	if s.sifting.scan == nil {
-		return
+// conditions returns what lets the scan below skip the blocks that have none of a set's keys, if anything does.
+// It remembers the latest, as all the partitions may have one set.
+func (s *stage) conditions(spec plan.ApplySpec, harmless bool) func(*keyset.Set) plan.Expr {
+	type known struct {
+		set       *keyset.Set
+		condition plan.Expr
 	}
-	// A bound that is no literal of its type only means that no block is skipped.
-	if condition, err := runtimefilter.Condition(set, s.sifting.scan, spec); err == nil && condition != nil {
-		s.sifting.narrowed[p] = append(s.sifting.narrowed[p], condition)
+	var latest atomic.Pointer[known]
+	return func(set *keyset.Set) plan.Expr {
+		if s.sifting.scan == nil || !harmless {
+			return nil
+		}
+		if k := latest.Load(); k != nil && k.set == set {
+			return k.condition
+		}
+		condition, err := runtimefilter.Condition(set, s.sifting.scan, spec)
+		if err != nil {
+			condition = nil // a bound that is no literal of its type only means that no block is skipped
+		}
+		latest.Store(&known{set, condition})
+		return condition
 	}
 }

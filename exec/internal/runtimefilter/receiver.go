@@ -20,7 +20,6 @@ const (
 // Test returns the test of a set at one partition of its receiver. keys reads the given columns.
 // A steady test is applied to every row, however many pass.
 func Test(set *keyset.Set, keys exchange.KeyFunc, steady bool, columns []int, harmless bool) sieve.Test {
-	var scratch keyset.Scratch
 	var kept []int32
 	test := sieve.Test{Columns: columns, Harmless: harmless, Select: func(batch arrow.RecordBatch) ([]int32, error) {
 		cols, err := keys(batch)
@@ -28,7 +27,7 @@ func Test(set *keyset.Set, keys exchange.KeyFunc, steady bool, columns []int, ha
 			return nil, err
 		}
 		defer column.Release(cols)
-		return set.Select(&scratch, cols, scratch.All(int(batch.NumRows())), &kept)
+		return set.Select(cols, &kept)
 	}}
 	if !steady {
 		t := new(trial)

@@ -114,7 +114,7 @@ func (s *Sender) collect(p *part, batch arrow.RecordBatch) (err error) {
 		return err
 	}
 	defer column.Release(cols)
-	all, growth := p.scratch.All(int(batch.NumRows())), int64(0)
+	all, growth := keyset.All(int(batch.NumRows())), int64(0)
 	add := func(at slot, rows []int32) error {
 		if p.builders == nil {
 			p.builders = map[slot]*keyset.Builder{}

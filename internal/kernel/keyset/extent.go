@@ -86,7 +86,12 @@ func (e extent) ranges(t arrow.DataType) (ranges []Range) {
 func rangesOf(words []int64, most int, t arrow.DataType) (ranges []Range) {
 	gap := func(i int) uint64 { return uint64(words[i] - words[i-1]) }
 	var starts []int // of the ranges after the first, by descending gap
-	for i, least := 1, uint64(1); i < len(words) && most > 1; i++ {
+	least := uint64(1)
+	if len(words) > most {
+		// Among many keys, a gap that is a small part of their span is unlikely to hold a whole block.
+		least = max(uint64(words[len(words)-1]-words[0])/uint64(2*most), 1)
+	}
+	for i := 1; i < len(words) && most > 1; i++ {
 		if gap(i) <= least {
 			continue
 		}

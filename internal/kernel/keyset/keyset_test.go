@@ -39,7 +39,7 @@ func setOf(t testing.TB, col arrow.Array, nullsMatch bool) *Set {
 	shape := Shape{[]arrow.DataType{col.DataType()}, []bool{nullsMatch}}
 	var scratch Scratch
 	var lists []List
-	for rows := range slices.Chunk(scratch.All(col.Len()), col.Len()/3+1) {
+	for rows := range slices.Chunk(All(col.Len()), col.Len()/3+1) {
 		var b Builder
 		if err := b.Add(&scratch, shape, []arrow.Array{col}, rows); err != nil {
 			t.Fatal(err)
@@ -50,8 +50,7 @@ func setOf(t testing.TB, col arrow.Array, nullsMatch bool) *Set {
 }
 
 func selected(t testing.TB, s *Set, col arrow.Array) []int32 {
-	var scratch Scratch
-	rows, err := s.Select(&scratch, []arrow.Array{col}, scratch.All(col.Len()), new([]int32))
+	rows, err := s.Select([]arrow.Array{col}, new([]int32))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -157,7 +156,7 @@ func probeFixture(keys, probes int) (bloom, []uint32, []int32) {
 	for i := range hashes {
 		hashes[i] = mix(int64(i))
 	}
-	return b, hashes, new(Scratch).All(probes)
+	return b, hashes, All(probes)
 }
 
 func TestProbeAgreesWithPortable(t *testing.T) {

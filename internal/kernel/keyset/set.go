@@ -2,6 +2,7 @@ package keyset
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -86,17 +87,31 @@ func (s *Set) Ranges(column int) (ranges []Range, enforced bool) {
 	return s.ranges[column], !s.shape.hashed()
 }
 
-// Select returns those of some ascending rows whose keys may be in the set. The result is in kept, which may hold rows.
-func (s *Set) Select(scratch *Scratch, cols []arrow.Array, rows []int32, kept *[]int32) (_ []int32, err error) {
-	out, n := resize(kept, len(rows)), 0
-	switch {
+var scratches = sync.Pool{New: func() any { return new(Scratch) }}
+
+// Select returns the rows whose keys may be in the set, in the memory of kept.
+func (s *Set) Select(cols []arrow.Array, kept *[]int32) ([]int32, error) {
+	scratch := scratches.Get().(*Scratch)
+	defer scratches.Put(scratch)
+	out, n := resize(kept, cols[0].Len()), 0
+	switch id := cols[0].DataType().ID(); {
 	case s.empty:
 	case s.shape.hashed():
-		n, err = s.selectHashed(scratch, cols, rows, out)
-	case s.bitmap != nil:
-		n = selectBits(out, rows, s.integers(scratch, cols[0], rows), s.bitmap, s.low, uint64(s.high-s.low)+1)
+		hashes, err := scratch.hash(cols, All(len(out)))
+		if err != nil {
+			return nil, err
+		}
+		n = confirm(s, hashes, hashes, out)
+	case s.bitmap == nil:
+		words, hashes := s.integers(scratch, cols[0]), resize(&scratch.hashes, len(out))
+		for i, word := range words {
+			hashes[i] = mix(word)
+		}
+		n = confirm(s, words, hashes, out)
+	case !s.null && (id == arrow.INT32 || id == arrow.DATE32):
+		n = selectBits(s, keys.Values[int32](cols[0]), out)
 	default:
-		n = s.selectSparse(scratch, s.integers(scratch, cols[0], rows), rows, out)
+		n = selectBits(s, s.integers(scratch, cols[0]), out)
 	}
 	out = out[:n]
 	for k, col := range cols {
@@ -104,61 +119,43 @@ func (s *Set) Select(scratch *Scratch, cols []arrow.Array, rows []int32, kept *[
 			out = withoutNulls(kept, out, col)
 		}
 	}
-	return out, err
+	return out, nil
 }
 
 // integers gives a null the word of a member, if null is one.
-func (s *Set) integers(scratch *Scratch, col arrow.Array, rows []int32) []int64 {
-	words := scratch.integers(col, rows)
-	if !s.null {
+func (s *Set) integers(scratch *Scratch, col arrow.Array) []int64 {
+	words, nulls := scratch.integers(col, All(col.Len())), keys.ValidityOf(col)
+	if !s.null || !nulls.HasNulls() {
 		return words
 	}
-	copy(scratch.words, words)
-	nulls := keys.ValidityOf(col)
-	for i, row := range rows {
-		if nulls.IsNull(int(row)) {
-			scratch.words[i] = s.low
+	own := resize(&scratch.words, len(words))
+	for i, word := range words {
+		if own[i] = word; nulls.IsNull(i) {
+			own[i] = s.low
 		}
 	}
-	return scratch.words
+	return own
 }
 
-func selectBits(kept, rows []int32, words []int64, bitmap []uint64, low int64, outside uint64) (n int) {
-	rows = rows[:len(words)]
+func selectBits[T int32 | int64](s *Set, words []T, kept []int32) (n int) {
+	bitmap, low, outside := s.bitmap, s.low, uint64(s.high-s.low)+1
 	for i, word := range words {
-		at := min(uint64(word-low), outside)
-		kept[n] = rows[i]
+		at := min(uint64(int64(word)-low), outside)
+		kept[n] = int32(i)
 		n += int(bitmap[at/64] >> (at % 64) & 1)
 	}
 	return n
 }
 
-func (s *Set) selectSparse(scratch *Scratch, words []int64, rows, kept []int32) int {
-	hashes := resize(&scratch.hashes, len(words))
-	for i, word := range words {
-		hashes[i] = mix(word)
-	}
-	return confirm(s, scratch, words, hashes, rows, kept)
-}
-
-func (s *Set) selectHashed(scratch *Scratch, cols []arrow.Array, rows, kept []int32) (int, error) {
-	hashes, err := scratch.hash(cols, rows)
-	if err != nil {
-		return 0, err
-	}
-	return confirm(s, scratch, hashes, hashes, rows, kept), nil
-}
-
 // confirm probes the Bloom filter, and tests the words that pass it against the bounds and the exact list.
-func confirm[T int64 | uint32](s *Set, scratch *Scratch, words []T, hashes []uint32, rows, kept []int32) (n int) {
-	places := resize(&scratch.places, len(words))
-	for _, i := range places[:s.bloom.probe(places, scratch.All(len(words)), hashes)] {
+func confirm[T int64 | uint32](s *Set, words []T, hashes []uint32, kept []int32) (n int) {
+	for _, i := range kept[:s.bloom.probe(kept, All(len(words)), hashes)] {
 		word := int64(words[i])
 		passes := word >= s.low && word <= s.high
 		if s.few != nil {
 			_, passes = slices.BinarySearch(s.few, word)
 		}
-		if kept[n] = rows[i]; passes {
+		if kept[n] = i; passes {
 			n++
 		}
 	}

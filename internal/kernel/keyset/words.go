@@ -7,6 +7,7 @@ package keyset
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -38,7 +39,6 @@ type Scratch struct {
 	words        []int64
 	hashes       []uint32
 	places, rows []int32
-	counting     []int32
 }
 
 func resize[T any](s *[]T, n int) []T {
@@ -47,15 +47,28 @@ func resize[T any](s *[]T, n int) []T {
 }
 
 // All returns the rows from 0 to n-1. The caller must not change them.
-func (s *Scratch) All(n int) []int32 {
-	for len(s.counting) < n {
-		s.counting = append(s.counting, int32(len(s.counting)))
+func All(n int) []int32 {
+	if usual := usualRows(); n <= len(usual) {
+		return usual[:n:n]
 	}
-	return s.counting[:n]
+	return countTo(n)
+}
+
+var usualRows = sync.OnceValue(func() []int32 { return countTo(1 << 15) })
+
+func countTo(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
 }
 
 // integers returns the words of some rows of a column, which ascend. It may return the column's own memory.
 func (s *Scratch) integers(col arrow.Array, rows []int32) []int64 {
+	if id := col.DataType().ID(); len(rows) == col.Len() && (id == arrow.INT64 || id == arrow.TIMESTAMP) {
+		return keys.Values[int64](col)
+	}
 	words := resize(&s.words, len(rows))
 	switch col.DataType().ID() {
 	case arrow.INT8:
@@ -76,9 +89,6 @@ func (s *Scratch) integers(col arrow.Array, rows []int32) []int64 {
 			words[i] = int64(values[row].LowBits())
 		}
 	default:
-		if len(rows) == col.Len() {
-			return keys.Values[int64](col)
-		}
 		gather(words, keys.Values[int64](col), rows)
 	}
 	return words
