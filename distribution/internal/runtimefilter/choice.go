@@ -50,7 +50,7 @@ func (p *placer) stops(join *site, side int) []*stop {
 		}
 		all = append(all, at.below...)
 	}
-	p.steps -= len(all)
+	p.steps -= slowSteps * len(all)
 	return all
 }
 

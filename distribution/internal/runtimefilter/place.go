@@ -15,7 +15,8 @@ const (
 	// rounds bounds how often all joins are looked at again, since one filter can make another worth its price.
 	rounds = 4
 	// stepsPerSite, times the sites of a plan, bounds the work of placement, so that it stays linear.
-	stepsPerSite = 2000
+	// A step marks one site, and following keys to a site or estimating takes slowSteps.
+	stepsPerSite, slowSteps = 40_000, 32
 )
 
 type placer struct {
@@ -85,7 +86,7 @@ func (p *placer) round(directions []*direction) bool {
 			p.commit(d.best)
 			p.refresh(d)
 		}
-		if p.steps -= len(queue) / 16; !d.pays() {
+		if p.steps -= len(queue); !d.pays() {
 			queue = slices.DeleteFunc(queue, func(other *direction) bool { return other == d })
 		}
 	}
@@ -119,7 +120,7 @@ func (p *placer) relation(s *site) *estimate.Relation {
 	if s.estimate != nil {
 		return s.estimate
 	}
-	p.steps--
+	p.steps -= slowSteps
 	in := make([]*estimate.Relation, len(s.inputs))
 	for i, input := range s.inputs {
 		in[i] = p.relation(input)

@@ -85,7 +85,7 @@ type match struct {
 
 // matched is the share of a site's rows that have a match among some that are sent.
 func (p *placer) matched(s *site, sent *estimate.Relation, keys []plan.JoinKey) float64 {
-	p.steps--
+	p.steps -= slowSteps
 	rows := p.relation(s)
 	if len(keys) > 1 {
 		return estimate.Matched(rows, sent, keys)
