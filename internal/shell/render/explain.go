@@ -210,6 +210,8 @@ type nodeJSON struct {
 	Rows          *int64  `json:"rows,omitempty"`
 	ShuffleBytes  *int64  `json:"shuffle_bytes,omitempty"`
 	*statsJSON
+	Filter      string `json:"filter,omitempty"`
+	Subplan     string `json:"subplan,omitempty"`
 	FilterBytes *int64 `json:"filter_bytes,omitempty"`
 	*movedJSON
 	Text     string     `json:"text"`
@@ -249,6 +251,12 @@ func (e Explanation) json(n plan.Node) nodeJSON {
 		out.scanJSON = &scanJSON{n.Table().Name(), n.PartitionsRead()}
 	case *plan.Exchange:
 		out.exchangeJSON = &exchangeJSON{Kind: n.Spec().Kind, Channels: n.Channels(), RoutedInputs: n.RoutedInputs(), Reason: n.Spec().Reason}
+	case *plan.SendFilter:
+		out.Filter = n.Spec().Filter.Name
+	case *plan.ApplyFilter:
+		out.Filter = n.Spec().Filter.Name
+	case *plan.Shared:
+		out.Subplan = n.Subplan().Name
 	}
 	if e.Stats != nil {
 		stats := e.Stats(n)
