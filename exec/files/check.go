@@ -36,12 +36,12 @@ func (s *Source) CheckLayout(ctx context.Context, table *plan.Table) error {
 		return err
 	}
 	err = inParallel(ctx, len(s.partitions), func(p int) error {
-		if !slices.ContainsFunc(s.partitions[p], func(at span) bool { return !statisticsProve(table, p, at) }) {
+		if !slices.ContainsFunc(s.partitions[p], func(at span) bool { return !s.statisticsProve(table, p, at) }) {
 			return nil
 		}
 		rows, err := claims.Partition(memory.DefaultAllocator, p)
 		for _, at := range s.partitions[p] {
-			if err == nil && !statisticsProve(table, p, at) {
+			if err == nil && !s.statisticsProve(table, p, at) {
 				err = visitRows(ctx, table, at, claims.Columns(), rows.Check)
 			}
 		}
@@ -59,7 +59,7 @@ func (s *Source) Checked(table *plan.Table) bool {
 		return s.checked.Load() == table
 	}
 	for p, spans := range s.partitions {
-		if slices.ContainsFunc(spans, func(at span) bool { return !statisticsProve(table, p, at) }) {
+		if slices.ContainsFunc(spans, func(at span) bool { return !s.statisticsProve(table, p, at) }) {
 			return false
 		}
 	}
@@ -68,16 +68,19 @@ func (s *Source) Checked(table *plan.Table) bool {
 
 // statisticsProve reports whether a span is known to keep every claim without being read.
 // Metadata says nothing of order, and of no hash but Iceberg's.
-func statisticsProve(table *plan.Table, partition int, at span) bool {
+func (s *Source) statisticsProve(table *plan.Table, partition int, at span) bool {
 	if len(table.Order()) > 0 {
 		return false
 	}
-	for c, field := range table.Schema().Fields() {
-		for block := at.from; block < at.to && !field.Nullable; block++ {
+	for c := range table.Columns() {
+		for block := at.from; block < at.to && !table.Schema().Field(c).Nullable; block++ {
 			if !at.file.stats(block, c).NoNulls {
 				return false
 			}
 		}
+	}
+	if p := table.Partitioning(); p.Layout == s.proven.Layout && slices.Equal(p.Keys, s.proven.Keys) {
+		return true
 	}
 	product, _ := table.Partitioning().Layout.(*layout.Product)
 	for i, field := range table.Partitioning().Fields() {

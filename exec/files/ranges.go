@@ -18,16 +18,18 @@ type placement struct {
 
 // assign places each file in the partition that its keys belong to. It reads them where statistics leave that open.
 func (k keyed) assign(ctx context.Context, r *layout.Range, files []*file) (placement, error) {
-	extents := make([]layout.Bounds, len(files))
+	extents, homes := make([]layout.Bounds, len(files)), make([]int, len(files))
 	err := inParallel(ctx, len(files), func(i int) (err error) {
 		extents[i], _ = k.statedExtent(files[i].whole())
 		if first, last := reach(r, extents[i]); extents[i].Empty || first == last {
+			homes[i] = first
 			return nil
 		}
 		if extents[i], err = k.readExtent(ctx, files[i]); err != nil {
 			return err
 		}
-		if first, last := reach(r, extents[i]); first != last {
+		first, last := reach(r, extents[i])
+		if homes[i] = first; first != last {
 			return fmt.Errorf("%s: its keys run from %v to %v, across the split point %v; a file must lie within one partition",
 				files[i].path, extents[i].First, extents[i].Last, r.Points()[first])
 		}
@@ -38,7 +40,7 @@ func (k keyed) assign(ctx context.Context, r *layout.Range, files []*file) (plac
 	}
 	partitions, bounds := make([][]*file, r.Partitions()), slices.Repeat([]layout.Bounds{noRows}, r.Partitions())
 	for i, f := range files {
-		p, _ := reach(r, extents[i])
+		p := homes[i]
 		partitions[p], bounds[p] = append(partitions[p], f), k.union(bounds[p], extents[i])
 	}
 	bounded, err := r.WithBounds(bounds)

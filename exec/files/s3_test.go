@@ -195,7 +195,24 @@ func TestS3ReadsOnlyTheRangesItNeeds(t *testing.T) {
 	}
 }
 
+func TestS3ReadsLargeChunksInParts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves 30 MB")
+	}
+	server, rows := startS3(t), make([]string, 150)
+	for i := range rows {
+		rows[i] = fmt.Sprintf(`{"text": "%0100000d", "list": ["%0100000d"]}`, i, 2*i)
+	}
+	server.put("large.parquet", laketest.Parquet(t, []arrow.Field{field("text", stringType), field("list", arrow.ListOf(stringType))}, strings.Join(rows, ","),
+		parquet.WithDictionaryDefault(false), parquet.WithBatchSize(8)))
+	s := laketest.Start(t, "", "table t from 's3://lake/large.parquet';")
+	s.Want("scan t | aggregate sum(cast(substring(text, 99990) as int64)), sum(length(list))", "11175,150")
+}
+
 func TestS3RetriesAndResumes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits between attempts")
+	}
 	server := startS3(t)
 	delta, _ := deltaTable(t)
 	server.upload(delta, "delta/")

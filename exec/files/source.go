@@ -19,6 +19,7 @@ import (
 type Source struct {
 	dataset    *Dataset
 	partitions [][]span
+	proven     plan.Partitioning // set if the layout was made from the files' partition values, and so needs no check
 	notes      []string
 	checked    atomic.Pointer[plan.Table] // the last table whose claims were found true
 }

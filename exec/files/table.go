@@ -55,7 +55,8 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 		}
 		recorded = groups != nil
 	}
-	if l.Partitioning.Layout == nil && len(l.Order) == 0 {
+	stored := l.Partitioning.Layout == nil && len(l.Order) == 0
+	if stored {
 		if l.Partitioning, err = d.storedPartitioning(); err != nil {
 			return nil, err
 		}
@@ -81,6 +82,9 @@ func (d *Dataset) Table(ctx context.Context, name string, l Layout) (*plan.Table
 	}
 	if table, err = table.WithOrder(l.Order...); err != nil {
 		return nil, err
+	}
+	if stored {
+		source.proven = table.Partitioning()
 	}
 	rows := int64(0)
 	for _, f := range d.files {
