@@ -68,5 +68,8 @@ test-spark:
 	SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC" \
 	exec/spark/with-server.sh go test -count 1 -timeout 45m -run '^TestLive' ./exec/spark
 
-bench-spark:
-	exec/spark/with-server.sh go test -timeout 45m -run '^$$' -bench Live -benchtime 1x ./exec/spark
+bench-spark: .cache/tpch-0.05/queries.json
+	TPCH_DATA=$(CURDIR)/.cache/tpch-0.05 exec/spark/with-server.sh go test -timeout 45m -run '^$$' -bench Live -benchtime 1x ./exec/spark
+
+.cache/tpch-0.05/queries.json:
+	cd internal/peers/generate && CGO_ENABLED=1 go run . h 0.05 $(CURDIR)/.cache/tpch-0.05
