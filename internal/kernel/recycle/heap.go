@@ -8,7 +8,7 @@ import (
 )
 
 // leastHeap is how far the heap may grow before it is collected. By default that is 4 MB, which a query passes many times.
-const leastHeap = 128 << 20
+const leastHeap = 64 << 20
 
 // PrepareHeap tunes the whole process for queries, and so is for a program to call as it starts, not for a library.
 // A memory limit still has the collector run sooner.
@@ -18,7 +18,7 @@ func PrepareHeap() {
 	}
 	// The advice outlasts the block, so whatever later takes its place costs one page fault where it would cost 512.
 	debug.SetGCPercent(-1)
-	preferHugePages(make([]byte, leastHeap))
+	preferHugePages(make([]byte, 2*leastHeap))
 	runtime.GC()
 	pace(struct{}{})
 }

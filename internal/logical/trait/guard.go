@@ -26,30 +26,28 @@ func (c *Cache) canFailWhere(test, e plan.Expr) bool {
 		return c.Of(e).CanFail
 	}
 	guarded := call.Op() == plan.OpDivide && !canOverflow(call) &&
-		slices.ContainsFunc(plan.Conjuncts(test), func(e plan.Expr) bool {
-			return comparesWithZero(e, call.Args()[1], plan.OpNotEqual, plan.OpLess, plan.OpGreater)
-		})
+		slices.ContainsFunc(plan.Conjuncts(test), func(e plan.Expr) bool { return rulesOutZero(e, call.Args()[1]) })
 	return !guarded && CanFail(call) || slices.ContainsFunc(call.Args(), func(arg plan.Expr) bool { return c.canFailWhere(test, arg) })
 }
 
-// nullsZero reports whether a divisor is nullif(n, 0), written as a case.
+// nullsZero reports whether a divisor is nullif(n, 0).
 func nullsZero(divisor plan.Expr) bool {
 	c, ok := magnitude(divisor).(*plan.Call)
-	if !ok || c.Op() != plan.OpCase || len(c.Args()) != 3 {
-		return false
-	}
-	then, ok := c.Args()[1].(*plan.Literal)
-	return ok && then.Value().IsNull() && comparesWithZero(c.Args()[0], c.Args()[2], plan.OpEqual)
+	return ok && c.Op() == "nullif" && isZero(c.Args()[1])
 }
 
-func comparesWithZero(test, value plan.Expr, ops ...plan.Op) bool {
+func isZero(e plan.Expr) bool {
+	l, ok := e.(*plan.Literal)
+	return ok && !l.Value().IsNull() && l.Value().Compare(layout.Int(0)) == 0
+}
+
+func rulesOutZero(test, value plan.Expr) bool {
 	c, ok := test.(*plan.Call)
 	if !ok || len(c.Args()) != 2 || plan.IsVolatile(c) {
 		return false
 	}
 	op, subject, others := scalar.Oriented(c)
-	zero, ok := others[0].(*plan.Literal)
-	return ok && slices.Contains(ops, op) && !zero.Value().IsNull() && zero.Value().Compare(layout.Int(0)) == 0 && plan.Equal(magnitude(subject), magnitude(value))
+	return (op == plan.OpNotEqual || op == plan.OpLess || op == plan.OpGreater) && isZero(others[0]) && plan.Equal(magnitude(subject), magnitude(value))
 }
 
 // magnitude strips the casts whose result is zero only for zero.

@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/unsnap"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
@@ -154,21 +155,32 @@ func (p *pageReader) read(h header) ([]byte, error) {
 	if err != nil || plain == len(p.raw) {
 		return p.raw, err
 	}
-	codec, err := compress.GetCodec(p.chunk.Codec)
-	if err != nil {
-		return nil, err
-	}
 	p.page = resize(p.page, int(h.uncompressed))
 	copy(p.page, p.raw[:plain])
-	want := p.page[plain:]
-	got, err := compress.Decode(codec, want, p.raw[plain:])
+	return p.page, decompress(p.chunk.Codec, p.page[plain:], p.raw[plain:])
+}
+
+var errCompressed = errors.New("a page cannot be decompressed")
+
+func decompress(kind compress.Compression, want, body []byte) error {
+	if kind == compress.Codecs.Snappy {
+		if unsnap.Decode(want, body) != nil {
+			return errCompressed
+		}
+		return nil
+	}
+	codec, err := compress.GetCodec(kind)
+	if err != nil {
+		return err
+	}
+	got, err := compress.Decode(codec, want, body)
 	if err != nil || len(got) != len(want) {
-		return nil, errors.New("a page cannot be decompressed")
+		return errCompressed
 	}
 	if len(got) > 0 && &got[0] != &want[0] {
 		copy(want, got)
 	}
-	return p.page, nil
+	return nil
 }
 
 // Verify checks the sizes and checksums of a chunk's pages, for a caller that decodes them by other means.
