@@ -107,10 +107,13 @@ func (c *Column) originIn(s *source) (origin, bool) {
 	return origin{}, false
 }
 
-// PartialGroups returns the rows that aggregating each of so many partitions leaves in all, if the keys are spread at random.
+// PartialGroups returns the rows that aggregating each of so many partitions leaves in all.
 func (r *Relation) PartialGroups(keys []plan.Expr, partitions int) float64 {
 	if len(keys) == 0 {
 		return float64(partitions)
+	}
+	if r.keepsTogether(keys) {
+		return r.Groups(keys)
 	}
 	return PartialGroups(r.Rows, r.Groups(keys), partitions)
 }
@@ -215,7 +218,9 @@ func (r *Relation) hashAggregate(a *plan.HashAggregate) *Relation {
 		return complete
 	}
 	rows := float64(plan.Partitions(a))
-	if len(a.Keys()) > 0 {
+	if r.keepsTogether(keyExprs(a.Keys())) {
+		rows = complete.Rows
+	} else if len(a.Keys()) > 0 {
 		rows = PartialGroups(r.Rows, max(complete.Rows, 1), plan.Partitions(a))
 	}
 	partial := newRelation(rows, complete.id, complete.find)

@@ -62,6 +62,10 @@ func (e *Estimator) of(node plan.Node) *Relation {
 // Derive estimates a node's output from the estimates of its inputs, and does not remember it.
 // A broadcast counts each row once. A scan counts its pruned partitions, since the filter that pruned them is still above it.
 func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
+	return e.derive(node, in).placedLike(node, in)
+}
+
+func (e *Estimator) derive(node plan.Node, in []*Relation) *Relation {
 	switch n := node.(type) {
 	case *plan.Scan:
 		return e.scan(n)

@@ -122,3 +122,18 @@ func TestEstimatesAfterAnalyze(t *testing.T) {
 		}
 	}
 }
+
+func TestPartialGroupsFollowTheLayout(t *testing.T) {
+	session := sessionOf(t, "table t (k int64, j int64) partitioned by hash(k) into 8 rows 1000000 statistics (k (distinct = 100), j (distinct = 100))")
+	for text, want := range map[string]float64{
+		"scan t | filter j > 0 | project k":                   100,
+		"scan t | project j":                                  800,
+		"scan t | repartition hash(j) into 8 | project j":     100,
+		"scan t | repartition round_robin into 8 | project k": 800,
+	} {
+		node := must(session.Logical(text))
+		if got := estimate.New().Of(node).PartialGroups([]plan.Expr{node.Columns()[0]}, 8); math.Abs(got-want) > 1 {
+			t.Errorf("%s: got %v groups, want %v", text, got, want)
+		}
+	}
+}
