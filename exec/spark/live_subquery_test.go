@@ -18,6 +18,7 @@ func TestLiveSubqueriesAndUnnest(t *testing.T) {
 		}
 	}
 	s.agree("select v, exists (select 1 from r where w > t.k), (select w from r where k = 40) from t", false)
+	s.agree("select k, exists (select 1 from h where h.w = u.k) from (select k from t union all select k from r) u", false)
 	s.agree("select k, e, n from t, unnest(case when g = 1 then [k, null, v] end) with ordinality as u(e, n)", false)
 	s.agree("select k, g, sum(d), count(*) from t group by cube (k, g)", false)
 	for _, query := range []string{"select (select w from h where h.k = t.k) from t", "select (select w from r where r.k = t.k and w >= g) from t"} {

@@ -27,8 +27,8 @@ var Settings = [][2]string{
 	{"spark.sql.decimalOperations.allowPrecisionLoss", "true"},
 	{"spark.sql.legacy.parquet.nanosAsLong", "true"},
 	{"spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS"},
-	// This rule would take the average of short decimals in floating point.
-	{"spark.sql.optimizer.excludedRules", "org.apache.spark.sql.catalyst.optimizer.DecimalAggregates"},
+	// The first rule would take the average of short decimals in floating point. The second fails on a mark join over a union.
+	{"spark.sql.optimizer.excludedRules", "org.apache.spark.sql.catalyst.optimizer.DecimalAggregates,org.apache.spark.sql.catalyst.optimizer.PushProjectionThroughUnion"},
 }
 
 // maxDepth keeps Spark's parser within its stack.

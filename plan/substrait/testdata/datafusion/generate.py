@@ -17,12 +17,11 @@ def main() -> None:
     for name, sql in re.findall(r"^-- (\w+)\n(.+);$", (HERE / "queries.sql").read_text(), re.MULTILINE):
         query = context.sql(sql)
         (HERE / f"{name}.pb").write_bytes(Producer.to_substrait_plan(query.optimized_logical_plan(), context).encode())
-        if not name.startswith("refused_"):
-            with (HERE / f"{name}.csv").open("w", newline="") as file:
-                answer = csv.writer(file, lineterminator="\n")
-                answer.writerow(query.schema().names)
-                for row in (row for batch in query.collect() for row in batch.to_pylist()):
-                    answer.writerow(str(value).lower() if isinstance(value, bool) else value for value in row.values())
+        with (HERE / f"{name}.csv").open("w", newline="") as file:
+            answer = csv.writer(file, lineterminator="\n")
+            answer.writerow(query.schema().names)
+            for row in (row for batch in query.collect() for row in batch.to_pylist()):
+                answer.writerow(str(value).lower() if isinstance(value, bool) else value for value in row.values())
 
 
 if __name__ == "__main__":
