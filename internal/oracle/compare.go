@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/logical"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -91,9 +93,16 @@ func (t *Trial) run(ctx context.Context, want *relation) (_ plan.Node, err error
 			return nil, err
 		}
 	}
-	physical, err := rules.Optimize(ctx, logical, t.Options)
+	traced := t.Options
+	traced.Distribution.Trace = new(distribution.Trace)
+	physical, err := rules.Optimize(ctx, logical, traced)
 	if err != nil {
 		return nil, fmt.Errorf("optimizing: %w", err)
+	}
+	for _, choice := range traced.Distribution.Trace.Choices {
+		if slices.ContainsFunc(choice.Alternatives, func(a distribution.Alternative) bool { return !(a.Cost >= 0 && a.Cost <= math.MaxFloat64) }) {
+			return physical, fmt.Errorf("a cost is negative or no number: %v", choice)
+		}
 	}
 	if !slices.Equal(physical.Columns(), logical.Columns()) {
 		return physical, errors.New("the physical plan has other columns")

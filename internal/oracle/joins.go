@@ -25,6 +25,8 @@ func (g *generator) joinTree(first, second *relation) *relation {
 		switch g.IntN(8) {
 		case 0:
 			joined = g.over(joined, g.filter)
+		case 2:
+			joined = g.over(joined, g.division)
 		case 1:
 			extra := named(g.scalar(joined, 1))
 			joined = g.add(must(plan.NewProject(joined.node, append(plan.Keep(joined.node.Columns()...), extra)...)), joined)

@@ -175,6 +175,9 @@ func (m Model) Filter(t runtimefilter.Transfer, rows, matched float64) Filter {
 	if matched > MostMatched {
 		return Filter{}
 	}
+	if math.IsInf(t.Span, 1) { // the key has no known bounds
+		t.Span = 0
+	}
 	bytes, falsePositives := t.Price()
 	return Filter{
 		Drops: (1 - matched) * (1 - falsePositives),

@@ -61,7 +61,8 @@ type Class struct {
 // A Predicate is any other condition of an inner join or a filter.
 type Predicate struct {
 	Expr        plan.Expr
-	inputs      Set
+	order       int // among the predicates, from the first that the written plan tests
+	inputs      Set // those that it reads, and those that guard it
 	key         Key // its sides are nil unless it is an equality
 	selectivity float64
 }
@@ -108,15 +109,15 @@ func New(r *Region) *Graph {
 			c.output = true
 		}
 	}
-	var rest []plan.Expr
-	for _, condition := range r.conditions {
-		if !g.equate(condition) {
-			rest = append(rest, condition)
+	var rest []condition
+	for _, c := range r.conditions {
+		if !g.equate(c) {
+			rest = append(rest, c)
 		}
 	}
 	g.sortClasses()
-	for _, condition := range rest {
-		g.addPredicate(condition)
+	for _, c := range rest {
+		g.addPredicate(c)
 	}
 	for i, input := range r.Inputs {
 		if !g.core.Has(i) {
@@ -193,8 +194,8 @@ func (g *Graph) ValueOf(e plan.Expr) *Value {
 
 // equate puts the sides of an equality in one class. It does not if that would give an input two members, whose
 // equality no join would then test.
-func (g *Graph) equate(condition plan.Expr) bool {
-	k, ok := asEquality(condition)
+func (g *Graph) equate(c condition) bool {
+	k, ok := asEquality(c)
 	if !ok || k.NullsMatch {
 		return false
 	}
@@ -259,21 +260,24 @@ func (g *Graph) keepUntil(columns []*Column, inputs Set) {
 	}
 }
 
-func (g *Graph) addPredicate(condition plan.Expr) {
-	columns := g.ColumnsOf(condition)
-	p := &Predicate{Expr: condition, inputs: g.InputsOf(columns)}
+func (g *Graph) addPredicate(c condition) {
+	columns := g.ColumnsOf(c.Expr)
+	p := &Predicate{Expr: c.Expr, order: len(g.predicates), inputs: g.InputsOf(columns)}
 	if len(columns) == 0 {
 		p.inputs.add(g.core.First())
 	}
-	if k, ok := asEquality(condition); ok {
+	if k, ok := asEquality(c); ok {
 		if left, right := g.ValueOf(k.Left), g.ValueOf(k.Right); len(left.columns) > 0 && len(right.columns) > 0 {
 			p.key = Key{left, right, k.NullsMatch}
 			left.Class.Inputs.addAll(p.inputs)
 			right.Class.Inputs.addAll(p.inputs)
 		}
 	}
-	g.keepUntil(columns, p.inputs)
 	g.connect(p.inputs)
+	for _, guard := range c.guards {
+		p.inputs.add(slices.Index(g.Inputs, guard))
+	}
+	g.keepUntil(columns, p.inputs)
 	g.predicates = append(g.predicates, p)
 }
 

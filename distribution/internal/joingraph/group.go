@@ -237,7 +237,7 @@ func mergeMembers(x, y []member, inputs Set) []member {
 // Spec describes the link as a hash join, and returns the condition, if any, of a filter that must follow it.
 func (l *Link) Spec() (spec plan.JoinSpec, after plan.Expr, err error) {
 	var conditions []plan.Expr
-	for _, p := range l.Predicates {
+	for _, p := range slices.SortedFunc(slices.Values(l.Predicates), func(p, q *Predicate) int { return p.order - q.order }) {
 		conditions = append(conditions, p.Expr)
 	}
 	if conditions != nil {

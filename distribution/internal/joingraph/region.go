@@ -12,8 +12,11 @@
 // reads only b and c, and is not true where b is padded. These are the conflict rules of Moerkotte, Fender and Eich
 // (2013) for those kinds.
 //
-// Any other join stays where it is, and is an input here: a full join, a single join, and one whose condition can fail
-// or is volatile. Its own inputs keep exactly their rows, and so still guard it.
+// A condition of an inner join or a filter that can fail, such as 10 / a.x > b.y, waits until all the inputs that were
+// below it are joined, and comes after the conditions that it followed. It then meets no row that it did not before.
+//
+// Any other join stays where it is, and is an input here: a full join, a single join, one that is volatile, and one with a
+// key that can fail. Its own inputs keep exactly their rows, and so still guard it.
 package joingraph
 
 import (
@@ -35,12 +38,18 @@ type Region struct {
 	// Output defines the tree's columns over those of the inputs.
 	Output []plan.Projection
 
-	conditions []plan.Expr // of inner joins and filters
+	conditions []condition
 	defined    map[*plan.Column]plan.Expr
 	repeats    bool // a column is defined twice
 	// Above the node being taken apart, a condition reads these columns, or a projection computes with them.
 	read, computed map[*plan.Column]bool
 	joins          int // how many more may be taken apart
+}
+
+// A condition is one conjunct of an inner join or a filter.
+type condition struct {
+	plan.Expr
+	guards []*Input // nil unless it can fail
 }
 
 // An Input is a subplan whose place in the tree may change.
@@ -76,9 +85,12 @@ func leadsToJoin(node plan.Node) bool {
 	case *plan.Project:
 		return leadsToJoin(n.Input()) && !slices.ContainsFunc(n.Exprs(), plan.IsVolatile)
 	case *plan.Filter:
-		return leadsToJoin(n.Input()) && harmless(n.Condition())
+		return leadsToJoin(n.Input()) && !plan.IsVolatile(n.Condition())
 	case *plan.HashJoin:
 		spec := n.Spec()
+		if spec.Kind == plan.Inner && spec.Residual != nil && !plan.IsVolatile(spec.Residual) {
+			spec.Residual = nil
+		}
 		return spec.Kind != plan.Full && spec.Kind != plan.Single && !slices.ContainsFunc(n.Inputs(), isBroadcast) &&
 			!slices.ContainsFunc(exprsOf(spec), func(e plan.Expr) bool { return !harmless(e) })
 	}
@@ -115,11 +127,12 @@ func (r *Region) add(node plan.Node) error {
 	if r.joins > 0 && leadsToJoin(node) {
 		switch n := node.(type) {
 		case *plan.Filter:
+			first := len(r.Inputs)
 			r.noteRead(n.Condition())
 			if err := r.add(n.Input()); err != nil {
 				return err
 			}
-			return r.addConditions(plan.Conjuncts(n.Condition()))
+			return r.addConditions(plan.Conjuncts(n.Condition()), first)
 		case *plan.Project:
 			if r.canPostpone(n) {
 				return r.addProject(n)
@@ -190,13 +203,18 @@ func (r *Region) Inline(e plan.Expr) (plan.Expr, error) {
 	return e, nil
 }
 
-func (r *Region) addConditions(conditions []plan.Expr) error {
-	for _, condition := range conditions {
-		inlined, err := r.Inline(condition)
+// addConditions adds conditions that are above the inputs from first on.
+func (r *Region) addConditions(conditions []plan.Expr, first int) error {
+	for _, e := range conditions {
+		inlined, err := r.Inline(e)
 		if err != nil {
 			return err
 		}
-		r.conditions = append(r.conditions, inlined)
+		c := condition{Expr: inlined}
+		if !harmless(e) {
+			c.guards = slices.Clone(r.Inputs[first:])
+		}
+		r.conditions = append(r.conditions, c)
 	}
 	return nil
 }
@@ -217,6 +235,7 @@ func asLeft(j *plan.HashJoin) (left, right plan.Node, spec plan.JoinSpec) {
 
 func (r *Region) addJoin(j *plan.HashJoin) error {
 	left, right, spec := asLeft(j)
+	first := len(r.Inputs)
 	r.joins--
 	r.noteRead(exprsOf(spec)...)
 	if err := r.add(left); err != nil {
@@ -236,7 +255,7 @@ func (r *Region) addJoin(j *plan.HashJoin) error {
 		}
 		conditions = append(conditions, equality)
 	}
-	return r.addConditions(append(conditions, plan.Conjuncts(spec.Residual)...))
+	return r.addConditions(append(conditions, plan.Conjuncts(spec.Residual)...), first)
 }
 
 func equalityOf(k plan.JoinKey) (plan.Expr, error) {
@@ -312,8 +331,8 @@ func (r *Region) KeyColumns() map[*plan.Column]bool {
 			}
 		}
 	}
-	for _, condition := range r.conditions {
-		if k, ok := asEquality(condition); ok {
+	for _, c := range r.conditions {
+		if k, ok := asEquality(c); ok {
 			note(k.Left, k.Right)
 		}
 	}
@@ -326,9 +345,9 @@ func (r *Region) KeyColumns() map[*plan.Column]bool {
 }
 
 // asEquality returns a condition as a key, if a hash join could use it as one.
-func asEquality(condition plan.Expr) (plan.JoinKey, bool) {
-	call, ok := condition.(*plan.Call)
-	if !ok || call.Op() != plan.OpEqual && call.Op() != plan.OpNotDistinct {
+func asEquality(c condition) (plan.JoinKey, bool) {
+	call, ok := c.Expr.(*plan.Call)
+	if !ok || c.guards != nil || call.Op() != plan.OpEqual && call.Op() != plan.OpNotDistinct {
 		return plan.JoinKey{}, false
 	}
 	k := plan.JoinKey{Left: call.Args()[0], Right: call.Args()[1], NullsMatch: call.Op() == plan.OpNotDistinct}

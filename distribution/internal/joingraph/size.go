@@ -41,7 +41,7 @@ func (g *Graph) estimate(written []*Input) {
 		input.growth, input.match = input.joined.Rows/max(left.Rows, 1), matchOf(left, input.Estimate, input.Spec.Keys)
 	}
 	for _, p := range g.predicates {
-		p.selectivity = g.relationOf(p.inputs).Selectivity(p.Expr)
+		p.selectivity = g.relationOf(g.InputsOf(g.ColumnsOf(p.Expr))).Selectivity(p.Expr)
 	}
 }
 

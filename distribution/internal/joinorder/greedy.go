@@ -15,7 +15,7 @@ type merge struct {
 // greedy joins the parts two at a time, always those whose join adds the least cost and leaves the fewest rows.
 // With very many parts, each is tried with only a few of its neighbors, the smallest.
 func (s *search) greedy(parts []*entry) *entry {
-	mostPartners := max(budget/2/len(parts), 4)
+	mostPartners := max(budget/4/len(parts), 4)
 	var merges []merge
 	propose := func(x *entry, others []*entry, crossed bool) {
 		tried := 0
