@@ -172,6 +172,7 @@ const MostMatched = 0.9
 
 // Filter prices a runtime filter over so many rows, of which a share has a match.
 func (m Model) Filter(t runtimefilter.Transfer, rows, matched float64) Filter {
+	const mostDropped = 0.99 // a filter is only a hint, so no large input is gathered on its word
 	if matched > MostMatched {
 		return Filter{}
 	}
@@ -180,7 +181,7 @@ func (m Model) Filter(t runtimefilter.Transfer, rows, matched float64) Filter {
 	}
 	bytes, falsePositives := t.Price()
 	return Filter{
-		Drops: (1 - matched) * (1 - falsePositives),
+		Drops: min((1-matched)*(1-falsePositives), mostDropped),
 		Price: bytes*(m.Row/estimate.FilterBytesPerRow+m.Byte) + m.Work*filterWork*(rows+t.Rows),
 	}
 }
