@@ -36,6 +36,7 @@ func TestLiveFiltersAndSharing(t *testing.T) {
 	for _, pipeline := range []string{
 		starJoin,
 		"scan facts | join (scan few) on facts.k is not distinct from few.k | aggregate count(*), min(v) by facts.k",
+		"scan facts | join (scan few | join (scan keys as other | filter kind = 0) on few.k = other.k) on facts.k = few.k | aggregate count(*), min(v)",
 		"scan few | left join (scan totals) on few.k = totals.k",
 		"scan totals as a | join (scan totals | aggregate max(n) as most) as m on a.n = most | project k, top",
 	} {

@@ -24,7 +24,7 @@ type Planner struct {
 }
 
 // Best returns the cheapest of at most three physical plans: with all that repeats shared, with nothing, and with
-// all but the subplans whose every use is cut by a filter of its own.
+// all but the subplans that each use could do better by itself.
 func (p Planner) Best(root plan.Node) (plan.Node, error) {
 	top := formOf(root, p.IsPlaced)
 	all := p.sharerOf(top, nil)
@@ -83,7 +83,7 @@ var noScans = span{first: math.MaxInt, last: -1}
 func (s span) with(other span) span { return span{min(s.first, other.first), max(s.last, other.last)} }
 
 // filteredApart returns the shapes whose every use, in a plan that shares nothing, has a scan that is cut by a
-// filter from outside that use. Where one use is computed whole, the others may as well read it.
+// filter from outside that use, and the open joins. Where one use is computed whole, the others may as well read it.
 func filteredApart(top *form, physical plan.Node) map[shape]bool {
 	// A scan keeps its table's columns through every rewrite.
 	numbers := map[*plan.Column]int{}
@@ -135,12 +135,24 @@ func filteredApart(top *form, physical plan.Node) map[shape]bool {
 			own, needed = own.with(scans), needed.with(more)
 		}
 		if before, seen := apart[f.shape]; !f.unique {
-			apart[f.shape] = needed != own && (before || !seen)
+			apart[f.shape] = f.isOpenJoin() || needed != own && (before || !seen)
 		}
 		return own, needed
 	}
 	judge(top)
 	return apart
+}
+
+// isOpenJoin reports whether a form's rows come straight from a join, which each use could reorder with its own
+// joins, or aggregate below.
+func (f *form) isOpenJoin() bool {
+	switch f.node.(type) {
+	case *plan.Project, *plan.Filter:
+		return f.inputs[0].isOpenJoin()
+	case *plan.HashJoin:
+		return true
+	}
+	return false
 }
 
 func isAtScan(n plan.Node) bool {

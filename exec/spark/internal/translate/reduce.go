@@ -2,7 +2,6 @@ package translate
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -13,11 +12,13 @@ import (
 const (
 	mostKeptByReduction = 0.5
 	mostReductionKeys   = 2e6
-	// leastDroppedPerKey is how many rows must be dropped for each that is broadcast.
+	// leastDroppedPerKey is how many rows must be dropped for each that is broadcast, or shuffled for the sender.
 	leastDroppedPerKey = 4
 	// mostRescanned bounds the rows that the sender reads again, as a multiple of those dropped.
 	mostRescanned      = 4
 	mostReductionScans = 16
+	// mostShufflingSenders bounds how often the query doubles, since one such sender may hold another's reduction.
+	mostShufflingSenders = 3
 )
 
 // A reduction keeps the rows that match a row of sender.
@@ -52,7 +53,7 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 			senders[send.Spec().Filter] = send
 		}
 	}
-	estimates := estimate.New()
+	estimates, shuffling := estimate.New(), 0
 	for n := range plan.Walk(root) {
 		apply, ok := n.(*plan.ApplyFilter)
 		if !ok || senders[apply.Spec().Filter] == nil || places[belowFilters(apply)] > 1 {
@@ -71,10 +72,18 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 		for i, key := range spec.Keys {
 			r.keys = append(r.keys, plan.JoinKey{Left: key, Right: send.Spec().Keys[i], NullsMatch: spec.Filter.NullsMatch[i]})
 		}
-		if receiver := plainOf(apply); shuffled && t.pays(r, receiver, estimates) {
-			t.reductions[receiver] = append(t.reductions[receiver], r)
-			t.note(receiver, "cut by a semi join before it is shuffled, for runtime filter %s", spec.Filter.Name)
+		if !shuffled {
+			continue
 		}
+		receiver, again := plainOf(apply), t.rowsShuffled(r.sender, estimates)
+		if again > 0 && shuffling == mostShufflingSenders || !t.pays(r, receiver, again, estimates) {
+			continue
+		}
+		if again > 0 {
+			shuffling++
+		}
+		t.reductions[receiver] = append(t.reductions[receiver], r)
+		t.note(receiver, "cut by a semi join before it is shuffled, for runtime filter %s", spec.Filter.Name)
 	}
 }
 
@@ -91,13 +100,27 @@ func (t *translator) shuffles(n plan.Node) bool {
 	return n != nil && (needsRowsTogether(n) && t.groupsOf(n) == nil || t.startsWhole(n) && !isBroadcast(n) && plan.Partitions(n) > 1)
 }
 
-func (t *translator) pays(r *reduction, receiver plan.Node, estimates *estimate.Estimator) bool {
+// rowsShuffled estimates what Spark shuffles for a subplan, with no reduction in it.
+func (t *translator) rowsShuffled(root plan.Node, estimates *estimate.Estimator) (rows float64) {
+	for n := range plan.Walk(root) {
+		if _, groups := n.(*plan.HashAggregate); groups && t.shuffles(n) {
+			rows += min(estimates.Of(n).Rows*float64(plan.Partitions(n)), estimates.Of(n.Inputs()[0]).Rows)
+		} else if needsRowsTogether(n) && t.shuffles(n) {
+			for _, input := range n.Inputs() {
+				rows += estimates.Of(input).Rows
+			}
+		}
+	}
+	return rows
+}
+
+// pays is given the rows that computing the sender again shuffles.
+func (t *translator) pays(r *reduction, receiver plan.Node, again float64, estimates *estimate.Estimator) bool {
 	sender, rows, keys := t.factsOf(r.sender), estimates.Of(receiver), estimates.Of(r.sender)
 	kept := estimate.Matched(rows, keys, r.keys)
 	dropped := rows.Rows * (1 - kept)
 	return !sender.varies && !sender.unsized && sender.scans <= mostReductionScans && kept <= mostKeptByReduction &&
-		keys.Rows <= min(mostReductionKeys, dropped/leastDroppedPerKey) && sender.scanned <= mostRescanned*dropped &&
-		!slices.ContainsFunc(slices.Collect(plan.Walk(r.sender)), t.shuffles)
+		keys.Rows <= mostReductionKeys && keys.Rows+again <= dropped/leastDroppedPerKey && sender.scanned <= mostRescanned*dropped
 }
 
 // reduced applies a node's reductions to its rows.
