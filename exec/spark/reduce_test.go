@@ -48,3 +48,16 @@ func TestLiveFiltersAndSharing(t *testing.T) {
 		t.Errorf("%d bytes were shuffled with the filter, and %d without", filtered, whole)
 	}
 }
+
+func TestLiveASemiJoinInPlaceShufflesNothing(t *testing.T) {
+	s := starSession(t, liveRemote(t))
+	for _, name := range []string{"facts", "keys"} {
+		s.exec("table %s from '%s'", name, s.store("scan "+name+" | repartition range(k) splits (1000)"))
+	}
+	for _, kind := range []string{"semi", "anti"} {
+		pipeline := "scan keys | " + kind + " join (scan facts | filter v % 50 = 0) on facts.k = keys.k"
+		if s.agree(pipeline, false); s.shuffleBytes(pipeline) != 0 {
+			t.Errorf("%s join: %d bytes were shuffled", kind, s.shuffleBytes(pipeline))
+		}
+	}
+}

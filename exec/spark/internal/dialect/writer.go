@@ -28,7 +28,9 @@ var Settings = [][2]string{
 	{"spark.sql.legacy.parquet.nanosAsLong", "true"},
 	{"spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS"},
 	// The first rule would take the average of short decimals in floating point. The second fails on a mark join over a union.
-	{"spark.sql.optimizer.excludedRules", "org.apache.spark.sql.catalyst.optimizer.DecimalAggregates,org.apache.spark.sql.catalyst.optimizer.PushProjectionThroughUnion"},
+	// The last two would move a semi or anti join: below the hint that keeps its branch in one task, and out of the plan's order.
+	{"spark.sql.optimizer.excludedRules", optimizerRule + "DecimalAggregates," + optimizerRule + "PushProjectionThroughUnion," +
+		optimizerRule + "PushDownLeftSemiAntiJoin," + optimizerRule + "PushLeftSemiLeftAntiThroughJoin"},
 }
 
 // maxDepth keeps Spark's parser within its stack.
@@ -159,3 +161,5 @@ func unlessNull(value, result string) string { return call("if", value+" IS NULL
 func guarded(bad, value, before, after, result string) string {
 	return call("if", bad, call("raise_error", call("concat", Quote(before), cast(value, "STRING"), Quote(after))), result)
 }
+
+const optimizerRule = "org.apache.spark.sql.catalyst.optimizer."
