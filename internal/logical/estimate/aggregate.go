@@ -178,6 +178,9 @@ func (c Column) grouped(o origin, alone bool) *Column {
 	if even.frequent = nil; len(even.histogram) > 2 && unit(even.min) > 0 {
 		even.histogram = []layout.Value{even.min, even.max}
 	}
+	if alone && even.knowledge == unknown { // the guess has been made, and must not be made again of the groups
+		even.knowledge = spanned
+	}
 	c.shape = &even
 	return &c
 }

@@ -46,6 +46,7 @@ func TestFormulas(t *testing.T) {
 		"scan orders | limit 2 | filter k = 1":                  1,
 		"scan orders | filter k = 1 or k = 2":                   200,
 		"scan orders | project k | union (scan items)":          5000,
+		"scan items | distinct | aggregate count(*) as n by k":  400,
 		"scan orders | cross join (scan items)":                 4e6,
 		"scan orders | join (scan items) on orders.k = items.k": 4000,
 		"scan items | left join (scan tenth) on k = id":         4000,
