@@ -169,3 +169,26 @@ func TestOuterJoinsGetTheSamePlanHoweverTheyNest(t *testing.T) {
 		}
 	}
 }
+
+func TestALopsidedLayoutIsNoTarget(t *testing.T) {
+	s := sessionWith(t, `table a (k int64) partitioned by range(k) splits (10, 20, 30) rows 1100000;
+		table b (k int64) partitioned by hash(k) into 4 rows 1000000;`)
+	b := must(s.Logical("scan b"))
+	for want, rows := range map[plan.ExchangeKind][]int64{
+		plan.ExchangeRange: {275_000, 275_000, 275_000, 275_000},
+		plan.ExchangeHash:  {1_070_000, 10_000, 10_000, 10_000},
+	} {
+		a := plan.NewScan(must(must(s.Logical("scan a")).(*plan.Scan).Table().WithStatistics(plan.Statistics{PartitionRows: rows})), "")
+		join := must(plan.NewHashJoin(a, b, plan.JoinSpec{Keys: []plan.JoinKey{{Left: a.Columns()[0], Right: b.Columns()[0]}}}))
+		physical := must(distribution.Enforce(t.Context(), join, distribution.Options{TargetPartitions: 4, DisableRuntimeFilters: true}))
+		var got []plan.ExchangeKind
+		for node := range plan.Walk(physical) {
+			if exchange, ok := node.(*plan.Exchange); ok {
+				got = append(got, exchange.Spec().Kind)
+			}
+		}
+		if !slices.Equal(got, []plan.ExchangeKind{want}) {
+			t.Errorf("with partitions of %v rows, want one %s exchange:\n%s", rows, want, plan.Format(physical))
+		}
+	}
+}

@@ -18,7 +18,8 @@ const tables = `set target_partitions = 4; set broadcast_rows = 100;
 table a (k int64, v int64) partitioned by range(k) splits (10, 20, 30) rows 100000;
 table b (k int64, v int64) partitioned by range(k) splits (15, 20, 35) rows 100000;
 table h (k int64, v int64) partitioned by hash(k) into 4 sorted by (k) rows 100000;
-table tiny (k int64, v int64) partitioned by round_robin into 4 rows 5;`
+table tiny (k int64, v int64) partitioned by round_robin into 4 rows 5;
+table many (v int64) partitioned by round_robin into 8 rows 1000000 statistics (v (distinct = 1000));`
 
 func sessionWith(t testing.TB, script string) *interp.Session {
 	t.Helper()
@@ -66,6 +67,11 @@ func TestVerifyRefusesBrokenPlans(t *testing.T) {
 		{"scan a | aggregate count(*) as n by v", withoutExchanges, "each group in one partition"},
 		{"scan a | aggregate count(*) as n", withoutExchanges, "needs one partition"},
 		{"scan a | left join (scan a as c | filter v > 0) on a.k = c.k | aggregate count(*) as n by c.k", withoutExchanges, "each group in one partition"},
+		{"scan many | aggregate count(*) as n by v", editExchanges(func(e *plan.ExchangeSpec) {
+			if e.Kind == plan.ExchangeGroup {
+				e.Mapping = e.Mapping.Without([]bool{true})
+			}
+		}), "an output for every input"},
 		{"scan a | limit 3", withoutExchanges, "needs one partition"},
 		{"scan a | window rank() as r partition by v order by k", withoutExchanges, "each window in one partition"},
 		{"scan a | window rank() as r partition by k order by v", func(n plan.Node) plan.Node { return replaced(n, (*plan.PartitionSort).Input) }, "sorted by its keys"},

@@ -27,8 +27,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
-	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
-	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -79,41 +77,6 @@ func Flatten(root plan.Node, joins int) (*Region, error) {
 	return r, nil
 }
 
-// leadsToJoin reports whether a node is a join that can move, or filters and projections that can move over one.
-func leadsToJoin(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Project:
-		return leadsToJoin(n.Input()) && !slices.ContainsFunc(n.Exprs(), plan.IsVolatile)
-	case *plan.Filter:
-		return leadsToJoin(n.Input()) && !plan.IsVolatile(n.Condition())
-	case *plan.HashJoin:
-		spec := n.Spec()
-		if spec.Kind == plan.Inner && spec.Residual != nil && !plan.IsVolatile(spec.Residual) {
-			spec.Residual = nil
-		}
-		return spec.Kind != plan.Full && spec.Kind != plan.Single && !slices.ContainsFunc(n.Inputs(), isBroadcast) &&
-			!slices.ContainsFunc(exprsOf(spec), func(e plan.Expr) bool { return !harmless(e) })
-	}
-	return false
-}
-
-// isBroadcast is true only in a plan that came with some of its exchanges.
-func isBroadcast(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Project, *plan.Filter:
-		return isBroadcast(n.Inputs()[0])
-	case *plan.Exchange:
-		return n.Spec().Kind == plan.ExchangeBroadcast
-	}
-	return false
-}
-
-// harmless reports whether an expression may be computed on rows that the written plan never showed it.
-func harmless(e plan.Expr) bool {
-	call, ok := e.(*plan.Call)
-	return !ok || !plan.IsVolatile(call) && !trait.CanFail(call) && !slices.ContainsFunc(call.Args(), func(arg plan.Expr) bool { return !harmless(arg) })
-}
-
 func exprsOf(spec plan.JoinSpec) []plan.Expr {
 	exprs := plan.Conjuncts(spec.Residual)
 	for _, k := range spec.Keys {
@@ -153,16 +116,6 @@ func (r *Region) noteRead(exprs ...plan.Expr) {
 			}
 		}
 	}
-}
-
-// canPostpone reports whether a projection can be computed after all the joins. There it meets no row that it did not
-// meet before, so it may even be one that can fail, unless a condition reads it.
-func (r *Region) canPostpone(p *plan.Project) bool {
-	return !slices.ContainsFunc(p.Projections(), func(d plan.Projection) bool {
-		_, computed := d.Expr.(*plan.Call)
-		// One computed column in terms of another could double in size at each step.
-		return computed && (r.read[d.Column] && !harmless(d.Expr) || r.computed[d.Column])
-	})
 }
 
 func (r *Region) addProject(p *plan.Project) error {
@@ -289,28 +242,6 @@ func (r *Region) attach(node plan.Node, spec plan.JoinSpec) (err error) {
 	}
 	r.Inputs = append(r.Inputs, &Input{Node: node, Spec: spec})
 	return err
-}
-
-// rejectsPadding reports whether a left row whose columns are all null is sure to match nothing.
-func rejectsPadding(spec plan.JoinSpec) bool {
-	return slices.ContainsFunc(spec.Keys, func(k plan.JoinKey) bool {
-		_, plain := scalar.Uncast(k.Left).(*plan.Column)
-		return plain && !k.NullsMatch
-	})
-}
-
-// sharesColumns is true only where a plan built in Go uses one node in two places, and a projection keeps them apart.
-func (r *Region) sharesColumns() bool {
-	seen := map[*plan.Column]bool{}
-	for _, input := range r.Inputs {
-		for _, c := range input.columns() {
-			if seen[c] || r.defined[c] != nil {
-				return true
-			}
-			seen[c] = true
-		}
-	}
-	return r.repeats
 }
 
 // columns lists the input's columns, and the one that its join defines.
