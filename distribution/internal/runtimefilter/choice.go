@@ -12,6 +12,8 @@ const (
 	// mostKept is the largest share of rows that a filter may be expected to pass.
 	// Where the counts of keys are only guessed, it is mostKeptOnAGuess.
 	mostKept, mostKeptOnAGuess = 0.85, 0.5
+	// leastRows is the fewest that are worth a filter, even for the sake of another.
+	leastRows = 4
 	// mostSingleKeys is the most keys that a join may have for each to be tried alone.
 	mostSingleKeys = 4
 )
@@ -87,6 +89,10 @@ type offer struct {
 // best returns the filter in a direction that gains most. If none gains, it may return a cheap one that drops many rows.
 func (p *placer) best(d *direction) (best *choice) {
 	receivers, limited := p.stops(d.join, d.side), stopsEarly(d.join)
+	receivers = slices.DeleteFunc(receivers, func(to *stop) bool { return p.relation(to.site).Rows < leastRows })
+	if len(receivers) == 0 {
+		return nil
+	}
 	var offers []*offer
 	for _, from := range p.stops(d.join, 1-d.side) {
 		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {

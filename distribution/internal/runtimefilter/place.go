@@ -159,12 +159,12 @@ func sidesOf(keys []plan.JoinKey, side int) []plan.Expr {
 	return exprs
 }
 
-// dropUnused takes out, latest first, each filter that does not pay and that shrinks no sender.
+// dropUnused takes out, latest first, each filter that does not pay and that shrinks no sender, or no longer drops rows.
 func (p *placer) dropUnused() {
 	for dropped := true; dropped; {
 		dropped = false
 		for i, receiver := range slices.Backward(p.chosen) {
-			if receiver.choice.gain > 0 || shrinksSender(receiver) {
+			if receiver.choice.gain > 0 || shrinksSender(receiver) && p.relation(receiver).Rows <= mostKept*p.relation(receiver.inputs[0]).Rows {
 				continue
 			}
 			sender := receiver.awaits
