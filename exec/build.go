@@ -112,13 +112,24 @@ func (s *stage) buildInputs(nodes ...plan.Node) ([]*stage, error) {
 func (s *stage) env() func(partition int) operator.Env {
 	env := operator.Env{Allocator: s.query.Allocator, Budget: s.query.budget, Spill: s.spill, Programs: new(operator.Programs)}
 	if s.consumer != nil && s.query.CheckLayouts != CheckAll {
-		env.Unread = operator.Unread(s.consumer.node)
+		env.Unread, env.AnyOrder = operator.Unread(s.consumer.node), s.consumer.ignoresOrder()
 	}
 	return func(partition int) operator.Env {
 		env := env
 		env.Partition = partition
 		return env
 	}
+}
+
+// ignoresOrder reports whether the rows that a stage reads end in a hash table, with nothing on the way that counts on their order.
+func (s *stage) ignoresOrder() bool {
+	switch s.node.(type) {
+	case *plan.Project, *plan.Union:
+		return s.consumer != nil && s.consumer.ignoresOrder()
+	case *plan.HashAggregate:
+		return true
+	}
+	return false
 }
 
 func wireOperator[N plan.Node](s *stage, node N, run func(N, stream.Stream, operator.Env) stream.Stream) error {

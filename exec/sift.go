@@ -111,12 +111,10 @@ func (s *stage) wireFilter(f *plan.Filter) error {
 	}
 	conjuncts, err := conjunctsOf(f)
 	s.open = func(_ context.Context, p int) (stream.Stream, error) {
-		var rows []int32
 		tests := make([]sieve.Test, len(conjuncts))
 		for i, c := range conjuncts {
-			tests[i] = sieve.Test{Columns: c.columns, Harmless: c.harmless, Select: func(batch arrow.RecordBatch) (_ []int32, err error) {
-				rows, err = c.predicate.Select(eval.Env{Allocator: s.query.Allocator, Partition: p}, batch, rows)
-				return rows, err
+			tests[i] = sieve.Test{Columns: c.columns, Harmless: c.harmless, Select: func(batch arrow.RecordBatch, buffer []int32) ([]int32, error) {
+				return c.predicate.Select(eval.Env{Allocator: s.query.Allocator, Partition: p}, batch, buffer)
 			}}
 		}
 		s.handDown(p, tests)

@@ -118,6 +118,7 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 	if a.phase != Complete {
 		return nil, errors.New("only a complete aggregate can be split")
 	}
+	const mostSharedStates = 100 // keeps the search linear
 	var partials, finals []Measure
 	for _, m := range a.measures {
 		states := function.MeasureNamed(m.Func).Partials
@@ -132,6 +133,13 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 		}
 		for _, state := range states {
 			f, suffix := MeasureFunc(state), "_"+state
+			same := func(p Measure) bool {
+				return p.Func == f && p.Function == nil && slices.EqualFunc(p.Args, m.Args, Equal)
+			}
+			if i := slices.IndexFunc(partials[:min(len(partials), mostSharedStates)], same); i >= 0 && !slices.ContainsFunc(m.Args, IsVolatile) {
+				final.Args = append(final.Args, partials[i].Column) // sum(x) and avg(x) need one sum
+				continue
+			}
 			if len(states) == 1 {
 				suffix = "_part"
 			}

@@ -46,7 +46,16 @@ type FrequentValue struct {
 }
 
 // Statistics returns what is known or claimed of the table's rows. The caller must not change it.
-func (t *Table) Statistics() Statistics { return t.statistics }
+// A table that was given none has those of its source, if that has a Statistics method too.
+func (t *Table) Statistics() Statistics {
+	if t.statistics != nil {
+		return *t.statistics
+	}
+	if source, ok := t.source.(interface{ Statistics() Statistics }); ok {
+		return source.Statistics()
+	}
+	return Statistics{}
+}
 
 // WithStatistics replaces the table's statistics. It keeps s, which must not change afterwards.
 func (t Table) WithStatistics(s Statistics) (*Table, error) {
@@ -65,7 +74,7 @@ func (t Table) WithStatistics(s Statistics) (*Table, error) {
 			return nil, fmt.Errorf("statistics of column %s: %w", quoteName(name), err)
 		}
 	}
-	t.statistics = s
+	t.statistics = &s
 	return &t, nil
 }
 

@@ -41,7 +41,7 @@ type Table struct {
 	order        []SortKey
 	unique       [][]*Column
 	rows         int64
-	statistics   Statistics
+	statistics   *Statistics // nil unless they were given
 	source       Source
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/term"
 
+	_ "github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/heap"
 	"github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/repl"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
@@ -79,8 +80,6 @@ func run(words []string) int {
 		fmt.Println(version())
 		return 0
 	}
-
-	recycle.PrepareHeap()
 
 	// A signal must unwind the query, so that spill files and half-written folders are removed.
 	signal.Ignore(syscall.SIGPIPE)

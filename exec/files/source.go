@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,6 +22,8 @@ type Source struct {
 	partitions [][]span
 	proven     plan.Partitioning // set if the layout was made from the files' partition values, and so needs no check
 	notes      []string
+	summed     sync.Once
+	statistics plan.Statistics
 	checked    atomic.Pointer[plan.Table] // the last table whose claims were found true
 }
 

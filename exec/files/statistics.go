@@ -15,10 +15,9 @@ import (
 // described gives a table the statistics of its files' metadata, and those that a write left in its folder.
 // The latter are passed over if they cannot be read, or if the files have changed since.
 func (s *Source) described(ctx context.Context, table *plan.Table) (*plan.Table, error) {
-	d, statistics := s.dataset, s.statistics()
-	table, err := table.WithStatistics(statistics)
-	if err != nil || d.folder == "" {
-		return table, err
+	d := s.dataset
+	if d.folder == "" {
+		return table, nil
 	}
 	record, err := d.readRecord(ctx)
 	if err == nil && record != nil {
@@ -27,6 +26,7 @@ func (s *Source) described(ctx context.Context, table *plan.Table) (*plan.Table,
 	if err != nil || record == nil {
 		return table, nil
 	}
+	statistics := s.Statistics()
 	statistics.Columns = maps.Clone(statistics.Columns)
 	for c, written := range record.ColumnStatistics(d.storedColumns()) {
 		written.Min, written.Max = statistics.Columns[c.Name()].Min, statistics.Columns[c.Name()].Max
@@ -54,8 +54,14 @@ func (o *observedRows) Next() bool {
 	return o.err == nil
 }
 
-// statistics returns what the files' metadata says, without reading a row.
-func (s *Source) statistics() plan.Statistics {
+// Statistics returns what the files' metadata says, without reading a row. It is worked out when first asked for,
+// as a query reads few of the tables that are declared. The caller must not change it.
+func (s *Source) Statistics() plan.Statistics {
+	s.summed.Do(func() { s.statistics = s.sumStatistics() })
+	return s.statistics
+}
+
+func (s *Source) sumStatistics() plan.Statistics {
 	out := plan.Statistics{PartitionRows: make([]int64, len(s.partitions)), Columns: map[string]plan.ColumnStatistics{}}
 	for p, spans := range s.partitions {
 		for _, at := range spans {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -186,7 +187,9 @@ func (f *frame) whereInSubset(n *node, rows []int32) ([]int32, error) {
 }
 
 func (f *frame) whereAny(conditions []*node, rows []int32) ([]int32, error) {
-	undecided, scratch := slices.Clone(rows), make([]int32, len(rows))
+	undecided, scratch := append(recycle.Dirty[int32](len(rows))[:0], rows...), recycle.Dirty[int32](len(rows))
+	defer recycle.Free(undecided)
+	defer recycle.Free(scratch)
 	for _, condition := range conditions {
 		met, err := f.where(condition, append(scratch[:0], undecided...))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -70,7 +71,10 @@ func (p *patchwork) add(arr arrow.Array, rows []int32) {
 	p.pieces, p.length = append(p.pieces, arr), p.length+arr.Len()
 }
 
-func (p *patchwork) release() { releaseAll(p.pieces) }
+func (p *patchwork) release() {
+	releaseAll(p.pieces)
+	recycle.Free(p.source)
+}
 
 func (p *patchwork) join(f *frame) (arrow.Array, error) {
 	if len(p.pieces) == 1 {
@@ -85,9 +89,11 @@ func (p *patchwork) join(f *frame) (arrow.Array, error) {
 }
 
 func choose(f *frame, n *node) (_ arrow.Array, err error) {
-	result := patchwork{source: make([]int32, f.rows)}
+	result := patchwork{source: recycle.Dirty[int32](f.rows)}
 	defer result.release()
-	undecided, scratch := allRows(f.rows), make([]int32, f.rows)
+	undecided, scratch := countUp(recycle.Dirty[int32](f.rows)), recycle.Dirty[int32](f.rows)
+	defer recycle.Free(undecided)
+	defer recycle.Free(scratch)
 	for branch := range slices.Chunk(n.args, 2) {
 		taken := append(scratch[:0], undecided...)
 		if len(branch) == 2 {
@@ -97,6 +103,9 @@ func choose(f *frame, n *node) (_ arrow.Array, err error) {
 		}
 		if len(taken) == 0 {
 			continue
+		}
+		if len(taken) == f.rows {
+			return f.value(branch[len(branch)-1])
 		}
 		arr, err := f.valueAt(branch[len(branch)-1], taken)
 		if err != nil {
@@ -109,7 +118,7 @@ func choose(f *frame, n *node) (_ arrow.Array, err error) {
 }
 
 func coalesce(f *frame, n *node) (arrow.Array, error) {
-	result := patchwork{source: make([]int32, f.rows)}
+	result := patchwork{source: recycle.Make[int32](f.rows)}
 	defer result.release()
 	undecided := allRows(f.rows)
 	for i := 0; i < len(n.args) && len(undecided) > 0; i++ {

@@ -46,6 +46,16 @@ type Scratch struct {
 	touched uint64 // keeps the compiler from dropping loads whose purpose is to fill the cache
 }
 
+// Release frees the memory for reuse, and leaves s ready.
+func (s *Scratch) Release() {
+	for _, buffer := range s.buffers {
+		recycle.Free(buffer)
+	}
+	recycle.Free(s.hashes)
+	recycle.Free(s.fresh)
+	*s = Scratch{}
+}
+
 // Len returns the number of ids given out.
 func (t *Table) Len() int { return int(t.count) }
 
@@ -147,9 +157,6 @@ func SetWhereNull(ids []int32, col arrow.Array, id int32) {
 }
 
 // resize returns a slice of n elements with undefined content, in s if it has room.
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n, max(n, 2*cap(s)))
-	}
-	return s[:n]
+func resize[T int32 | uint64](s []T, n int) []T {
+	return recycle.Reserve(s[:0], n)[:n]
 }

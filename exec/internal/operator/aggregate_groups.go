@@ -9,6 +9,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -40,8 +41,9 @@ func newGroups(node *plan.HashAggregate, mem memory.Allocator) *groups {
 
 func (g *groups) add(rows int, keyColumns []arrow.Array, args [][]arrow.Array) error {
 	g.rows += int64(rows)
-	g.ids = resize(g.ids, rows) // without keys, these stay zero
+	g.ids = resize(g.ids, rows)
 	if len(keyColumns) == 0 {
+		clear(g.ids)
 		g.count = 1
 	} else if err := g.assign(keyColumns); err != nil {
 		return err
@@ -138,6 +140,9 @@ func (g *groups) releaseKeys(chunks int) {
 }
 
 func (g *groups) release() {
+	g.scratch.Release()
+	recycle.Free(g.ids)
+	g.ids = nil
 	g.table.Release()
 	g.releaseKeys(len(g.keys))
 	for _, measure := range g.measures {

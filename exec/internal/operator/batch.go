@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -126,8 +127,8 @@ func takeAscending(mem memory.Allocator, arr arrow.Array, rows []int32) (arrow.A
 	return column.TryTake(mem, arr, rows)
 }
 
-// resize returns a slice of n elements with undefined content, in s if it has room.
-func resize(s []int32, n int) []int32 { return slices.Grow(s[:0], n)[:n] }
+// resize returns a slice of n elements with undefined content, in s if it has room. Otherwise s is freed.
+func resize(s []int32, n int) []int32 { return recycle.Reserve(s[:0], n)[:n] }
 
 // countFrom fills s with consecutive numbers.
 func countFrom(first int32, s []int32) []int32 {

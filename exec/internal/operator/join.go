@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -367,5 +368,9 @@ func (j *join) release() {
 		j.buckets.Close()
 	}
 	j.marks.release()
+	j.scratch.Release()
+	for _, rows := range [][]int32{j.ids, j.probeRows, j.buildRows} {
+		recycle.Free(rows)
+	}
 	j.giveUp()
 }

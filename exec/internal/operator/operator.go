@@ -28,6 +28,8 @@ type Env struct {
 	// Unread holds output columns that the consumer never reads. A filter, a join or an unnest does not copy
 	// them, and puts a column of the null type in the place of each.
 	Unread map[*plan.Column]bool
+	// AnyOrder says that the consumer does not depend on the order of the rows.
+	AnyOrder bool
 	// Programs is shared by an operator's partitions. It may be nil.
 	Programs *Programs
 

@@ -2,11 +2,13 @@ package operator
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -17,11 +19,12 @@ func Unnest(node *plan.Unnest, input stream.Stream, env Env) stream.Stream {
 }
 
 type unnest struct {
-	node     *plan.Unnest
-	input    stream.Stream
-	env      Env
-	schema   *arrow.Schema
-	extender *extender // adds the list
+	constants arrow.Array // the one list of every row, if the rows may come in any order
+	node      *plan.Unnest
+	input     stream.Stream
+	env       Env
+	schema    *arrow.Schema
+	extender  *extender // adds the list
 
 	batch    arrow.RecordBatch
 	rowLimit int
@@ -31,11 +34,41 @@ type unnest struct {
 
 func (u *unnest) start(context.Context) (err error) {
 	u.schema = schemaWithout(plan.Schema(u.node), u.node.Columns(), u.env.Unread)
+	if list, ok := u.node.List().(*plan.Call); ok && u.env.AnyOrder && list.Op() == plan.OpList && len(list.Args()) > 0 &&
+		!slices.ContainsFunc(list.Args(), func(e plan.Expr) bool { _, ok := e.(*plan.Literal); return !ok }) {
+		u.constants, err = eval.ConstantArray(u.env.Allocator, list)
+		return err
+	}
 	u.extender, err = newExtender(u.env, u.node.Input().Columns(), []plan.Expr{u.node.List()})
 	return err
 }
 
+// repeat gives each whole batch once for each constant, and so copies none of its columns.
+func (u *unnest) repeat(ctx context.Context) (_ arrow.RecordBatch, err error) {
+	elements := u.constants.(array.ListLike).ListValues()
+	if u.batch == nil || u.emitted == int64(elements.Len()) {
+		drop(&u.batch)
+		u.emitted = 0
+		u.batch, err = u.input.Read(ctx)
+		return nil, err
+	}
+	rows := int(u.batch.NumRows())
+	u.emitted++
+	return assemble(u.schema, rows, func(col int) (arrow.Array, error) {
+		switch u.node.Columns()[col] {
+		case u.node.Element():
+			return column.TryTake(u.env.Allocator, elements, slices.Repeat([]int32{int32(u.emitted - 1)}, rows))
+		case u.node.Position():
+			return int64Array(u.env.Allocator, slices.Repeat([]int64{u.emitted}, rows)), nil
+		}
+		return retained(u.batch.Column(col)), nil
+	})
+}
+
 func (u *unnest) next(ctx context.Context) (arrow.RecordBatch, error) {
+	if u.constants != nil {
+		return u.repeat(ctx)
+	}
 	if u.batch == nil || u.row == int(u.batch.NumRows()) {
 		return nil, u.read(ctx)
 	}
@@ -84,4 +117,5 @@ func (u *unnest) read(ctx context.Context) error {
 func (u *unnest) release() {
 	u.input.Close()
 	drop(&u.batch)
+	releaseArrays([]arrow.Array{u.constants})
 }

@@ -20,14 +20,13 @@ const (
 // Test returns the test of a set at one partition of its receiver. keys reads the given columns.
 // A steady test is applied to every row, however many pass.
 func Test(set *keyset.Set, keys exchange.KeyFunc, steady bool, columns []int, harmless bool) sieve.Test {
-	var kept []int32
-	test := sieve.Test{Columns: columns, Harmless: harmless, Select: func(batch arrow.RecordBatch) ([]int32, error) {
+	test := sieve.Test{Columns: columns, Harmless: harmless, Select: func(batch arrow.RecordBatch, buffer []int32) ([]int32, error) {
 		cols, err := keys(batch)
 		if err != nil {
 			return nil, err
 		}
 		defer column.Release(cols)
-		return set.Select(cols, &kept)
+		return set.Select(cols, &buffer)
 	}}
 	if !steady {
 		t := new(trial)

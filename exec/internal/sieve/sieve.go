@@ -8,7 +8,6 @@ package sieve
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // A Source gives batches whose columns are decoded when they are asked for.
@@ -26,7 +26,8 @@ type Source interface {
 	Decode(column int, rows []int32) (arrow.Array, error)
 	// Dictionary returns the values from which all of the column's rows are drawn, or nil. It stays the source's.
 	Dictionary(column int) (arrow.Array, error)
-	// Codes is Decode for a column with a dictionary. It appends places in it, and -1 for a null.
+	// Codes is Decode for a column with a dictionary. It gives places in that, and -1 for a null.
+	// They take the place of dst, which is from package recycle.
 	Codes(dst []int32, column int, rows []int32) ([]int32, error)
 	// Verify is called before rows are output, and returns an error if what was decoded cannot be trusted.
 	Verify() error
@@ -43,8 +44,8 @@ type Deferrer interface {
 type Test struct {
 	// Columns are the positions of those that Select reads.
 	Columns []int
-	// Select returns the rows that pass, ascending. They are valid until it is called again.
-	Select func(arrow.RecordBatch) ([]int32, error)
+	// Select returns the rows that pass, ascending. It may write them to a buffer, which has room for all.
+	Select func(batch arrow.RecordBatch, buffer []int32) ([]int32, error)
 	// Harmless says that Select may be given values that no row has.
 	Harmless bool
 	// Rests, if set, says whether to let so many rows pass untested.
@@ -96,7 +97,20 @@ type verdicts struct {
 	passes     []uint8
 }
 
-func (s *sifter) Close() { s.source.Close() }
+func (s *sifter) Close() {
+	s.source.Close()
+	recycle.Free(s.rows)
+	recycle.Free(s.kept)
+	for _, c := range s.columns {
+		recycle.Free(c.places)
+	}
+	s.rows, s.kept, s.columns = nil, nil, nil
+}
+
+func (s *sifter) buffer(rows int) []int32 {
+	s.kept = recycle.Reserve(s.kept[:0], rows)[:rows]
+	return s.kept
+}
 
 func (s *sifter) Read(ctx context.Context) (_ arrow.RecordBatch, err error) {
 	defer s.dropBefore(len(s.tests) + 1)
@@ -151,7 +165,7 @@ func (s *sifter) apply(i int) error {
 // narrowed keeps some ascending entries of a list, in place. An empty list stands for 0, 1, 2 and so on.
 func narrowed(list, kept []int32) []int32 {
 	if len(list) == 0 {
-		return append(list, kept...)
+		return append(recycle.Reserve(list, len(kept)), kept...)
 	}
 	for i, at := range kept {
 		list[i] = list[at]
@@ -184,7 +198,7 @@ func (s *sifter) run(test Test, known *verdicts) ([]int32, error) {
 			return nil, err
 		}
 	}
-	return test.Select(batch)
+	return test.Select(batch, s.buffer(batch.rows))
 }
 
 var errCode = errors.New("a row refers to a value that its column's dictionary does not have")
@@ -201,8 +215,8 @@ func (s *sifter) runOnCodes(test Test, known *verdicts, dictionary arrow.Array) 
 		return nil, err
 	}
 	dictionary.Retain()
-	c.values, s.kept = dictionary, slices.Grow(s.kept[:0], s.count)[:s.count]
-	n := selectCodes(s.kept, c.places, known.passes)
+	c.values = dictionary
+	n := selectCodes(s.buffer(s.count), c.places, known.passes)
 	if n < 0 {
 		return nil, errCode
 	}
@@ -229,7 +243,7 @@ func (s *sifter) judge(test Test, dictionary arrow.Array) ([]uint8, error) {
 	for first, values := range []arrow.Array{null, dictionary} {
 		batch := view{rows: values.Len(), columns: make([]arrow.Array, len(s.columns))}
 		batch.columns[test.Columns[0]] = values
-		kept, err := test.Select(batch)
+		kept, err := test.Select(batch, s.buffer(batch.rows))
 		if err != nil {
 			return nil, err
 		}

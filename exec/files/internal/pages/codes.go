@@ -6,6 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
+
+	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 )
 
 // Dictionary returns the chunk's dictionary, if it is small and every page refers to it, and otherwise nil.
@@ -57,7 +59,7 @@ func isEncoded(chunk Chunk, rows int64) (bool, error) {
 // A place may lie past the dictionary's end.
 func (c *Column) Codes(dst []int32, rows int, picks []int32) ([]int32, error) {
 	n := countPicked(rows, picks)
-	dst = slices.Grow(dst[:0], max(n, 1))
+	dst = recycle.Reserve(dst[:0], max(n, 1))
 	c.codes = dst
 	present, err := c.read(rows, picks)
 	if c.codes = nil; err != nil {
