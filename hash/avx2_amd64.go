@@ -72,24 +72,30 @@ func vectorLongs(h []uint32, values []uint64, at selection, count int) {
 // vectorShortStrings takes the strings of up to three times the mean length. Every lane works as
 // long as the longest, so that bounds the waste; and loads as much, so strings near the end of data are left out.
 func vectorShortStrings(s *leafScratch, h []uint32, column *node, at selection) {
-	s.rest = *at.live
-	n, offsets, data := len(h)&^(vectorLanes-1), as[int32](column.values), column.data
 	longest := (max(3*column.meanLength(), 32) + 15) &^ 15
-	lastStart := min(len(data), math.MaxInt32) - longest
-	if n == 0 || lastStart < 0 {
-		return
+	if n, upcoming := s.locate(len(h), column, at, longest, longest); n > 0 {
+		murmurBytesAVX(&h[0], n, &column.data[0], &s.starts[0], &s.lengths[0], upcoming)
 	}
-	upcoming := column.upcoming
+}
+
+// locate sets the starts and lengths of whole vectors of lanes, and returns their number and what to prefetch.
+// It leaves in s.rest the other lanes, the strings past the longest, and those from which so many bytes cannot be loaded.
+func (s *leafScratch) locate(lanes int, column *node, at selection, longest, loaded int) (n int, upcoming *byte) {
+	s.rest = *at.live
+	n, offsets, data := lanes&^(vectorLanes-1), as[int32](column.values), column.data
+	lastStart := min(len(data), math.MaxInt32) - loaded
+	if n == 0 || lastStart < 0 {
+		return 0, nil
+	}
 	if at.isDense() {
 		locateAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base])
-		upcoming = data[s.starts[min(n-1, lanesAhead)]:]
-	} else {
-		locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base], &at.pos[0])
+		return n, &data[s.starts[min(n-1, lanesAhead)]]
 	}
-	if upcoming == nil {
-		upcoming = data
+	locateAtAVX2(&s.starts[0], &s.lengths[0], n, &at.live[0], &s.rest[0], lastStart, longest, &offsets[at.base], &at.pos[0])
+	if column.upcoming == nil {
+		return n, &data[0]
 	}
-	murmurBytesAVX(&h[0], n, &data[0], &s.starts[0], &s.lengths[0], unsafe.SliceData(upcoming))
+	return n, unsafe.SliceData(column.upcoming)
 }
 
 func vectorSomeStrings(h []uint32, offsets []int32, data []byte) (rest uint64) {

@@ -85,13 +85,21 @@ func xxh64Column(col arrow.Array, h []uint64)    { _ = XXH64(h, col) }
 // BenchmarkRatios prints Murmur3's nanoseconds a row, and how many times faster each path is than its baseline.
 func BenchmarkRatios(b *testing.B) {
 	b.Run("shapes", func(b *testing.B) {
-		printTable(b, "\tMurmur3/gathered\tportable/gathered\tXXH64/gathered", func(table io.Writer) {
+		printTable(b, "\tMurmur3/gathered\tportable/gathered\tXXH64/gathered\tXXH64/gathered XXH64", func(table io.Writer) {
 			var logSum float64
 			for _, s := range shapes {
 				logSum += math.Log(printRatios(b, table, s, batchRows, true))
 			}
 			_, _ = fmt.Fprintf(table, "geometric mean\t\t\t%.2f\t\n", math.Exp(logSum/float64(len(shapes))))
 		})
+	})
+	b.Run("XXH64", func(b *testing.B) {
+		for i, plain := range []func(arrow.Array, []uint64){plainXXH64Int64, plainXXH64String} {
+			samples := samplesOf(shapes[i], batchRows)
+			xx := func(hash func(arrow.Array, []uint64)) method { return timed(b, samples[0], referenceXXH64, hash) }
+			ns := race(samples, timePerShape, xx(xxh64Column), xx(plain))
+			b.ReportMetric(ns[1]/ns[0], "plain/"+shapes[i].name)
+		}
 	})
 	b.Run("awkward", func(b *testing.B) {
 		printTable(b, "", func(table io.Writer) {
@@ -136,7 +144,7 @@ func printRatios(b *testing.B, table io.Writer, s shape, rows int, againstGather
 	line := fmt.Sprintf("%s\t%d\t%.1f\t%.2f\t%.2f", s.name, rows, ns[fastest], ns[plain]/ns[fastest], ns[plain]/ns[portable])
 	if againstGathered {
 		// XXH64 has to beat the gathered method with either hash function.
-		line += fmt.Sprintf("\t%.2f\t%.2f\t%.2f", ns[gathered]/ns[fastest], ns[gathered]/ns[portable], min(ns[gathered], ns[gatheredXXH64])/ns[xxh64])
+		line += fmt.Sprintf("\t%.2f\t%.2f\t%.2f\t%.2f", ns[gathered]/ns[fastest], ns[gathered]/ns[portable], min(ns[gathered], ns[gatheredXXH64])/ns[xxh64], ns[gatheredXXH64]/ns[xxh64])
 	}
 	_, _ = fmt.Fprintln(table, line)
 	return ns[plain] / ns[fastest]

@@ -44,9 +44,10 @@
 // With AVX2, Murmur3 runs 32 lanes at a time, as four interleaved vectors filled
 // by plain loads and shuffles; with AVX-512, strings and list elements run 64.
 // Strings run masked rounds up to the longest among them; outliers leave the
-// lanes, and are grouped by their own lengths. XXH64, other processors and the
-// purego build tag use the same passes with scalar code, which takes short strings
-// in order of length so that its branches are predicted.
+// lanes, and are grouped by their own lengths. XXH64 runs 32 lanes with AVX-512,
+// and takes strings under 32 bytes. Other processors and the purego build tag use
+// the same passes with scalar code, which takes short strings in order of length
+// so that its branches are predicted.
 //
 // These were slower: copying each pass's elements into an array, hardware gathers,
 // mixing whole buffers in advance, and scalar string code without branches.

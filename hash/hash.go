@@ -8,6 +8,7 @@ import (
 )
 
 //go:generate go run -C internal/asmgen . -out ../../avx2_gen_amd64.s -stubs ../../avx2_gen_amd64.go -pkg hash
+//go:generate go run -C internal/asmgen . -xxh64 -out ../../xxh64_gen_amd64.s -stubs ../../xxh64_gen_amd64.go -pkg hash
 
 // Seed is the value that Spark starts every row from.
 const Seed = 42
@@ -24,7 +25,7 @@ func Murmur3(hashes []uint32, cols ...arrow.Array) error {
 
 // XXH64 is [Murmur3] for Spark's xxhash64(cols...), which is int64(hashes[i]).
 func XXH64(hashes []uint64, cols ...arrow.Array) error {
-	return portableXXH64.fold(hashes, cols)
+	return fastestXXH64.fold(hashes, cols)
 }
 
 // state is the running hash of a row.

@@ -147,3 +147,16 @@ func scalarMapStringInt32(col arrow.Array, hashes []uint32) {
 		hashes[i] = h
 	}
 }
+
+func plainXXH64Int64(col arrow.Array, hashes []uint64) {
+	for row, v := range col.(*array.Int64).Int64Values() {
+		hashes[row] = xxFinish(xxMix8(hashes[row]+(prime5+8), uint64(v)))
+	}
+}
+
+func plainXXH64String(col arrow.Array, hashes []uint64) {
+	offsets, data := col.(*array.String).ValueOffsets(), col.Data().Buffers()[2].Bytes()
+	for row := range hashes {
+		hashes[row] = xxBytes(hashes[row], data[offsets[row]:offsets[row+1]])
+	}
+}

@@ -2,4 +2,4 @@
 
 package hash
 
-var fastestMurmur3 = portableMurmur3
+var fastestMurmur3, fastestXXH64 = portableMurmur3, portableXXH64

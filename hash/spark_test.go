@@ -23,7 +23,8 @@ var (
 		"portable Murmur3": portableMurmur3.fold,
 	}
 	xxh64Paths = map[string]folder[uint64]{
-		"XXH64": func(h []uint64, cols []arrow.Array) error { return XXH64(h, cols...) },
+		"XXH64":          func(h []uint64, cols []arrow.Array) error { return XXH64(h, cols...) },
+		"portable XXH64": portableXXH64.fold,
 	}
 )
 

@@ -7,7 +7,6 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/kernel/cacheline"
 )
 
-// XXH64 has no AVX2 kernels, because AVX2 has no 64-bit multiply or rotate.
 var portableXXH64 = &kernels[uint64]{
 	width: 1, minLanes: worthOrdering, passLanes: maxLanes,
 	ints: xxInts, longs: xxLongs, shortStrings: xxShortStrings, spans: xxSpans,

@@ -2,10 +2,25 @@
 // that importers of the library do not depend on avo.
 package main
 
-import . "github.com/mmcloughlin/avo/build"
+import (
+	"flag"
+
+	. "github.com/mmcloughlin/avo/build"
+)
 
 func main() {
+	xxh64 := flag.Bool("xxh64", false, "write XXH64's kernels in place of Murmur3's")
+	flag.Parse()
 	ConstraintExpr("!purego")
+	if *xxh64 {
+		xxh64Kernels()
+	} else {
+		murmur3Kernels()
+	}
+	Generate()
+}
+
+func murmur3Kernels() {
 	denseKernel("murmurIntsAVX2", 4)
 	denseKernel("murmurLongsAVX2", 8)
 	runKernel("murmurIntRunsAVX", 4)
@@ -13,5 +28,4 @@ func main() {
 	locateKernel("locateAVX2", false)
 	locateKernel("locateAtAVX2", true)
 	bytesKernel()
-	Generate()
 }
