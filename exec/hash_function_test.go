@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/layout"
+	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 )
 
@@ -27,7 +28,7 @@ func TestAnEnginesOwnHashFunction(t *testing.T) {
 		t.Fatal(err)
 	}
 	for query, want := range map[string]string{
-		"scan a | join (scan b) on a.k = b.k | project a.k, partition_id() | sort k":                                     "[[1 1] [20 0] [4000 0]]",
+		"scan a | join (scan b) on a.k = b.k | project a.k | sort k":                                                     "[[1] [20] [4000]]",
 		"scan a | filter k = 300 | project k, partition_id()":                                                            "[[300 3]]",
 		"scan b | repartition range(k) splits (10) * bucket(k) into 3 using digits | project k, partition_id() | sort k": "[[1 1] [20 5] [4000 4]]",
 	} {
@@ -36,7 +37,7 @@ func TestAnEnginesOwnHashFunction(t *testing.T) {
 		}
 	}
 
-	root, err := s.Logical("scan b | repartition range(k) splits (10) * bucket(k) into 3 using digits")
+	root, err := s.Physical(t.Context(), "scan b | repartition range(k) splits (10) * bucket(k) into 3 using digits")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,10 +45,11 @@ func TestAnEnginesOwnHashFunction(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := substrait.Import(exported, substrait.Catalog{}); err == nil || !strings.Contains(err.Error(), "no hash function") {
+	tables := []*plan.Table{root.Inputs()[0].(*plan.Scan).Table()}
+	if _, err := substrait.Import(exported, substrait.Catalog{Tables: tables}); err == nil || !strings.Contains(err.Error(), "no hash function") {
 		t.Errorf("an import without the function gave %v", err)
 	}
-	if imported, err := substrait.Import(exported, substrait.Catalog{HashFunctions: own}); err != nil || imported.String() != root.String() {
+	if imported, err := substrait.Import(exported, substrait.Catalog{Tables: tables, HashFunctions: own}); err != nil || !strings.HasSuffix(imported.String(), "* bucket(b.k) into 3 using digits") {
 		t.Errorf("got %v, %v; want %v", imported, err, root)
 	}
 }

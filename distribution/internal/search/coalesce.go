@@ -59,6 +59,8 @@ func coarsened(l layout.Layout, n int) (coarse layout.Layout) {
 		coarse, err = layout.NewRange(l.Ordering(), points...)
 	case *layout.Hash:
 		coarse, err = layout.NewHash(n, l.KeyTypes()...)
+	case *layout.Bucket:
+		coarse, err = layout.NewBucket(l.Function(), n, l.KeyTypes()...)
 	}
 	if err != nil {
 		return nil
