@@ -83,6 +83,8 @@ func (e *Estimator) derive(node plan.Node, in []*Relation) *Relation {
 		return in[0].Limit(min(float64(n.Count()), max(in[0].Rows-float64(n.Offset()), 1)))
 	case *plan.PartitionLimit:
 		return in[0].Limit(float64(n.Count()) * float64(plan.Partitions(n)))
+	case *plan.GroupLimit:
+		return in[0].Limit(in[0].PartialGroups(n.Spec().PartitionBy, plan.Partitions(n)) * float64(max(n.Spec().Count, 1)))
 	case *plan.Sort:
 		if top, ok := n.Top(); ok {
 			return in[0].Limit(float64(top))
