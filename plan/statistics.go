@@ -46,13 +46,13 @@ type FrequentValue struct {
 }
 
 // Statistics returns what is known or claimed of the table's rows. The caller must not change it.
-// A table that was given none has those of its source, if that has a Statistics method too.
+// A table that was given none has those of its source, if that has the method StoredStatistics() Statistics.
 func (t *Table) Statistics() Statistics {
 	if t.statistics != nil {
 		return *t.statistics
 	}
-	if source, ok := t.source.(interface{ Statistics() Statistics }); ok {
-		return source.Statistics()
+	if source, ok := t.source.(interface{ StoredStatistics() Statistics }); ok {
+		return source.StoredStatistics()
 	}
 	return Statistics{}
 }

@@ -26,7 +26,7 @@ func (s *Source) described(ctx context.Context, table *plan.Table) (*plan.Table,
 	if err != nil || record == nil {
 		return table, nil
 	}
-	statistics := s.Statistics()
+	statistics := s.StoredStatistics()
 	statistics.Columns = maps.Clone(statistics.Columns)
 	for c, written := range record.ColumnStatistics(d.storedColumns()) {
 		written.Min, written.Max = statistics.Columns[c.Name()].Min, statistics.Columns[c.Name()].Max
@@ -54,9 +54,9 @@ func (o *observedRows) Next() bool {
 	return o.err == nil
 }
 
-// Statistics returns what the files' metadata says, without reading a row. It is worked out when first asked for,
+// StoredStatistics returns what the files' metadata says, without reading a row. It is worked out when first asked for,
 // as a query reads few of the tables that are declared. The caller must not change it.
-func (s *Source) Statistics() plan.Statistics {
+func (s *Source) StoredStatistics() plan.Statistics {
 	s.summed.Do(func() { s.statistics = s.sumStatistics() })
 	return s.statistics
 }
