@@ -23,7 +23,9 @@ func (q *query) build(node plan.Node, consumer *stage) (*stage, error) {
 	if err := s.wire(); err != nil {
 		return nil, err
 	}
-	if q.CheckLayouts != CheckAll {
+	if _, claims := node.(claimant); claims && q.CheckLayouts != CheckOff {
+		q.claimants = append(q.claimants, s)
+	} else if q.CheckLayouts != CheckAll {
 		return s, nil
 	}
 	claims, err := q.derive()

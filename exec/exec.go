@@ -42,7 +42,7 @@ type LayoutCheck uint8
 
 const (
 	// CheckScan checks what each scanned table declares against all of its rows, those of pruned
-	// partitions included, before any row is returned.
+	// partitions included, before any row is returned. It checks what an added operator claims as its rows pass.
 	CheckScan LayoutCheck = iota
 	// CheckAll also checks what is derived of every node against each batch that it produces.
 	CheckAll

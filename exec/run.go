@@ -87,14 +87,15 @@ func Run(ctx context.Context, root plan.Node, opts Options) (_ *Result, err erro
 // query is the state of one run.
 type query struct {
 	Options
-	ctx     context.Context
-	cancel  context.CancelFunc
-	budget  *stream.Budget
-	derive  func() (map[plan.Node]plan.Properties, error)
-	stages  map[plan.Node][]*stage
-	tables  []*plan.Table
-	sampled map[sampledKey]*exchange.SharedPoints
-	closers []func() // run last to first, so that a consumer stops before what it reads
+	ctx       context.Context
+	cancel    context.CancelFunc
+	budget    *stream.Budget
+	derive    func() (map[plan.Node]plan.Properties, error)
+	stages    map[plan.Node][]*stage
+	tables    []*plan.Table
+	claimants []*stage // those of added operators whose claims are checked
+	sampled   map[sampledKey]*exchange.SharedPoints
+	closers   []func() // run last to first, so that a consumer stops before what it reads
 
 	sendNodes   func() map[*plan.RuntimeFilter]*plan.SendFilter
 	senders     map[*plan.RuntimeFilter]*runtimefilter.Sender
@@ -149,7 +150,10 @@ func (q *query) prepare(root plan.Node) (*stage, error) {
 	if _, err := q.derive(); err != nil {
 		return nil, err
 	}
-	return s, q.checkTables()
+	if err := q.checkTables(); err != nil {
+		return nil, err
+	}
+	return s, q.checkEmptyClaims()
 }
 
 // start returns the root's partitions as one stream.

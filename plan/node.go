@@ -9,8 +9,8 @@ import (
 )
 
 // Node is one operator of a plan. Another module may implement it, with a pointer type, and may add
-// [Requirer], [Deriver] and [ColumnUser]. A node that adds none of them gets its inputs in one partition,
-// claims nothing of its output, and has nothing pushed through it.
+// [Requirer], [Deriver], [ColumnUser], [Estimator] and [FilterPasser]. A node that adds none of them gets its
+// inputs in one partition, claims nothing of its output, and has nothing pushed through it.
 type Node interface {
 	Inputs() []Node
 	// Columns lists the output, in order.
@@ -70,7 +70,7 @@ func asNode[N Node](n N, err error) (Node, error) {
 }
 
 // Partitions returns the number of partitions that a physical node produces.
-// A node from another module has as many as its first input, or one.
+// A node from another module has as many as its first input or, if it is a leaf, as it claims as a [Deriver], or one.
 func Partitions(n Node) int {
 	if b, ok := n.(interface{ partitionCount() int }); ok {
 		return b.partitionCount()
@@ -78,7 +78,15 @@ func Partitions(n Node) int {
 	if inputs := n.Inputs(); len(inputs) > 0 {
 		return Partitions(inputs[0])
 	}
-	return 1
+	d, ok := n.(Deriver)
+	if !ok {
+		return 1
+	}
+	claimed := d.Properties(nil)
+	if len(claimed.Partitionings) > 0 && claimed.Partitionings[0].Layout != nil {
+		return claimed.Partitionings[0].Layout.Partitions()
+	}
+	return max(len(claimed.Empty), 1)
 }
 
 // Schema returns the Arrow schema of a node's output. Columns that share a name are qualified.

@@ -113,6 +113,9 @@ func (s *Scan) String() string {
 	if p := s.table.partitioning; s.partitions > 1 {
 		text += " " + p.spell(true)
 	}
+	if s.table.replicated {
+		text += " replicated"
+	}
 	if len(s.table.order) > 0 {
 		text += " sorted by (" + joinFunc(s.table.order, func(k SortKey) string { return k.spell(true) }) + ")"
 	}

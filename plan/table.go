@@ -43,6 +43,7 @@ type Table struct {
 	rows         int64
 	statistics   *Statistics // nil unless they were given
 	source       Source
+	replicated   bool
 }
 
 // NewTable returns a table in a single partition, with no source and no row estimate. Its columns take the
@@ -94,6 +95,16 @@ func (t *Table) Rows() (int64, bool) { return max(t.rows, 0), t.rows >= 0 }
 
 // Source returns where the rows come from. A table with none can be planned over, but not read.
 func (t *Table) Source() Source { return t.source }
+
+// Replicated reports whether every worker has a copy of the whole table.
+func (t *Table) Replicated() bool { return t.replicated }
+
+// WithReplicated declares that every worker can read the whole table where it is. Its rows still count once.
+// Broadcasting them moves nothing, so a join may do that whatever their number, and each task scans its own copy.
+func (t Table) WithReplicated(replicated bool) *Table {
+	t.replicated = replicated
+	return &t
+}
 
 // WithName returns the table under another name.
 func (t Table) WithName(name string) *Table {

@@ -209,6 +209,21 @@ var pushFilterThroughWindow = filterOver("PushFilterThroughWindow", "filters on 
 	})
 })
 
+// pushFilterThroughOwn takes a planner's own operator at its word. It may drop rows, so it guards a condition that can fail.
+// The operator itself is the switch, so the rule is not among those that can be disabled.
+var pushFilterThroughOwn = filterOver("PushFilterThroughOperator", "filters before an added operator that allows it", func(r *run, f *plan.Filter, n plan.FilterPasser) (plan.Node, error) {
+	return r.pushFilter(f, false, func(condition plan.Expr) ([]plan.Expr, error) {
+		read := plan.ColumnsOf(condition)
+		i := slices.IndexFunc(n.Inputs(), func(input plan.Node) bool { return scalar.ReadsOnly(condition, input.Columns()) })
+		if len(read) == 0 || i < 0 || !scalar.ReadsOnly(condition, n.PassedColumns()) {
+			return nil, nil
+		}
+		below := make([]plan.Expr, len(n.Inputs()))
+		below[i] = condition
+		return below, nil
+	})
+})
+
 // respectsEquality reports whether e has one value for all rows whose columns are equal as keys.
 // -0.0 equals 0.0 and a map equals itself in another order, yet a cast to string or a hash tells them apart.
 func respectsEquality(e plan.Expr) bool {

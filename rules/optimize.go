@@ -61,7 +61,7 @@ func Builtin() []Rule {
 	var all []Rule
 	for _, b := range slices.Concat(logicalBatches(nil), lowering(), searching(), shrinking()) {
 		for _, rule := range b.rules {
-			if rule.name != lowerNode.name && !slices.ContainsFunc(all, named(rule.name)) {
+			if rule.name != lowerNode.name && rule.name != pushFilterThroughOwn.name && !slices.ContainsFunc(all, named(rule.name)) {
 				all = append(all, rule)
 			}
 		}
@@ -78,7 +78,7 @@ func logicalBatches(own []Rule) []batch {
 		foldConstants, simplifyBooleans, unwrapCasts, factorOrs, orToIn,
 		propagateEmpty, dropTrueFilter, mergeFilters, markToSemi, singleToLeft, outerToInner,
 		pushFilterThroughProject, pushFilterThroughSort, pushFilterThroughRepartition, pushFilterThroughUnion,
-		pushFilterThroughAggregate, pushFilterThroughWindow, pushFilterThroughUnnest, pushFilterThroughJoin,
+		pushFilterThroughAggregate, pushFilterThroughWindow, pushFilterThroughUnnest, pushFilterThroughJoin, pushFilterThroughOwn,
 		extractJoinKeys, pushJoinCondition, deriveFiltersFromOrs, inferFilters,
 		dropIdentityProject, mergeProjects, flattenUnions,
 		mergeLimits, pushLimitThroughProject, topK, dropUnseenSort,

@@ -3,7 +3,7 @@ package token
 // The language's keywords by where they stand, for suggestions and completion.
 var (
 	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "analyze", "relate", "export"}
-	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "unique", "statistics", "splits"}
+	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "unique", "replicated", "statistics", "splits"}
 	Layouts    = []string{"range", "hash", "bucket", "round_robin", "single"}
 	Stages     = []string{
 		"filter", "project", "join", "aggregate", "distinct", "window", "union", "intersect", "except", "unnest", "sort", "limit", "repartition", "write",

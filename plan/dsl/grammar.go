@@ -52,6 +52,7 @@ type clauseSyntax struct {
 	Options    []*setSyntax    `parser:"| 'with' '(' @@ (',' @@)* ')'"`
 	Unique     []*name         `parser:"| 'unique' '(' @@ (',' @@)* ')'"`
 	Statistics []*statedSyntax `parser:"| 'statistics' '(' @@ (',' @@)* ')'"`
+	Replicated bool            `parser:"| @'replicated'"`
 
 	keys [][]*name // every Unique, once the clauses are merged
 }

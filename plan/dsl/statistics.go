@@ -57,13 +57,16 @@ func (c Catalog) analyzed(table *plan.Table) *plan.Table {
 	return table
 }
 
-// Annotate returns the table of the opened files with its "unique" and "statistics" clauses applied.
+// Annotate returns the table of the opened files with its "unique", "replicated" and "statistics" clauses applied.
 func (t *FileTable) Annotate(table *plan.Table) (*plan.Table, error) {
 	table, err := newConstantBinder(t.catalog).annotate(table, t.clauses)
 	return table, t.Wrap(err)
 }
 
 func (b *binder) annotate(table *plan.Table, clauses clauseSyntax) (_ *plan.Table, err error) {
+	if clauses.Replicated {
+		table = table.WithReplicated(true)
+	}
 	for _, names := range clauses.keys {
 		key := make([]*plan.Column, len(names))
 		for i, n := range names {

@@ -134,6 +134,8 @@ func mergeClauses(clauses []*clauseSyntax) (all clauseSyntax, err error) {
 			continue
 		case c.Statistics != nil:
 			kind, all.Statistics = "statistics", c.Statistics
+		case c.Replicated:
+			kind, all.Replicated = "replicated", true
 		case c.From != nil:
 			kind, all.From = "from", c.From
 		case c.Values != nil:

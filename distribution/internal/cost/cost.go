@@ -149,6 +149,11 @@ func (m Model) Broadcast(s Size, senders, receivers int) Cost {
 	return Cost{Total: copies*m.moved(s) + m.Work*channelWork*float64(channels), Exchanges: 1, Channels: channels}
 }
 
+// Replicas is the cost of a broadcast of rows that every worker has. Each reads its own copy.
+func (m Model) Replicas(rows float64, receivers int) Cost {
+	return m.Process(rows * float64(min(receivers, m.Workers)-1))
+}
+
 // JoinWork is the work on one input's rows in a join. The smaller input is held.
 func JoinWork(rows, otherRows float64, keyed bool) float64 {
 	switch {

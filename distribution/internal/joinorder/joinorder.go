@@ -52,6 +52,8 @@ type Offer struct {
 	Layouts    []Layout
 	// Largest is the share of the rows in the largest partition, or 0 if they are about even.
 	Largest float64
+	// Replicated says that every worker has the rows.
+	Replicated bool
 }
 
 // A Target is a layout over a join's keys, by position.

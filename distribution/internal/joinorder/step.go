@@ -183,7 +183,9 @@ func (j *pairing) broadcast(small int) {
 		for k := range copied {
 			c := &copied[k]
 			c.moves, c.largest = true, 0
-			if j.take(c, small, j.Model.Broadcast(cost.Size{Rows: c.Rows, Width: c.Group.Width}, c.Partitions, o.Partitions)); len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows) {
+			if c.Replicated {
+				j.take(c, small, j.Model.Replicas(c.Rows, o.Partitions))
+			} else if j.take(c, small, j.Model.Broadcast(cost.Size{Rows: c.Rows, Width: c.Group.Width}, c.Partitions, o.Partitions)); len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows) {
 				c.total.Total = math.Inf(1)
 			}
 		}
@@ -227,6 +229,7 @@ func (j *pairing) offerBest(step Plan, left, right []option) {
 				p.Largest = r.largest
 			}
 		}
+		p.Replicated = l.Replicated && r.Replicated && !l.moves && !r.moves
 		output := j.Model.Process(p.Rows)
 		p.Cost = l.total.Plus(r.total).Plus(output)
 		for side, o := range inputs {

@@ -150,22 +150,3 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 	}
 	return true
 }
-
-// statedProps takes a foreign node at its word.
-func (a *Analysis) statedProps(node plan.Deriver, out *Facts, in []State) *Props {
-	given := make([]plan.Properties, len(in))
-	for i, input := range node.Inputs() {
-		given[i] = a.VisibleProperties(input, in[i])
-	}
-	stated := node.Properties(given)
-	p := &Props{Partitions: plan.Partitions(node), Order: out.OrderOf(stated.Order)}
-	if len(stated.Empty) == p.Partitions {
-		p.Empty = stated.Empty
-	}
-	for _, c := range stated.Partitionings {
-		if c.Layout != nil && c.Layout.Partitions() == p.Partitions && len(c.Keys) == c.Layout.Keys() && !slices.Contains(c.Keys, nil) {
-			p.add(a.claimOf(c, out, ""))
-		}
-	}
-	return p
-}

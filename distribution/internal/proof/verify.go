@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -72,6 +70,11 @@ func (a *Analysis) overInputs(ctx context.Context, node plan.Node) (_ State, err
 	if need := a.Unmet(node, in); need != "" {
 		return State{}, unmetError(node, need, in)
 	}
+	if d, ok := node.(plan.Deriver); ok {
+		if _, err := a.stated(d, in); err != nil {
+			return State{}, err
+		}
+	}
 	out := a.Terms.DeriveFacts(node, facts)
 	return State{a.DeriveProps(node, out, in), out}, nil
 }
@@ -110,6 +113,8 @@ func (a *Analysis) Unmet(node plan.Node, in []State) string {
 		return ""
 	case *plan.HashJoin:
 		return a.unmetByJoin(n, in)
+	case plan.Requirer:
+		return a.unmetByStated(n, in)
 	}
 	if slices.ContainsFunc(in, func(s State) bool { return s.Replicated }) {
 		return "each row once"
@@ -218,35 +223,4 @@ func FeedsOneEach(m layout.Mapping) bool {
 		}
 	}
 	return reached == m.Channels()
-}
-
-// RequirementsOf returns what a node asks for, or a single partition where it asks for nothing that can be met jointly.
-func RequirementsOf(node plan.Node) []plan.Requirement {
-	needs := make([]plan.Requirement, len(node.Inputs()))
-	if r, ok := node.(plan.Requirer); ok {
-		copy(needs, r.Requirements())
-	}
-	joint := !slices.ContainsFunc(needs, func(need plan.Requirement) bool {
-		return need.AnyPartitioning && len(needs) > 1 ||
-			!slices.EqualFunc(need.Keys, needs[0].Keys, func(x, y plan.Expr) bool { return arrow.TypeEqual(x.Type(), y.Type()) })
-	})
-	for i := 0; !joint && i < len(needs); i++ {
-		needs[i] = plan.Requirement{Order: needs[i].Order}
-	}
-	return needs
-}
-
-func (a *Analysis) unmetByStated(node plan.Node, in []State) string {
-	needs := RequirementsOf(node)
-	sides := make([]Side, len(in))
-	for i, need := range needs {
-		if !in[i].IsSortedBy(in[i].OrderOf(need.Order)) {
-			return fmt.Sprintf("its input sorted by %v", need.Order)
-		}
-		if !need.AnyPartitioning && len(need.Keys) == 0 && in[i].Partitions > 1 {
-			return "one partition"
-		}
-		sides[i] = a.sideOn(in[i], need.Keys)
-	}
-	return unless(len(in) == 0 || needs[0].AnyPartitioning || a.Colocated(sides), "rows with equal keys in one partition")
 }

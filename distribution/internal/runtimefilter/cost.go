@@ -7,6 +7,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keyset"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -32,7 +33,7 @@ func share(part, whole float64) float64 { return min(part/max(whole, 1), 1) }
 // movedPerRow is how often a node moves each row of its input off its worker.
 func movedPerRow(node plan.Node, workers int) float64 {
 	x, ok := node.(*plan.Exchange)
-	if !ok {
+	if !ok || facts.Replicated(x) {
 		return 0
 	}
 	switch spec := x.Spec(); {

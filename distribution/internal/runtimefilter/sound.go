@@ -106,6 +106,9 @@ func (t trail) into(node plan.Node, input int) (trail, bool) {
 		measures = n.Measures()
 	case *plan.HashJoin:
 		next.mayFail = t.mayFail || n.Kind() == plan.Single
+	case plan.FilterPasser:
+		// Its promise is about conditions, which keep all of a key's rows or none.
+		next.fragile, next.mayFail = true, true
 	}
 	if len(measures) > 0 {
 		next.fragile = t.fragile || t.mayFail || mayFailOnPart(measures)
@@ -173,6 +176,13 @@ func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, ex
 			slices.Concat(n.Spec().PartitionBy, sortExprs(n.Spec().OrderBy))
 	case *plan.HashJoin:
 		return joinPassage(n, input)
+	case plan.FilterPasser:
+		return func(key plan.Expr) plan.Expr {
+			if !scalar.ReadsOnly(key, n.PassedColumns()) {
+				return nil
+			}
+			return same(key)
+		}, nil
 	}
 	return nil, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -87,14 +88,20 @@ func (e *searcher) gather(input *alternative, order []plan.SortKey, reason strin
 	return e.addExchange(input, spec).charge(e.Model.Exchange(input.size(), cost.Route{Targets: 1, Channels: spec.Mapping.Channels()}))
 }
 
-func (e *searcher) broadcast(input *alternative, partitions int, reason string) *alternative {
+// broadcast keeps an order only of an input in one partition.
+func (e *searcher) broadcast(input *alternative, partitions int, order []plan.SortKey, reason string) *alternative {
 	everywhere, err := layout.NewRoundRobin(partitions)
 	if err != nil {
 		return nil
 	}
 	m := e.allToAll(input, partitions)
-	alt := e.addExchange(input, plan.ExchangeSpec{Kind: plan.ExchangeBroadcast, Target: plan.Partitioning{Layout: everywhere}, Mapping: m, Reason: reason})
-	return alt.charge(e.Model.Broadcast(input.size(), m.Channels()/partitions, partitions))
+	price := e.Model.Broadcast(input.size(), m.Channels()/partitions, partitions)
+	if facts.Replicated(input.node) {
+		price, reason = e.Model.Replicas(input.rows(), partitions), "every worker has these rows, so none moves"
+	}
+	return e.addExchange(input, plan.ExchangeSpec{
+		Kind: plan.ExchangeBroadcast, Target: plan.Partitioning{Layout: everywhere}, Mapping: m, Order: order, InTurn: len(order) > 0, Reason: reason,
+	}).charge(price)
 }
 
 // sorted returns the input with each partition in order, and cut to its first top rows unless top is negative.

@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -188,7 +189,7 @@ func (e *searcher) withDeduplicated(kind plan.JoinKind, alts []*alternative) []*
 }
 
 func (e *searcher) canBroadcast(j *plan.HashJoin, copied *alternative, side int) bool {
-	return proof.MayBroadcast(j.Kind(), side) && (len(j.Spec().Keys) == 0 || e.BroadcastRows > 0 && copied.rows() <= float64(e.BroadcastRows))
+	return proof.MayBroadcast(j.Kind(), side) && (len(j.Spec().Keys) == 0 || e.BroadcastRows > 0 && copied.rows() <= float64(e.BroadcastRows) || facts.Replicated(copied.node))
 }
 
 // broadcastJoin joins one side, where it is, with a copy of the whole of the small side.
@@ -203,6 +204,6 @@ func (e *searcher) broadcastJoin(j *plan.HashJoin, stays, copied *alternative, s
 		direct.cost, copied = copied.cost, &direct
 	}
 	inputs := []*alternative{stays, stays}
-	inputs[small] = e.broadcast(copied, stays.Partitions, reason)
+	inputs[small] = e.broadcast(copied, stays.Partitions, nil, reason)
 	return e.inPlace(e.place(withBuildSide(j, small == 0), inputs...), stays)
 }

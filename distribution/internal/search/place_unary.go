@@ -144,32 +144,3 @@ func (e *searcher) window(w *plan.Window, in []*alternative, preferred []prefere
 	out, _ := e.satisfy(e.withoutUndone(n), keep, place)
 	return out
 }
-
-// stated plans a node from another module.
-func (e *searcher) stated(node plan.Node, in [][]*alternative, preferred []preference) []*alternative {
-	needs := proof.RequirementsOf(node)
-	n := need{node: node, inputs: in, preferred: preferred}
-	for _, r := range needs {
-		n.keys = append(n.keys, r.Keys)
-	}
-	place := func(inputs []*alternative) *alternative {
-		inputs = slices.Clone(inputs)
-		for i, r := range needs {
-			inputs[i] = e.sorted(inputs[i], -1, r.Order)
-		}
-		return e.place(node, inputs...)
-	}
-	if needs[0].AnyPartitioning {
-		return mapped(in[0], func(input *alternative) *alternative { return place([]*alternative{input}) })
-	}
-	if len(needs[0].Keys) == 0 {
-		// Gathering in turn hands such a node the order of a sort below it.
-		gathered := cheapestOf(in)
-		for i, r := range needs {
-			gathered[i] = e.gather(e.sorted(gathered[i], -1, r.Order), r.Order, operatorName(node)+" needs one partition")
-		}
-		return []*alternative{place(gathered)}
-	}
-	out, _ := e.satisfy(n, nil, place)
-	return out
-}

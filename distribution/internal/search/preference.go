@@ -156,8 +156,10 @@ func (h *columnFamilies) keyFamilies(node plan.Node) ([]*plan.Column, []plan.Exp
 	case *plan.Repartition:
 		named = n.Target().Keys
 	case plan.Requirer:
-		if needs := proof.RequirementsOf(n); len(needs) > 0 {
-			keys, named = needs[0].Keys, needs[0].Keys
+		for _, need := range proof.RequirementsOf(n) {
+			if len(keys) == 0 {
+				keys, named = need.Keys, need.Keys
+			}
 		}
 	}
 	return h.familiesOf(named), keys

@@ -10,6 +10,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joinorder"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -137,7 +138,7 @@ func (r *region) describe(aggregate *plan.HashAggregate) {
 
 // offerOf restates what is proven of an alternative over the graph's values.
 func (r *region) offerOf(alt *alternative, values []*joingraph.Value) joinorder.Offer {
-	offer := joinorder.Offer{Cost: alt.cost, Rows: alt.rows(), Partitions: alt.Partitions, Largest: alt.largest}
+	offer := joinorder.Offer{Cost: alt.cost, Rows: alt.rows(), Partitions: alt.Partitions, Largest: alt.largest, Replicated: facts.Replicated(alt.node)}
 	exprs := make([]plan.Expr, len(values))
 	for i, v := range values {
 		exprs[i] = v.Expr

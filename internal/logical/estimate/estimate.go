@@ -109,6 +109,10 @@ func (e *Estimator) derive(node plan.Node, in []*Relation) *Relation {
 		return Join(in[0], in[1], spec)
 	case *plan.HashJoin:
 		return Join(in[0], in[1], n.Spec())
+	case standIn:
+		return e.standingIn(node, n.standIn())
+	case plan.Estimator:
+		return stated(n, in)
 	}
 	return unknownNode(node, in)
 }

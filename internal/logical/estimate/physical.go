@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -40,6 +41,9 @@ func (e *Estimator) Moved(node plan.Node, workers int) (rows, bytes float64) {
 	case *plan.SendFilter:
 		return n.Spec().EstimatedBytes / FilterBytesPerRow, n.Spec().EstimatedBytes
 	case *plan.Exchange:
+		if facts.Replicated(n) {
+			return 0, 0
+		}
 		share := 1.0
 		if MovesOnlyRouted(n, workers) {
 			share = routedShare(n, e.output(n.Input()).shares)

@@ -140,6 +140,9 @@ func (s *Session) describe(name string, p render.Printer) error {
 	if order != nil {
 		facts.Add("sorted by", strings.Join(order, ", "))
 	}
+	if table.Replicated() {
+		facts.Add("replicated", "on every worker")
+	}
 	for _, key := range table.UniqueKeys() {
 		names := make([]string, len(key))
 		for i, c := range key {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -26,7 +27,7 @@ func (e Explanation) movedBy(n plan.Node) distribution.Volume {
 	}
 	stats := e.Stats(n)
 	moved := distribution.Volume{Rows: float64(stats.FilterBytes / estimate.FilterBytesPerRow), Bytes: float64(stats.FilterBytes)}
-	if x, ok := n.(*plan.Exchange); ok && stats.Rows > 0 {
+	if x, ok := n.(*plan.Exchange); ok && stats.Rows > 0 && !facts.Replicated(x) {
 		rows := float64(stats.Rows)
 		if estimate.MovesOnlyRouted(x, e.Workers) {
 			rows = float64(stats.RowsRouted)
