@@ -11,6 +11,8 @@ import (
 type Group struct {
 	Inputs      Set
 	Rows, Width float64
+	// Doubtful says that Rows rests on a key of several columns, whose correlation makes estimates err low.
+	Doubtful bool
 	// Columns are those that the rest of the plan needs.
 	Columns []*Column
 	// Root is nil if the group has a core input. Otherwise the group is the right side of Root's join, which is yet to run.
@@ -184,6 +186,7 @@ func (g *Graph) Join(left, right *Group, link *Link) *Group {
 	words := len(left.Inputs)
 	sets := slices.Concat(left.Inputs, left.neighbors)
 	out := &Group{Inputs: sets[:words], neighbors: sets[words:], Root: left.Root, Columns: make([]*Column, 0, len(left.Columns)+len(right.Columns))}
+	out.Doubtful = left.Doubtful || right.Doubtful || len(link.Keys) > 1
 	out.Inputs.addAll(right.Inputs)
 	out.neighbors.addAll(right.neighbors)
 	out.shared = mergeMembers(left.shared, right.shared, out.Inputs)

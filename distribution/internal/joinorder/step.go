@@ -27,6 +27,17 @@ type option struct {
 	moves        bool
 }
 
+// size is what a move of the option is priced by. A doubtful estimate of a few rows is doubled, so that they do not
+// travel to a small table and back to save its broadcast, whose size is known.
+func (o *option) size() cost.Size {
+	const mostAdded = 2000
+	s := cost.Size{Rows: o.Rows, Width: o.Group.Width}
+	if o.Group.Doubtful {
+		s.Rows += min(o.Rows, mostAdded)
+	}
+	return s
+}
+
 // A pairing is the join of two entries that is being costed.
 type pairing struct {
 	*search
@@ -157,7 +168,7 @@ func (j *pairing) partitioned(index int) {
 			if o.moves, o.largest = !r.Stays, o.Largest; o.moves {
 				o.largest = cost.Skew(max(r.Largest, t.Largest, hot), n)
 			}
-			j.take(o, side, j.Model.Exchange(cost.Size{Rows: o.Rows, Width: o.Group.Width}, r).Plus(j.Model.Idle(o.Rows, n, o.largest)))
+			j.take(o, side, j.Model.Exchange(o.size(), r).Plus(j.Model.Idle(o.Rows, n, o.largest)))
 		}
 	}
 	claims := t.both
@@ -185,7 +196,7 @@ func (j *pairing) broadcast(small int) {
 			c.moves, c.largest = true, 0
 			if c.Replicated {
 				j.take(c, small, j.Model.Replicas(c.Rows, o.Partitions))
-			} else if j.take(c, small, j.Model.Broadcast(cost.Size{Rows: c.Rows, Width: c.Group.Width}, c.Partitions, o.Partitions)); len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows) {
+			} else if j.take(c, small, j.Model.Broadcast(c.size(), c.Partitions, o.Partitions)); len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows) {
 				c.total.Total = math.Inf(1)
 			}
 		}
