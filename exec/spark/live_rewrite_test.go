@@ -1,0 +1,20 @@
+package spark_test
+
+import "testing"
+
+func TestLiveRewrites(t *testing.T) {
+	s := live(t, numbers+`set broadcast_rows = 0;
+		table many (k int64, n int64, d decimal(9, 3)) partitioned by round_robin into 2 rows 10000000 statistics (k (distinct = 4))
+			values (1, 9223372036854775807, 0.001), (1, 5, 0.001), (1, -10, 0), (12, null, -2), (7, 9223372036854775807, 1), (7, 1, null), (null, 3, 3);`)
+	for _, query := range []string{
+		"select w, count(*), sum(n), avg(d), sum(w) from r left join many using (k) group by w",
+		"select v, w from t full join h on t.k = h.k or g = w",
+		"select v from t where exists (select 1 from h where t.k = h.k or g = w)",
+		"select g, count(distinct k), avg(d), count(*) from t group by g",
+		"select count(distinct k), count(distinct d), min(n) from many where d between 0 and 0.001",
+		"select k, v from t qualify rank() over (partition by g order by v) <= 2",
+		"select k, count(*), avg(d) from many group by rollup (k)",
+	} {
+		s.agree(query, false)
+	}
+}
