@@ -107,11 +107,33 @@ func race(b *testing.B, contenders ...func()) []float64 {
 
 func byHash(n int) func() Routing { return func() Routing { return hashInto(n) } }
 
+// copier returns the least that any repartition must do: a copy of every buffer, into memory that is at hand, by one goroutine for each input.
+func copier(batches [][]arrow.RecordBatch) func() {
+	return func() {
+		var group sync.WaitGroup
+		for _, input := range batches {
+			group.Go(func() {
+				into := recycle.Dirty[byte](1 << 20)
+				defer recycle.Free(into)
+				for _, batch := range input {
+					for _, col := range batch.Columns() {
+						for _, buffer := range col.Data().Buffers()[1:] {
+							copy(into, buffer.Bytes())
+						}
+					}
+				}
+			})
+		}
+		group.Wait()
+	}
+}
+
 // BenchmarkHashRepartition reads every output at once, as DataFusion does, and then one output at a time,
 // which makes the exchange hold all the other rows. It uses planrepl's allocator, and then the library's default.
 func BenchmarkHashRepartition(b *testing.B) {
 	const inputs, rows = 4, 1 << 22
 	batches := benchRows(inputs, rows)
+	b.Run("copy", func(b *testing.B) { b.ReportMetric(race(b, copier(batches))[0]/rows, "ns/row") })
 	for _, outputs := range []int{16, 200} {
 		report := func(how string, mem memory.Allocator, readers int) {
 			b.Run(fmt.Sprintf("into=%d/%s", outputs, how), func(b *testing.B) {

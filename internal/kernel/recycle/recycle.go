@@ -7,6 +7,7 @@ package recycle
 
 import (
 	"math/bits"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -95,10 +96,13 @@ func (Allocator) Reallocate(size int, b []byte) []byte { return Extend(b, size)[
 // Free gives up memory from Allocate or Reallocate.
 func (Allocator) Free(b []byte) { Free(b) }
 
-// Buffer allocates size bytes with undefined content. With an [Allocator] that saves clearing them.
+// Buffer allocates size bytes with undefined content. With an [Allocator] or Go's, that saves clearing them.
 func Buffer(mem memory.Allocator, size int) *memory.Buffer {
-	if _, ok := mem.(Allocator); ok {
+	switch own := mem.(type) {
+	case Allocator:
 		mem = dirtyAllocator{}
+	case *memory.GoAllocator:
+		mem = dirtyGoAllocator{own}
 	}
 	buffer := memory.NewResizableBuffer(mem)
 	buffer.ResizeNoShrink(size)
@@ -108,3 +112,20 @@ func Buffer(mem memory.Allocator, size int) *memory.Buffer {
 type dirtyAllocator struct{ Allocator }
 
 func (dirtyAllocator) Allocate(size int) []byte { return Dirty[byte](size) }
+
+// dirtyGoAllocator's memory is the collector's, like any from Go's allocator, so a slice that is kept past its array's release stays valid.
+type dirtyGoAllocator struct{ *memory.GoAllocator }
+
+// Allocate borrows a string builder's buffer, which is the one way to get memory that the runtime has not cleared.
+func (a dirtyGoAllocator) Allocate(size int) []byte {
+	const alignment = 64
+	if size < leastBytes {
+		return a.GoAllocator.Allocate(size)
+	}
+	var b strings.Builder
+	b.Grow(size + alignment)
+	b.WriteByte(0) // an empty string need not point into the buffer
+	start := unsafe.StringData(b.String())
+	skip := int(-uintptr(unsafe.Pointer(start)) % alignment)
+	return unsafe.Slice(start, size+alignment)[skip : skip+size : skip+size]
+}

@@ -1,9 +1,14 @@
 package recycle
 
 import (
+	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
 func TestASliceReturnsToTheClassItCameFrom(t *testing.T) {
@@ -42,5 +47,19 @@ func TestLiveSlicesKeepTheirContentAndNewPartsAreZero(t *testing.T) {
 		for k := range live[i] {
 			live[i][k] = mark
 		}
+	}
+}
+
+func TestGoMemoryOutlivesItsBuffer(t *testing.T) {
+	buffer := Buffer(memory.NewGoAllocator(), 10_000)
+	kept := buffer.Bytes()
+	copy(kept, bytes.Repeat([]byte{7}, len(kept)))
+	buffer.Release()
+	for range 100 {
+		runtime.GC()
+		clear(Buffer(memory.NewGoAllocator(), 10_000).Bytes())
+	}
+	if uintptr(unsafe.Pointer(&kept[0]))%64 != 0 || bytes.Count(kept, []byte{7}) != 10_000 {
+		t.Error("the memory is not aligned, or was used again")
 	}
 }

@@ -63,7 +63,7 @@ def run(bench: Bench) -> None:
     bench.data.mkdir(parents=True, exist_ok=True)
     binary = bench.data / "exchange.test"
     subprocess.run(["go", "test", "-c", "-o", binary, "./exec/internal/exchange"], cwd=ROOT, check=True)
-    ours = [binary, "-test.run=^$", "-test.bench=HashRepartition/into/together", "-test.benchtime=1x"]
+    ours = [binary, "-test.run=^$", "-test.bench=HashRepartition/copy|HashRepartition/into/together", "-test.benchtime=1x"]
     theirs = python("-c", f"import sys; sys.path = {sys.path!r}; import {__name__} as s; s.time_datafusion()")
 
     table = []
@@ -78,5 +78,7 @@ def run(bench: Bench) -> None:
                 line = rf"into={outputs}/{variant}(?:-\d+)?\s+1\s+([\d.]+) ns/row"
                 mine = min(float(found) for s in samples["ours"] for found in re.findall(line, s.output))
                 table[-1].append(f"{mine:.1f} ({peer / mine:.2f})")
+            copies = (float(found) for s in samples["ours"] for found in re.findall(r"copy(?:-\d+)?\s+1\s+([\d.]+) ns/row", s.output))
+            table[-1].append(f"{min(copies):.1f}")
     print("Nanoseconds a row; in brackets, DataFusion's time over that one.\n")
-    print_table(["cores", "outputs", "DataFusion", "Unshuffle, as in planrepl", "with Go's allocator"], table)
+    print_table(["cores", "outputs", "DataFusion", "Unshuffle, as in planrepl", "with Go's allocator", "a plain copy"], table)
