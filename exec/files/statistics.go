@@ -101,7 +101,7 @@ func (d *Dataset) columnStatistics(column int) (out plan.ColumnStatistics) {
 		}
 	}
 	// Blocks that cover one range, and have each of their values many times, most likely have the same values.
-	if !counted || blocks > 1 && !(saturated && bounded && common.Min.Compare(common.Max) <= 0) {
+	if !counted || blocks > 1 && (!saturated || !bounded || common.Min.Compare(common.Max) > 0) {
 		out.Distinct = 0
 	}
 	if distinct, known := d.partitionValues(column); known {

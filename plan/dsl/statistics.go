@@ -113,7 +113,7 @@ var figureNames = []string{"distinct", "min", "max", "nulls", "width", "frequent
 func (b *binder) state(c *plan.ColumnStatistics, column *plan.Column, figures []*figureSyntax) error {
 	var frequent []plan.FrequentValue
 	for i, f := range figures {
-		name, t := strings.ToLower(f.Name.text), arrow.DataType(arrow.PrimitiveTypes.Float64)
+		name, t := strings.ToLower(f.Name.text), arrow.PrimitiveTypes.Float64
 		beside := func(offset int, want string) bool {
 			return i+offset >= 0 && i+offset < len(figures) && strings.EqualFold(figures[i+offset].Name.text, want)
 		}

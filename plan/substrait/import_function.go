@@ -139,7 +139,7 @@ func (s *scope) scalarFunction(m *pb.Expression_ScalarFunction) (plan.Expr, erro
 
 // divideExactly keeps the fraction of a division of integers whose declared result has one, as Ibis writes a true division.
 func (c invocation) divideExactly() (err error) {
-	var to arrow.DataType = arrow.PrimitiveTypes.Float64
+	to := arrow.PrimitiveTypes.Float64
 	switch {
 	case c.output.GetDecimal() != nil:
 		to = &arrow.Decimal128Type{Precision: 20}

@@ -62,7 +62,7 @@ func (s *search) join(x, y, out *entry) *entry {
 	if out == nil {
 		out = &entry{Group: s.Join(x.Group, y.Group, &s.link)}
 	}
-	s.Result.Pairs++
+	s.Pairs++
 	j := pairing{search: s, out: out, groups: [2]*joingraph.Group{x.Group, y.Group}, targets: s.targetsOf(s.link.Keys)}
 	for side, e := range [2]*entry{x, y} {
 		j.filters[side] = j.filterFor(side)

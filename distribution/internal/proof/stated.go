@@ -35,7 +35,7 @@ func RequirementsOf(node plan.Node) []plan.Requirement {
 		}
 		joint = joint && len(need.Keys) > 0 && slices.EqualFunc(need.Keys, keys, func(x, y plan.Expr) bool { return arrow.TypeEqual(x.Type(), y.Type()) })
 	}
-	for i := 0; !(spread && joint) && i < len(needs); i++ {
+	for i := 0; (!spread || !joint) && i < len(needs); i++ {
 		needs[i] = plan.Requirement{Order: needs[i].Order}
 	}
 	return needs

@@ -45,7 +45,8 @@ func Decode(dst, src []byte) error {
 		return ErrCorrupt
 	}
 	d := 0
-	for ok := true; s < len(src); {
+	var ok bool
+	for s < len(src) {
 		// Assembly cannot be preempted, so it is given a piece at a time.
 		const piece = 256 << 10
 		if d < len(dst)-margin && s < len(src)-margin {
