@@ -117,7 +117,8 @@ func (t *Trial) run(ctx context.Context, want *relation) (_ plan.Node, err error
 	if err != nil {
 		return physical, fmt.Errorf("enforcing again: %w", err)
 	}
-	if again != physical && plan.Format(again) != plan.Format(physical) {
+	// Only an exchange marks a plan as enforced. One without is searched again, and later rules may have changed what is cheapest.
+	if hasExchange(physical) && again != physical && plan.Format(again) != plan.Format(physical) {
 		return physical, fmt.Errorf("enforcing again gives another plan:\n%s", plan.Format(again))
 	}
 	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
@@ -236,4 +237,13 @@ func (t *table) describe() string {
 		text += "\n"
 	}
 	return text
+}
+
+func hasExchange(root plan.Node) bool {
+	for n := range plan.Walk(root) {
+		if _, ok := n.(*plan.Exchange); ok {
+			return true
+		}
+	}
+	return false
 }

@@ -237,7 +237,11 @@ func (g *generator) topRows(r *relation) *relation {
 }
 
 func (g *generator) repartition(r *relation) *relation {
-	r = g.add(must(plan.NewRepartition(r.node, g.partitioning(r, true))), r)
+	target := g.partitioning(r, true)
+	if g.chance(0.1) {
+		target = plan.Partitioning{Layout: must(layout.NewRoundRobin(pick(g, 2, 3, 5)))}
+	}
+	r = g.add(must(plan.NewRepartition(r.node, target)), r)
 	if g.chance(0.3) {
 		return g.partitionID(r)
 	}
