@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -97,6 +98,16 @@ func (s Scan) WithFilter(condition Expr, pruned []bool) (_ *Scan, err error) {
 	}
 	s.filter, err = Substitute(condition, own)
 	return &s, err
+}
+
+// WithTable returns a scan with the same columns, of a table that the With methods made from this scan's own.
+// No partition of it is pruned.
+func (s Scan) WithTable(table *Table) (*Scan, error) {
+	if table == nil || !slices.Equal(table.columns, s.table.columns) {
+		return nil, errors.New("a scan can be moved only to a table that has the very same columns")
+	}
+	s.table, s.partitions, s.pruned = table, table.partitioning.Layout.Partitions(), nil
+	return &s, nil
 }
 
 // WithInputs implements [Node].

@@ -183,6 +183,8 @@ func (s *Session) execute(ctx context.Context, statement dsl.Statement, dir stri
 		return s.explain(ctx, statement, p)
 	case *dsl.Analyze:
 		return s.analyze(ctx, statement)
+	case *dsl.Advise:
+		return s.advise(ctx, statement, p)
 	case *dsl.Relate:
 		return relate(statement, p)
 	case *dsl.Export:

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 type activity struct {
 	started time.Time
 	doing   string
+	detail  string // replaces the hint at the end
 	writes  bool
 	root    plan.Node
 	stats   func(plan.Node) exec.Stats // nil until rows flow
@@ -54,5 +56,5 @@ func (s *Session) Status() string {
 		}
 		status += ", " + humanize.Comma(scanned) + " rows scanned"
 	}
-	return status + "; Ctrl-C cancels"
+	return status + cmp.Or(a.detail, "; Ctrl-C cancels")
 }

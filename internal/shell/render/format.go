@@ -37,6 +37,8 @@ type Printer struct {
 	Terminal bool
 	// MaxRows cuts a table short. Zero shows every row.
 	MaxRows int
+	// Width is the number of columns that tables and plans must fit. Zero means any.
+	Width int
 }
 
 // Style is a terminal's code for a colour or a weight.

@@ -92,6 +92,13 @@ func (w *Writer) Column(c *plan.Column) string {
 	return w.names[c]
 }
 
+// KeepNames makes columns go by their own names, as those of a table in Spark's catalog do.
+func (w *Writer) KeepNames(columns []*plan.Column) {
+	for _, c := range columns {
+		w.names[c] = w.Identifier(c.Name())
+	}
+}
+
 // Columns returns a new slice of names.
 func (w *Writer) Columns(columns []*plan.Column) []string {
 	names := make([]string, len(columns))
