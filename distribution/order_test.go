@@ -12,6 +12,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -115,7 +116,7 @@ func rowsMoved(physical plan.Node) float64 { return distribution.Estimate(physic
 
 // Fourteen tables on one key are past the budget, so the greedy search is held to this too.
 func TestEveryWrittenOrderGetsTheSamePlan(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range slow.Cases(uint64(24)) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		q := randomQuery(random, []int{3, 4, 5, 6, 8, 14}[seed%6])
 		s, top := sessionWith(t, q.script), []string{" | project t0.v, t1.v as w", " | aggregate sum(t0.v) as total by t1.v"}[random.IntN(2)]
@@ -132,11 +133,7 @@ func TestEveryWrittenOrderGetsTheSamePlan(t *testing.T) {
 
 // Brute force plans every tree as it is written, by the code for lone joins, and so shares no enumeration with the search.
 func TestSearchFindsWhatBruteForceFinds(t *testing.T) {
-	seeds := uint64(40)
-	if testing.Short() {
-		seeds = 8
-	}
-	for seed := range seeds {
+	for seed := range slow.Cases(uint64(40)) {
 		q := randomQuery(rand.New(rand.NewPCG(seed, 2)), 3+int(seed%4))
 		s := sessionWith(t, q.script)
 		options := distribution.Options{Weights: distribution.Weights{Row: 1}, DisableRuntimeFilters: true}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -85,6 +86,7 @@ func TestVerifyRefusesWrongSlicesAndCycles(t *testing.T) {
 }
 
 func TestNestedUsesArePlannedOnceEach(t *testing.T) {
+	slow.Skip(t)
 	const depth = 8
 	script := tables + "let t0 = scan a | aggregate max(v) as v by k;"
 	for i := range depth {

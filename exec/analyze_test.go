@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -38,6 +39,7 @@ func skewedTable(t *testing.T, rows int) *plan.Table {
 }
 
 func TestAnalyzeIsAccurateAndRepeatable(t *testing.T) {
+	slow.Skip(t)
 	const rows = 200_000
 	table := skewedTable(t, rows)
 	s := must(exec.Analyze(t.Context(), table, exec.Options{Parallelism: 3})).Statistics()

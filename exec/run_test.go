@@ -13,6 +13,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -126,6 +127,7 @@ func TestExchangesToOneSampledLayoutShareItsPoints(t *testing.T) {
 }
 
 func TestFiftyThousandPartitions(t *testing.T) {
+	slow.Skip(t)
 	const n = 50_000
 	src := fixed(slices.Collect(slices.Chunk(sequence(0, n), 1))...)
 	hashed := shuffle(scan(byRange(sequence(1, n)...), src), plan.ExchangeHash, byHash(n))

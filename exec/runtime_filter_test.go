@@ -12,6 +12,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -125,6 +126,7 @@ func tangle(all *source) plan.Node {
 func everyKey(partition, row int) int64 { return int64(4*row + partition) }
 
 func TestFiltersAndSharingLoseNoRowUnderATinyLimit(t *testing.T) {
+	slow.Skip(t)
 	for _, limit := range []int64{0, 256 << 10} {
 		for _, parallelism := range []int{1, 4} {
 			all, dir := batches(50, everyKey), t.TempDir()
@@ -153,7 +155,7 @@ func TestFiltersAndSharingStopEarly(t *testing.T) { synctest.Test(t, stopEarly) 
 // stopEarly runs in a bubble, which fails on a deadlock or a goroutine that is left.
 func stopEarly(t *testing.T) {
 	broken := errors.New("broken")
-	for round := range 24 {
+	for round := range slow.Cases(24) {
 		ctx, cancel := context.WithCancel(t.Context())
 		all, reads := batches(50, everyKey), new(atomic.Int64)
 		rows, way := all.keys, round%4

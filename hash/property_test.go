@@ -11,12 +11,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 var cases = flag.Int("cases", 400, "random cases in each property test")
 
 func forEachSeed(t *testing.T, first uint64, test func(*testing.T, generator)) {
-	for i := range uint64(*cases) {
+	for i := range uint64(slow.Cases(*cases)) {
 		t.Run(strconv.FormatUint(first+i, 10), func(t *testing.T) { test(t, newGenerator(first+i)) })
 	}
 }
@@ -46,6 +48,7 @@ func TestRandomTypesMatchReference(t *testing.T) {
 
 // Whole batches reach what small ones cannot, such as a full queue of postponed rows.
 func TestBenchmarkShapesMatchReference(t *testing.T) {
+	slow.Skip(t)
 	manyPostponed := shape{name: "manyPostponed", build: func(r *shapeRand, rows int) arrow.Array {
 		return listOfInts(r, 4*rows, func() int { return r.rarely(40, r.between(10, 300), r.between(0, 1)) })
 	}}

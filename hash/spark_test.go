@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 func seeded[H state](rows int) []H { return slices.Repeat([]H{Seed}, rows) }
@@ -98,6 +100,7 @@ func (v vector) check(t *testing.T, from, to int) {
 }
 
 func TestSparkVectorsWholeAndSliced(t *testing.T) {
+	slow.Skip(t)
 	forEachVector(t, func(t *testing.T, v vector) {
 		rows := len(v.murmur3)
 		for cut := range rows + 1 {

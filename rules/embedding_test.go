@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 const module = "github.com/unshuffle-go/unshuffle"
@@ -34,6 +36,7 @@ func TestPlannerLinksNothingHeavy(t *testing.T) {
 
 // The page's code, and the README's after it, runs as another module, so it can use exported names only.
 func TestEmbeddingPageRunsInAnotherModule(t *testing.T) {
+	slow.Skip(t)
 	read := func(name string) string {
 		content, err := os.ReadFile(filepath.Join("..", name))
 		if err != nil {

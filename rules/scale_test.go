@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -59,6 +60,7 @@ func lower(tb testing.TB, logical plan.Node) {
 
 // Allocations stand for work because they are the same on every run.
 func TestWorkGrowsLinearly(t *testing.T) {
+	slow.Skip(t)
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			work := func(n int) float64 {
@@ -74,6 +76,7 @@ func TestWorkGrowsLinearly(t *testing.T) {
 
 // A program that builds its condition in a loop nests it as deep as it is long.
 func TestWorkGrowsLinearlyWithDepth(t *testing.T) {
+	slow.Skip(t)
 	work := func(n int) float64 {
 		scan := scanOf("t")
 		condition := plan.Expr(plan.LiteralOf(layout.Bool(false)))

@@ -21,6 +21,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -165,6 +166,7 @@ func TestAStreamThatReplacesItsDictionaryIsReadInParts(t *testing.T) {
 }
 
 func TestArrowFilesOfMapsNestedTooDeepAreRefused(t *testing.T) {
+	slow.Skip(t)
 	nested := arrow.PrimitiveTypes.Int32
 	for range 15 {
 		nested = arrow.MapOf(arrow.PrimitiveTypes.Int32, nested)
@@ -177,6 +179,7 @@ func TestArrowFilesOfMapsNestedTooDeepAreRefused(t *testing.T) {
 }
 
 func TestDamagedFilesAreErrorsThatNameThem(t *testing.T) {
+	slow.Skip(t)
 	rows := columntest.Batch(
 		columntest.FromJSON(t, arrow.BinaryTypes.StringView, `["longer than twelve bytes", null]`),
 		columntest.FromJSON(t, arrow.ListOf(&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: stringType}), `[["a"], []]`))

@@ -16,6 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -230,6 +231,7 @@ func pointsOf(t *testing.T, table *plan.Table, visit func(partition int, row lay
 }
 
 func TestRandomRangeLayoutsAreTrue(t *testing.T) {
+	slow.Skip(t)
 	split := 0
 	for seed := range 250 {
 		r := rand.New(rand.NewPCG(uint64(seed), 0))
@@ -291,6 +293,7 @@ func randomFilter(r *rand.Rand, columns []*plan.Column, rows []layout.Point, dep
 }
 
 func TestSkippingRowGroupsLosesNoRow(t *testing.T) {
+	slow.Skip(t)
 	skipped := 0
 	for seed := range 200 {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))

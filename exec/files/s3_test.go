@@ -25,6 +25,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/laketest"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 const accessKey, secretKey = "test-key", "test-secret-value"
@@ -242,6 +243,7 @@ func TestS3RetriesAndResumes(t *testing.T) {
 }
 
 func TestS3ErrorsNameTheObjectAndTheCause(t *testing.T) {
+	slow.Skip(t)
 	server, data := startS3(t), wideFile(t)
 	server.put("t/wide.parquet", data)
 	s := laketest.Start(t, "", "table t from 's3://lake/t';")

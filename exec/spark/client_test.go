@@ -19,6 +19,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/spark"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -34,6 +35,7 @@ func compiled(s session, pipeline string) *spark.Job {
 }
 
 func TestBatchesStreamAtAnySize(t *testing.T) {
+	slow.Skip(t)
 	first, large := wordsResponse(t, "a", "b"), wordsResponse(t, strings.Repeat("x", 5<<20))
 	firstWasRead := make(chan struct{})
 	m := newMock(t, func(_ context.Context, send func(string) error) error {
@@ -160,6 +162,7 @@ func TestFailuresAreShortAndKeepSecrets(t *testing.T) {
 }
 
 func TestBadConnections(t *testing.T) {
+	slow.Skip(t)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	closed := listener.Addr().String()
 	if err := listener.Close(); err != nil {
@@ -185,6 +188,7 @@ func TestBadConnections(t *testing.T) {
 }
 
 func TestNothingIsSentForAPlanThatCannotRun(t *testing.T) {
+	slow.Skip(t)
 	m := newMock(t, nil)
 	s := newSession(t, m.remote, "table t (k int64, s string) values (1, 'a'), (20, 'b'); table none (k int64) rows 10")
 	s.exec("table unsorted from '%s' sorted by (k desc)", s.store("scan t | sort k | repartition single"))

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/plantest"
@@ -180,7 +181,7 @@ func TestEveryExpressionAndRandomPlanCompiles(t *testing.T) {
 		s := newSession(t, "", fmt.Sprintf("table t (%s) rows 1", f.columns))
 		expectText(t, s.explain(projection("t", split(f.same+";"+f.failing))).query(), " AS e0_")
 	}
-	for seed := range uint64(200) {
+	for seed := range slow.Cases(uint64(200)) {
 		declarations, pipeline := randomScript(seed)
 		expectText(t, newSession(t, "", declarations).explain(pipeline).query(), "SELECT")
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -41,6 +42,7 @@ func applier(e plan.Expr, columns ...*plan.Column) func(values ...layout.Value) 
 }
 
 func TestEveryPairOfBytes(t *testing.T) {
+	slow.Skip(t)
 	references := map[plan.Op]func(a, b int64) int64{
 		plan.OpAdd: func(a, b int64) int64 { return a + b }, plan.OpSubtract: func(a, b int64) int64 { return a - b },
 		plan.OpMultiply: func(a, b int64) int64 { return a * b },
@@ -140,7 +142,7 @@ func TestDecimalsAgreeWithFractions(t *testing.T) {
 		},
 		plan.OpCast: func(z, a, _ *big.Rat) *big.Rat { return z.Set(a) },
 	}
-	for range 400 {
+	for range slow.Cases(400) {
 		left, right := randomType(), randomType()
 		x, y := plan.NewColumn("", "x", left), plan.NewColumn("", "y", right)
 		less := applier(must(plan.NewCall(plan.OpLess, x, y)), x, y)

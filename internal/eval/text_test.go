@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -21,7 +22,7 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 		return s
 	}
 	asRegexp := strings.NewReplacer("!%", "%", "%", ".*", "_", ".")
-	for range 2000 {
+	for range slow.Cases(2000) {
 		pattern := word("a", "é", "%", "%", "_", "!%")
 		reference := regexp.MustCompile("^" + asRegexp.Replace(pattern) + "$")
 		for range 10 {
@@ -95,6 +96,7 @@ func TestDaylightSaving(t *testing.T) {
 }
 
 func TestLargeValuesCombineButDoNotDouble(t *testing.T) {
+	slow.Skip(t)
 	over(t, sliced(t, stringType, `"`+strings.Repeat("x", 17<<20)+`"`)).check(`
 		length(a || '!') => 17825793
 		hash([a, 'b']) = hash(a, 'b') => true

@@ -15,6 +15,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
@@ -50,6 +51,7 @@ func callsOf(f function.Scalar) []plan.Expr {
 
 // TestScalars holds each entry to its claims, and every consumer to each entry.
 func TestScalars(t *testing.T) {
+	slow.Skip(t)
 	scan, _ := extremes()
 	for _, f := range function.Scalars {
 		if f.Name == string(plan.OpFunction) {
@@ -60,7 +62,7 @@ func TestScalars(t *testing.T) {
 			if len(calls) == 0 {
 				t.Fatal("no operands make a call")
 			}
-			if f.Typing == function.Macro || testing.Short() {
+			if f.Typing == function.Macro {
 				calls = few(calls)
 			}
 			for _, e := range calls {

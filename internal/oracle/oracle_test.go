@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -18,7 +19,7 @@ var (
 func TestRandomPlans(t *testing.T) {
 	const mostFailures = 5
 	seen, failures := map[string]int{}, 0
-	for seed := *firstSeed; seed < *firstSeed+*plans; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+slow.Cases(*plans); seed++ {
 		trial := NewTrial(seed)
 		physical, err := trial.Run(t.Context())
 		if err != nil {
@@ -32,8 +33,8 @@ func TestRandomPlans(t *testing.T) {
 			seen[feature]++
 		}
 	}
-	t.Logf("of %d plans, so many have each feature: %v", *plans, seen)
-	if *plans < usualPlans {
+	t.Logf("of %d plans, so many have each feature: %v", slow.Cases(*plans), seen)
+	if slow.Cases(*plans) < usualPlans {
 		return
 	}
 	wanted := []string{"pruned partitions", "join with no exchange", "rows",

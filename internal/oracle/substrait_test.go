@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
 
 func TestRandomPlansSurviveSubstrait(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*plans/4; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+slow.Cases(*plans/4); seed++ {
 		trial := NewTrial(seed)
 		physical, err := rules.Optimize(t.Context(), trial.root.node, trial.Options)
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -104,6 +105,7 @@ var unsoundRules = []struct {
 }
 
 func TestUnsoundRulesAreCaught(t *testing.T) {
+	slow.Skip(t)
 	const mostPlans = 5000
 	uncaught := slices.Clone(unsoundRules)
 	for seed := uint64(1); seed <= mostPlans && len(uncaught) > 0; seed++ {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"
 )
 
@@ -218,6 +219,7 @@ func doublingAliases(n int) string {
 }
 
 func TestLimitsRefuseBriefly(t *testing.T) {
+	slow.Skip(t)
 	const million = 1_000_000
 	repeat := strings.Repeat
 	for name, script := range map[string]string{
@@ -258,6 +260,7 @@ func TestLimitsRefuseBriefly(t *testing.T) {
 }
 
 func TestLargeInputWithinLimits(t *testing.T) {
+	slow.Skip(t)
 	var numbers, rows []string
 	for i := range 50_000 {
 		numbers, rows = append(numbers, fmt.Sprint(i)), append(rows, fmt.Sprintf("(%d)", i))

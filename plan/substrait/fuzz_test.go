@@ -17,6 +17,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -90,6 +91,7 @@ func messagesOf(data []byte) (all []protoreflect.Message) {
 
 // TestAlteredPlans changes whole fields and messages, which reaches further than changing bytes does.
 func TestAlteredPlans(t *testing.T) {
+	slow.Skip(t)
 	seeds, catalog := seedPlans(t)
 	spares := map[protoreflect.FullName][]proto.Message{}
 	for _, seed := range seeds {

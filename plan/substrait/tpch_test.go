@@ -15,6 +15,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 // eachQuery calls check with the path of each TPC-H plan, and its answer.
@@ -34,6 +35,9 @@ func TestTPCH(t *testing.T) {
 			tables := tpchIn(partitions, ranged)
 			for _, broadcast := range []int{0, 100_000} {
 				t.Run(fmt.Sprintf("partitions=%d,ranged=%t,broadcast=%d", partitions, ranged, broadcast), func(t *testing.T) {
+					if partitions != 2 || ranged || broadcast > 0 {
+						slow.Skip(t)
+					}
 					t.Parallel()
 					settings := fmt.Sprintf("set target_partitions = %d; set broadcast_rows = %d", partitions, broadcast)
 					s := newSession(t, interp.Options{Tables: tables, Allocator: columntest.Allocator(t)}, settings)
@@ -47,6 +51,7 @@ func TestTPCH(t *testing.T) {
 }
 
 func TestTPCHSurvivesExport(t *testing.T) {
+	slow.Skip(t)
 	for name, broadcast := range map[string]int{"plan.pb": 0, "plan.json": 100_000} {
 		t.Run(name, func(t *testing.T) {
 			s := newSession(t, interp.Options{Tables: tpchIn(3, true)}, fmt.Sprintf("set target_partitions = 3; set broadcast_rows = %d", broadcast))
@@ -58,6 +63,7 @@ func TestTPCHSurvivesExport(t *testing.T) {
 }
 
 func TestTPCHAsJSONOverParquet(t *testing.T) {
+	slow.Skip(t)
 	script := "set target_partitions = 2;"
 	for _, name := range tpchTables {
 		script += fmt.Sprintf("table %s from '%s/sf0.01/%[1]s.parquet';", name, tpch)

@@ -17,6 +17,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/dsl"
@@ -189,6 +190,7 @@ func TestDiscreteQuantilesTakeTheFractionAsWritten(t *testing.T) {
 }
 
 func TestEstimatesAreClose(t *testing.T) {
+	slow.Skip(t)
 	for _, n := range []int{1000, 60_000} {
 		f := newFixture(t, "approx_count_distinct(x)", int64Type, numbers(n))
 		merged, _ := f.inPhases(f.rows(0, n/2+100), f.rows(n/2-100, n))

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -76,6 +77,7 @@ func openAll(x *Exchange) []stream.Stream {
 }
 
 func TestNoDeadlockAtCapacityOne(t *testing.T) {
+	slow.Skip(t)
 	points := []int64{250, 500, 750}
 	skews := map[string]func(input int, u float64) float64{
 		"even":            func(_ int, u float64) float64 { return u },
@@ -269,6 +271,7 @@ func TestAFailureReachesEveryOutput(t *testing.T) {
 }
 
 func TestManyInputsAreNotOpenAtOnce(t *testing.T) {
+	slow.Skip(t)
 	const n = 5000 // more than mergeWidth squared
 	for name, config := range map[string]Config{
 		"gather":     {Mapping: layout.AllToAll(n, 1), InOrder: true},

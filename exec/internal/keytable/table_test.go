@@ -14,6 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/keytable"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 var types = []arrow.DataType{
@@ -119,7 +120,7 @@ func (g generator) checkFind(t *testing.T, table *keytable.Table, step int64, wa
 }
 
 func TestInsertAndFindAgreeWithAMap(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range slow.Cases(uint64(300)) {
 		g, table, want := newGenerator(seed), keytable.New(), map[string]int32{}
 		var scratch keytable.Scratch
 		for step := range int64(7) {
@@ -146,6 +147,7 @@ func TestInsertAndFindAgreeWithAMap(t *testing.T) {
 }
 
 func TestBuildAgreesWithAMap(t *testing.T) {
+	slow.Skip(t)
 	for seed := range uint64(600) {
 		g, want := newGenerator(seed), map[string]int32{}
 		cols, encoded := g.batch(t, 1)

@@ -17,6 +17,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -221,7 +222,7 @@ const anyLimit = -1
 
 // eachSeed runs a randomized test.
 func eachSeed(t *testing.T, seeds uint64, memoryLimit int64, test func(f fixture)) {
-	for seed := range seeds {
+	for seed := range slow.Cases(seeds) {
 		limit := memoryLimit
 		if limit == anyLimit {
 			limit = []int64{0, 0, 1, 0, 0, 20_000}[seed%6]

@@ -9,10 +9,12 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/operator"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 func TestAHotKeyIsNotQuadratic(t *testing.T) {
+	slow.Skip(t)
 	const rows = 20_000
 	for _, kind := range []plan.JoinKind{plan.Semi, plan.Anti, plan.Mark} {
 		for _, c := range []struct{ buildLeft, plainColumn bool }{{false, false}, {false, true}, {true, true}} {

@@ -10,6 +10,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/operator"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -56,6 +57,7 @@ func TestSortIsStableWithAndWithoutSpills(t *testing.T) {
 }
 
 func TestSortMergesManyRunsInPasses(t *testing.T) {
+	slow.Skip(t)
 	f := newFixture(t, 0, 1)
 	input := f.table(int64Type, 4500, 50)
 	var runs []arrow.RecordBatch

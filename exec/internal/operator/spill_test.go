@@ -8,6 +8,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 // peakOf reads a stream, and returns its rows and the most that was held meanwhile.
@@ -23,6 +25,7 @@ func peakOf(f fixture, s stream.Stream) (rows, peak int64) {
 }
 
 func TestLargeInputsSpillAndStayNearTheLimit(t *testing.T) {
+	slow.Skip(t)
 	const limit, rows = 512 << 10, 100_000
 	for name, spread := range map[string]int64{"many keys": rows, "a hot key": 1} {
 		f, unlimited := newFixture(t, 0, limit), newFixture(t, 0, 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -68,6 +69,7 @@ func draw(random *rand.Rand, n int, span uint64) []int64 {
 }
 
 func TestSetsKeepEveryKeyAndFewOthers(t *testing.T) {
+	slow.Skip(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, c := range []struct {
 		keys   int

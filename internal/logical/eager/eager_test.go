@@ -11,6 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -68,6 +69,7 @@ func rowsOf(t *testing.T, query string, options interp.Options) ([][]string, err
 }
 
 func TestSplitGivesTheSameRows(t *testing.T) {
+	slow.Skip(t)
 	const ofA, ofB = "count(n), sum(n), avg(n), avg(d0), avg(d2), avg(d5), sum(d2), min(s), max(d2), count(distinct s)", "count(m), sum(m), avg(m), avg(e), max(e)"
 	const mixed = "count(*), sum(1), sum(coalesce(m, 1)), sum(case when g = 'p' then d2 else 0 end), count(case when g = 'q' then n end), sum(k + m)"
 	for _, kind := range []string{"", "left", "right", "full"} {

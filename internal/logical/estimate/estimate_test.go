@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -102,6 +103,7 @@ func shop(t *testing.T) *interp.Session {
 
 // Each query is estimated as it is finally planned, so runtime filters must not be counted twice.
 func TestEstimatesAfterAnalyze(t *testing.T) {
+	slow.Skip(t)
 	session := shop(t)
 	for _, query := range []string{
 		"select * from lines join days on day = d where year = 2001",

@@ -17,6 +17,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 const twoTables = `
@@ -246,6 +247,7 @@ func TestHelpExamplesRun(t *testing.T) {
 }
 
 func TestLargePlansRun(t *testing.T) {
+	slow.Skip(t)
 	join := "scan a as t0"
 	for i := range 59 {
 		join += fmt.Sprintf(" | join (scan a) as t%d on t%d.k = t%[1]d.k", i+1, i)

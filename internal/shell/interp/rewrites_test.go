@@ -9,11 +9,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 // The random plans are too small to make a group limit cut twice, rest or run short of memory,
 // and they check every node's order, under which grouping sets do not repeat whole batches.
 func TestShortcutsOnManyRows(t *testing.T) {
+	slow.Skip(t)
 	var digits []string
 	for i := range 400 {
 		digits = append(digits, fmt.Sprintf("(%d)", i))

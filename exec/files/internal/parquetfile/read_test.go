@@ -27,6 +27,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/pages"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 var flatTypes = []arrow.DataType{
@@ -162,7 +163,7 @@ func expectRows(t *testing.T, f *File, data []byte, from, to int, want []arrow.A
 
 func TestPagesDecodeAsTheLibraryDoes(t *testing.T) {
 	codecs := []compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Zstd, compress.Codecs.Lz4Raw}
-	for seed := range 36 {
+	for seed := range slow.Cases(36) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(uint64(seed), 1))
 			rows, nulls := 1+r.IntN(3000), []float64{0, 0, 0.02, 0.5, 0.98, 1}[seed%6]
@@ -196,6 +197,7 @@ func TestPagesDecodeAsTheLibraryDoes(t *testing.T) {
 }
 
 func TestALargeRowGroupIsReadInParts(t *testing.T) {
+	slow.Skip(t)
 	const rows = 2*blockRows + 12345
 	r := rand.New(rand.NewPCG(1, 1))
 	flags := array.NewBooleanBuilder(memory.DefaultAllocator)
@@ -250,6 +252,7 @@ func TestOtherColumnsGoThroughTheLibrary(t *testing.T) {
 }
 
 func TestDamageGivesAnErrorOrValidRows(t *testing.T) {
+	slow.Skip(t)
 	r := rand.New(rand.NewPCG(2, 2))
 	columns := append(otherColumns(t, 20), randomColumn(r, flatTypes[13], 60, 5, 0.2))
 	for _, codec := range []compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Zstd} {

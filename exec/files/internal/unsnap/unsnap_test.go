@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
+
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 )
 
 // sample returns numbers of some width, which repeat at some distances.
@@ -46,7 +48,7 @@ func agree(t *testing.T, block []byte) {
 
 func TestDecodeAgreesWithTheLibrary(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for range 1500 {
+	for range slow.Cases(1500) {
 		block := snappy.Encode(nil, sample(r, r.IntN(1<<r.IntN(18))))
 		agree(t, block)
 		agree(t, block[:r.IntN(len(block))])
