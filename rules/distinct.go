@@ -117,7 +117,7 @@ func expanded(a *plan.Aggregate, values []plan.Expr) (plan.Node, error) {
 		whole.Column = plan.NewColumn("", m.Column.Name(), m.Column.Type())
 		whole.Args = slices.Concat([]plan.Expr{onlyIn(0, append(slices.Clip(m.Args), boolLiteral(true))[0])}, tail(m.Args))
 		picked := plan.Measure{Column: m.Column, Func: plan.Max, Args: []plan.Expr{onlyIn(0, whole.Column)}}
-		if m.Func == plan.Count && err == nil { // of no rows, it is 0
+		if function.MeasureNamed(m.Func).Counts && err == nil { // of no rows, it is 0
 			picked.Column = plan.NewColumn("", m.Column.Name(), m.Column.Type())
 			results[len(a.Keys())+i].Expr, err = plan.NewCall(plan.OpCoalesce, picked.Column, plan.LiteralOf(layout.Int(0)))
 		}
