@@ -33,6 +33,29 @@ func (g guard) conditions() []plan.Expr {
 	return slices.DeleteFunc(g(), plan.IsVolatile)
 }
 
+// before puts the guard ahead of a join's conditions if one of them can fail, so that it meets only wanted rows.
+func (g guard) before(conditions []plan.Expr) []plan.Expr {
+	if !slices.ContainsFunc(conditions, mayFail) {
+		return conditions
+	}
+	return slices.Concat(g.conditions(), conditions)
+}
+
+// over leaves out the conditions that a node cannot test, and those after them that can fail.
+func (g guard) over(n plan.Node) guard {
+	if g == nil {
+		return nil
+	}
+	return func() []plan.Expr {
+		lost := false
+		return slices.DeleteFunc(g(), func(c plan.Expr) bool {
+			drop := len(without(plan.ColumnsOf(c), n.Columns())) > 0 || lost && mayFail(c)
+			lost = lost || drop
+			return drop
+		})
+	}
+}
+
 // ofArgument returns the guard of a call's argument, given those before it.
 func (g guard) ofArgument(c *plan.Call, earlier []plan.Expr) guard {
 	op := c.Op()
@@ -115,7 +138,7 @@ func (b *Binder) Filter(input plan.Node, condition plan.Expr) (_ plan.Node, err 
 	// Plain conditions go first, so that subqueries see only the rows that pass them. One that can fail keeps its place.
 	var first, rest []plan.Expr
 	for _, c := range plan.Conjuncts(and(condition)) {
-		if b.HasSubquery(c) || rest != nil && needsGuards(c) {
+		if b.HasSubquery(c) || rest != nil && (needsGuards(c) || mayFail(c) && readsOneInput(input, c)) {
 			rest = append(rest, c)
 		} else {
 			first = append(first, c)
@@ -154,7 +177,19 @@ func needsGuards(condition plan.Expr) bool {
 	if sides := argsOf(condition, plan.OpEqual); sides != nil && plan.ColumnsOf(sides[0]) != nil && plan.ColumnsOf(sides[1]) != nil {
 		return false
 	}
-	_, fails := canFail(condition)
+	return mayFail(condition)
+}
+
+// readsOneInput reports whether a condition over a node is the key of none of its joins, nor of a correlation.
+func readsOneInput(n plan.Node, condition plan.Expr) bool {
+	if len(without(plan.ColumnsOf(condition), n.Columns())) > 0 {
+		return false
+	}
+	return !hasJoin(n) || slices.ContainsFunc(n.Inputs(), func(input plan.Node) bool { return readsOneInput(input, condition) })
+}
+
+func mayFail(e plan.Expr) bool {
+	_, fails := canFail(e)
 	return fails
 }
 

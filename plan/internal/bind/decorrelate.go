@@ -20,6 +20,7 @@ type decorrelator struct {
 	*enclosing
 	outer []*plan.Column
 	guard guard
+	query plan.Node
 }
 
 // lifted stands for a part of a subquery. For each outer row, the part's rows are those of node that meet the conditions.
@@ -38,7 +39,7 @@ func (q *enclosing) dependsOn(query plan.Node) bool {
 }
 
 func (q *enclosing) decorrelator(query plan.Node, g guard) *decorrelator {
-	return &decorrelator{q, among(Outer(query), q.base.Columns()), g}
+	return &decorrelator{q, among(Outer(query), q.base.Columns()), g, query}
 }
 
 // detach returns a subquery in a form that a plain join can take. It may change q.node.

@@ -51,12 +51,13 @@ func (q *enclosing) matches(s *subquery, g guard, onlyTruth bool) []match {
 	equalities = mapped(equalities, func(e plan.Expr) plan.Expr {
 		sides := argsOf(e, plan.OpEqual)
 		operand := q.attachGuarded(sides[0], g, false)
-		if _, fails := canFail(operand); fails && g != nil {
+		if g != nil && mayFail(operand) {
 			operand = call(plan.OpCase, and(g.conditions()...), operand)
 		}
 		return must(e.(*plan.Call).WithArgs(operand, sides[1]))
 	})
 	found := q.detach(query, g)
+	found.conditions = g.before(found.conditions)
 	if len(equalities)+len(found.conditions) == 0 {
 		found.node = q.limit(q.keep(found.node, nil), 1, 0)
 	}

@@ -62,15 +62,22 @@ func (b *Binder) joinOnSubquery(kind plan.JoinKind, mark *plan.Column, left, rig
 		return b.anyJoin(kind, mark, left, must(b.Filter(right, condition)), nil)
 	}
 	l, r := b.enclose(left), b.enclose(right)
-	condition = replace(condition, func(part plan.Expr) plan.Expr {
-		switch {
-		case b.subqueryOf(part) == nil:
-			return nil
-		case reads(part, left):
-			return l.attach(part)
+	var attach func(e plan.Expr, g guard) plan.Expr
+	attach = func(e plan.Expr, g guard) plan.Expr {
+		if c, ok := e.(*plan.Call); ok {
+			args := make([]plan.Expr, len(c.Args()))
+			for i, arg := range c.Args() {
+				args[i] = attach(arg, g.ofArgument(c, args[:i]))
+			}
+			return must(c.WithArgs(args...))
 		}
-		return r.attach(part)
-	})
+		side := r
+		if reads(e, left) {
+			side = l
+		}
+		return side.attachGuarded(e, g.over(side.node), false)
+	}
+	condition = attach(condition, nil)
 	return b.anyJoin(kind, mark, l.node, r.node, condition)
 }
 

@@ -12,7 +12,7 @@ import (
 // settle makes the input give the same rows each time that it runs, for the domain to have all of their values.
 func (d *decorrelator) settle() {
 	readsUnsteady := func() bool { return len(among(d.outer, unsteady(d.base))) > 0 }
-	if readsUnsteady() {
+	if columns, decides := unsteadiness(d.base); decides && !d.settled || len(among(d.outer, columns)) > 0 {
 		d.rebase(d.repeatable(d.aggregatedInOrder(d.base)))
 	} else if !d.settled {
 		d.rebase(d.repeatable(d.base))
@@ -135,9 +135,16 @@ func callsVolatileFunction(e plan.Expr) bool {
 }
 
 // unsteady returns the columns of a plan that may differ from one run to the next even once it is repeatable.
-func unsteady(n plan.Node) (columns []*plan.Column) {
+func unsteady(n plan.Node) []*plan.Column {
+	columns, _ := unsteadiness(n)
+	return columns
+}
+
+// unsteadiness also reports whether such a column decides which rows there are, as in having sum(f) > 1.
+func unsteadiness(n plan.Node) (columns []*plan.Column, decides bool) {
 	for _, input := range n.Inputs() {
-		columns = append(columns, unsteady(input)...)
+		own, below := unsteadiness(input)
+		columns, decides = append(columns, own...), decides || below
 	}
 	projections := func(all []plan.Projection) {
 		for _, p := range all {
@@ -154,6 +161,8 @@ func unsteady(n plan.Node) (columns []*plan.Column) {
 		}
 	}
 	switch op := operatorOf(n).(type) {
+	case *plan.Filter, *plan.Join, *plan.Sort:
+		decides = decides || columns != nil && readsAny(columns, exprsOf(n)...)
 	case *plan.Project:
 		projections(op.Projections())
 	case *plan.Aggregate:
@@ -170,5 +179,5 @@ func unsteady(n plan.Node) (columns []*plan.Column) {
 			}
 		}
 	}
-	return among(n.Columns(), columns)
+	return among(n.Columns(), columns), decides
 }

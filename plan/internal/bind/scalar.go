@@ -56,6 +56,8 @@ func (q *enclosing) joinRow(query plan.Node, g guard) (substitution, plan.Expr) 
 	if !atMostOneRow(query) {
 		// A second row is no error where a case or the like has no use for the first.
 		kind, rows.conditions = plan.Single, slices.Concat(g.conditions(), rows.conditions)
+	} else {
+		rows.conditions = g.before(rows.conditions)
 	}
 	present := plan.As(yes, "present")
 	if rows.node = q.extend(rows.node, present); q.filtersJoins && g == nil && !q.dependsOn(query) {
@@ -75,7 +77,7 @@ func (d *decorrelator) joinTotal(total plan.Node) substitution {
 		return d.aggregatePairs(rows, operatorOf(total).(*plan.Aggregate).Measures())
 	}
 	groups, values := d.groups(total, rows)
-	d.node = d.join(plan.Left, nil, d.node, groups.node, groups.conditions...)
+	d.node = d.join(plan.Left, nil, d.node, groups.node, d.guard.before(groups.conditions)...)
 	return values
 }
 
@@ -92,7 +94,7 @@ func (d *decorrelator) aggregatePairs(rows lifted, measures []plan.Measure) subs
 		}
 		return m
 	})
-	pairs := d.join(plan.Left, nil, outerRows, d.extend(rows.node, present), rows.conditions...)
+	pairs := d.join(plan.Left, nil, outerRows, d.extend(rows.node, present), d.guard.before(rows.conditions)...)
 	d.node = d.aggregate(pairs, plan.Keep(outerRows.Columns()...), measures...)
 	return values
 }
