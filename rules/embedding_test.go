@@ -25,7 +25,7 @@ func goCommand(t *testing.T, dir string, args ...string) string {
 }
 
 func TestPlannerLinksNothingHeavy(t *testing.T) {
-	linked := goCommand(t, "..", "list", "-deps", "./hash", "./layout", "./plan", "./distribution", "./rules", "./internal/eval")
+	linked := goCommand(t, "..", "list", "-deps", "./hash", "./layout", "./plan", "./distribution", "./distribution/advice", "./rules", "./internal/eval")
 	if !strings.Contains(linked, "github.com/apache/arrow-go/v18/arrow\n") {
 		t.Fatalf("these are not the packages that a planner links:\n%s", linked)
 	}

@@ -152,6 +152,10 @@ func newConsole(format render.Format) *repl.Console {
 	}
 	if isTerminal(os.Stdout) {
 		options.Terminal = true
+		options.Width = func() int { // asked each time, as the window may be resized
+			width, _, _ := term.GetSize(int(os.Stdout.Fd())) // 0, which fits nothing, if it is unknown
+			return width
+		}
 		if console.Progress != nil {
 			console.Out = console.Progress.Share(os.Stdout)
 		}
@@ -171,7 +175,7 @@ func tuneCollector(memoryLimit int64) {
 // execute reports its own errors, and returns them for the exit status.
 func execute(ctx context.Context, console *repl.Console, scripts []func() (interp.Script, error)) error {
 	if len(scripts) == 0 && isTerminal(os.Stdin) {
-		fmt.Fprintf(os.Stderr, "%s\nEnd statements with \";\". \\help shows how, \\demo loads tables to try, Ctrl-D exits.\n", version())
+		fmt.Fprintf(os.Stderr, "%s\nEnd statements with \";\". \\help shows how, \\demo gives a tour, Ctrl-D exits.\n", version())
 		err := console.Interact(ctx, historyPath())
 		console.Report(err)
 		return err

@@ -159,3 +159,13 @@ func TestColour(t *testing.T) {
 		}
 	}
 }
+
+func TestCtrlCClearsTheLineWithCompletionsOpen(t *testing.T) {
+	term := openTerminal(t, t.TempDir())
+	for _, tabs := range []string{"\t", "\t\t"} { // the second starts choosing among them
+		term.press("s"+tabs, "ubstrait")
+		term.press(ctrlC, "^C", "plan> ")
+		term.enter("select 41 + 1;", "42", "(1 row)")
+	}
+	term.quit()
+}

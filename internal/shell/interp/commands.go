@@ -28,7 +28,7 @@ var (
 
 var commands = []struct{ name, argument, meaning string }{
 	{"help", "[TOPIC]", "this page, or one on " + text.Or(HelpTopics())},
-	{"demo", "", "declare a few tables to try"},
+	{"demo", "", "take a query from SQL to advice, and declare a few tables to try"},
 	{"tables", "", "list the tables and lets"},
 	{"describe", "NAME", "show a table's columns, layout and files"},
 	{"statistics", "NAME", "show what is known of a table's values"},
@@ -71,16 +71,13 @@ func (s *Session) command(ctx context.Context, line, dir string, p render.Printe
 	case "help", "h", "?":
 		return s.help(strings.ToLower(argument), p)
 	case "demo":
-		if err := s.Run(ctx, Script{Name: "<demo>", Text: demoTables}, p.Out); err != nil {
-			return err
-		}
-		return p.Prose(demoSuggestions)
+		return s.demo(ctx, p)
 	case "tables":
 		return s.listTables(p)
 	case "statistics":
 		return s.listStatistics(argument, p)
 	case "describe":
-		return s.describe(argument, p)
+		return s.describe(ctx, argument, p)
 	case "settings":
 		return s.listSettings(p)
 	case "rules":

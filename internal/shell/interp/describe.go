@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -109,7 +110,7 @@ func unqualified(e plan.Expr) plan.Expr {
 	return e
 }
 
-func (s *Session) describe(name string, p render.Printer) error {
+func (s *Session) describe(ctx context.Context, name string, p render.Printer) error {
 	table, columns, err := s.find(name)
 	if err != nil {
 		return err
@@ -128,11 +129,10 @@ func (s *Session) describe(name string, p render.Printer) error {
 	facts := render.NewGrid("property", "value")
 	facts.Add("source", s.sourceText(table))
 	facts.Add("rows", rowsText(table))
-	keys := make([]string, len(table.Partitioning().Keys))
-	for i, key := range table.Partitioning().Keys {
-		keys[i] = unqualified(key).String()
+	facts.Add("layout", render.Layout(table)) // in full, so that it can be declared
+	if err := suggestLayouts(ctx, facts, table); err != nil {
+		return err
 	}
-	facts.Add("layout", table.Partitioning().Layout.Spell(keys, false)) // in full, so that it can be declared
 	var order []string
 	for _, key := range table.Order() {
 		order = append(order, plan.SortKey{Expr: unqualified(key.Expr), Order: key.Order}.String())
@@ -156,6 +156,24 @@ func (s *Session) describe(name string, p render.Printer) error {
 		addFiles(facts, func(i int) []string { return urls[i : i+1] }, len(urls))
 	}
 	return p.Listing(facts)
+}
+
+// suggestLayouts adds the layouts that a table's files seem to have, if it declares none.
+func suggestLayouts(ctx context.Context, facts *render.Grid, table *plan.Table) error {
+	const most = 3
+	source, ok := table.Source().(*files.Source)
+	if !ok || len(table.Partitioning().Keys) > 0 {
+		return nil
+	}
+	likely, err := source.LikelyLayouts(ctx)
+	for _, p := range likely[:min(len(likely), most)] {
+		clause, evidence := p.String(), "the first rows of its buckets agree"
+		if p.SortKeys() != nil {
+			clause, evidence = "range("+p.Keys[0].String()+")", "its files fall into "+text.Count(p.Layout.Partitions(), "range")+" that do not overlap"
+		}
+		facts.Add("could declare", "partitioned by "+clause+" -- "+evidence)
+	}
+	return err
 }
 
 func addFiles(facts *render.Grid, filesOf func(partition int) []string, partitions int) {

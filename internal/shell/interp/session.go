@@ -3,6 +3,7 @@
 package interp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ var (
 type Options struct {
 	Format          render.Format
 	Color, Terminal bool
+	// Width, if set, gives the number of columns that tables and plans must fit.
+	Width func() int
 	// Reproducible leaves times and sizes out of explain analyze.
 	Reproducible bool
 	// Terse leaves out explain's notes on what it assumed and on what moves most.
@@ -155,7 +158,11 @@ func (s *Session) Exec(ctx context.Context, statements string) error {
 
 func (s *Session) printer(out io.Writer) render.Printer {
 	o := s.options
-	return render.Printer{Out: out, Format: o.Format, Color: o.Color, Terminal: o.Terminal, MaxRows: int(s.settings.maxRows)}
+	p := render.Printer{Out: out, Format: o.Format, Color: o.Color, Terminal: o.Terminal, MaxRows: int(s.settings.maxRows)}
+	if o.Width != nil && cmp.Or(o.Format, render.Table) == render.Table {
+		p.Width = o.Width()
+	}
+	return p
 }
 
 func (s *Session) notice(format string, args ...any) {

@@ -129,7 +129,7 @@ func (p Printer) adviceSummary(a Advice) []string {
 	return lines
 }
 
-// statements are never wrapped, so that they can be copied.
+// statements are never wrapped, so that they can be copied whole.
 func (p Printer) statements(a Advice) error {
 	var lines []string
 	section := func(heading string, statements []string) {

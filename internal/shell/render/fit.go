@@ -1,7 +1,9 @@
 package render
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -75,4 +77,65 @@ func breakLines(s string, firstWidth, width int) (lines []string) {
 	}
 	flush()
 	return lines
+}
+
+// narrowed returns column widths that fit, by capping the widest columns of text. It reports false if they would be
+// too narrow to read. Numbers are never broken.
+func (g *Grid) narrowed(widths []int, width int) ([]int, bool) {
+	const narrowest = 12
+	capped := slices.Clone(widths)
+	for most := min(slices.Max(widths), width); ; most-- {
+		total := 3*len(widths) - 1
+		for i, w := range widths {
+			if !g.rightAligned[i] {
+				capped[i] = min(w, most)
+			}
+			total += capped[i]
+		}
+		if total <= width || most <= narrowest {
+			return capped, total <= width
+		}
+	}
+}
+
+// wrapRow breaks a row's cells into as many lines as they need.
+func wrapRow(row []cell, widths []int) [][]cell {
+	lines := [][]cell{slices.Clone(row)}
+	for i, c := range row {
+		if c.width <= widths[i] {
+			continue
+		}
+		for n, part := range breakLines(c.text, widths[i], widths[i]) {
+			if n == len(lines) {
+				lines = append(lines, make([]cell, len(row)))
+			}
+			lines[n][i] = cell{part, displayWidth(part), c.style}
+		}
+	}
+	return lines
+}
+
+// records writes each row as a block with one line for each column, for a grid that has too many to fit side by side.
+func (p Printer) records(g *Grid) error {
+	names, widths := newCells(g.header, Bold), make([]int, 2)
+	for _, name := range names {
+		widths[0] = min(max(widths[0], name.width), p.Width/3)
+	}
+	widths[1] = p.Width - widths[0] - 5
+	var lines []string
+	rows := g.rows
+	if len(rows) == 0 {
+		rows = [][]cell{make([]cell, len(names))}
+	}
+	for n, row := range rows {
+		if len(g.rows) > 0 {
+			lines = append(lines, p.Paint(Faint, fmt.Sprint("─ row ", n+1, " ─")))
+		}
+		for i, c := range row {
+			for _, line := range wrapRow([]cell{names[i], c}, widths) {
+				lines = append(lines, p.gridLine(line, widths, []bool{false, false}))
+			}
+		}
+	}
+	return p.Lines(lines...)
 }

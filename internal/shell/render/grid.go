@@ -54,25 +54,38 @@ func (p Printer) grid(g *Grid) error {
 			widths[i] = max(widths[i], c.width)
 		}
 	}
-	var lines []string
-	parts := make([]string, len(widths))
-	for _, row := range rows {
-		for i, c := range row {
-			if padding := strings.Repeat(" ", widths[i]-c.width); g.rightAligned[i] {
-				parts[i] = padding + p.Paint(c.style, c.text)
-			} else {
-				parts[i] = p.Paint(c.style, c.text) + padding
-			}
+	if p.Width >= leastWidth && len(widths) > 0 {
+		var fits bool
+		if widths, fits = g.narrowed(widths, p.Width); !fits {
+			return p.records(g)
 		}
-		lines = append(lines, strings.TrimRight(" "+strings.Join(parts, p.Paint(Faint, " │ ")), " "))
-		if len(lines) == 1 {
+	}
+	var lines []string
+	for n, row := range rows {
+		for _, line := range wrapRow(row, widths) {
+			lines = append(lines, p.gridLine(line, widths, g.rightAligned))
+		}
+		if n == 0 {
+			rule := make([]string, len(widths))
 			for i, width := range widths {
-				parts[i] = strings.Repeat("─", width+2)
+				rule[i] = strings.Repeat("─", width+2)
 			}
-			lines = append(lines, p.Paint(Faint, strings.Join(parts, "┼")))
+			lines = append(lines, p.Paint(Faint, strings.Join(rule, "┼")))
 		}
 	}
 	return p.Lines(lines...)
+}
+
+func (p Printer) gridLine(row []cell, widths []int, rightAligned []bool) string {
+	parts := make([]string, len(widths))
+	for i, c := range row {
+		if padding := strings.Repeat(" ", max(widths[i]-c.width, 0)); rightAligned[i] {
+			parts[i] = padding + p.Paint(c.style, c.text)
+		} else {
+			parts[i] = p.Paint(c.style, c.text) + padding
+		}
+	}
+	return strings.TrimRight(" "+strings.Join(parts, p.Paint(Faint, " │ ")), " ")
 }
 
 // Listing writes a grid in the printer's format, as a result whose columns are strings.
@@ -103,7 +116,7 @@ func (p Printer) Prose(prose string) error {
 	if p.Format == JSON {
 		return writeJSON(p.Out, map[string]string{"text": prose})
 	}
-	return p.AsComments(func(p Printer) error { return p.Lines(prose) })
+	return p.AsComments(func(p Printer) error { return p.fitted(strings.Split(prose, "\n")...) })
 }
 
 // Heading writes a line above what follows. CSV and JSON, which are for programs, have none.

@@ -41,7 +41,7 @@ func (p Printer) Relationship(source, target Side, r layout.Relationship) error 
 		"target " + text.Escape(target.Title),
 	}
 	lines = append(lines, p.drawFans(source.Layout, target.Layout, m)...)
-	return p.Lines(append(lines,
+	return p.fitted(append(lines,
 		"source to targets: "+listMapping(m.Sources(), m.TargetsOf),
 		"target to sources: "+listMapping(m.Targets(), m.SourcesOf),
 		channelSummary(m))...)

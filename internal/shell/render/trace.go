@@ -130,7 +130,7 @@ func (p Printer) Trace(t Trace, e Explanation) error {
 				lines = append(lines, fmt.Sprintf("  cost %s: %s", humanize.CommafWithDigits(a.Cost, 1), text.Shorten(text.Escape(a.Plan), lineLength)))
 			}
 		}
-		return p.Lines(append(lines, p.Paint(Bold, "Physical plan"))...)
+		return p.fitted(append(lines, p.Paint(Bold, "Physical plan"))...)
 	})
 	if err != nil {
 		return err

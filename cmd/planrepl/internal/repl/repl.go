@@ -77,6 +77,7 @@ func (c *Console) Interact(ctx context.Context, historyPath string) (err error) 
 	r := &repl{Console: c, history: historyFile(historyPath)}
 	r.editor, err = readline.NewEx(&readline.Config{
 		AutoComplete:           r,
+		FuncFilterInputRune:    r.closeCompletions,
 		HistoryLimit:           historyLimit,
 		HistorySearchFold:      true,
 		DisableAutoSaveHistory: true,
@@ -111,6 +112,14 @@ func (c *Console) Interact(ctx context.Context, historyPath string) (err error) 
 		}
 	}
 	return nil
+}
+
+// closeCompletions lets Ctrl-C clear the line. With completions open, readline would spend it on closing them.
+func (r *repl) closeCompletions(key rune) (rune, bool) {
+	if key == readline.CharInterrupt {
+		r.editor.Operation.ExitCompleteMode(false)
+	}
+	return key, true
 }
 
 // accept adds a line to the pending text, and runs the statements that it completes.
