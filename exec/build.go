@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/exec/internal/check"
 	"github.com/unshuffle-go/unshuffle/exec/internal/exchange"
 	"github.com/unshuffle-go/unshuffle/exec/internal/operator"
@@ -52,6 +53,8 @@ func (s *stage) wire() error {
 		return s.wireApplyFilter(n)
 	case *plan.Shared:
 		return s.wireShared(n)
+	case *stages.Input:
+		return s.wireInput(n)
 	case *plan.Empty:
 		s.open = func(context.Context, int) (stream.Stream, error) { return stream.Of(), nil }
 		return nil

@@ -95,7 +95,8 @@ type query struct {
 	tables    []*plan.Table
 	claimants []*stage // those of added operators whose claims are checked
 	sampled   map[sampledKey]*exchange.SharedPoints
-	closers   []func() // run last to first, so that a consumer stops before what it reads
+	closers   []func()     // run last to first, so that a consumer stops before what it reads
+	task      *runningTask // nil unless one task of a stage is run
 
 	sendNodes   func() map[*plan.RuntimeFilter]*plan.SendFilter
 	senders     map[*plan.RuntimeFilter]*runtimefilter.Sender

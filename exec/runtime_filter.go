@@ -31,8 +31,12 @@ func (s *stage) wireSendFilter(node *plan.SendFilter) error {
 	if err != nil {
 		return err
 	}
+	input, err := s.tapped(inputs[0], node)
+	if err != nil {
+		return err
+	}
 	s.sender = q.senderOf(spec.Filter)
-	s.sender.Connect(inputs[0], s.partitions, s.spill, keyset.Shape{Types: check.TypesOf(spec.Keys), NullsMatch: spec.Filter.NullsMatch}, keys)
+	s.sender.Connect(input, s.partitions, s.spill, keyset.Shape{Types: check.TypesOf(spec.Keys), NullsMatch: spec.Filter.NullsMatch}, keys)
 	q.closers = append(q.closers, s.sender.Close)
 	s.open = func(_ context.Context, p int) (stream.Stream, error) { return s.sender.Open(p), nil }
 	s.skip = s.sender.Skip
@@ -81,6 +85,9 @@ func (s *stage) wireApplyFilter(node *plan.ApplyFilter) error {
 
 func (s *stage) deliveryOf(spec plan.ApplySpec) (runtimefilter.Delivery, error) {
 	q := s.query
+	if shipped := q.shipped(spec); shipped != nil {
+		return shipped, nil
+	}
 	sender, from := q.senderOf(spec.Filter), q.sendNodes()[spec.Filter]
 	if spec.Senders != nil {
 		return sender.Colocated(spec.Senders), nil
@@ -88,11 +95,7 @@ func (s *stage) deliveryOf(spec plan.ApplySpec) (runtimefilter.Delivery, error) 
 	if spec.Slices.Layout == nil || from == nil {
 		return sender.Whole(), nil
 	}
-	keys, err := q.keysOf(spec.Slices.Keys, from.Columns())
-	if err != nil {
-		return nil, err
-	}
-	routing, err := routingTo(spec.Slices.Layout, check.TypesOf(spec.Slices.Keys), keys)
+	routing, err := q.routingBy(spec.Slices.Layout, spec.Slices.Keys, from.Columns())
 	return sender.Sliced(routing, s.partitions), err
 }
 

@@ -52,11 +52,7 @@ func (q *query) routing(node *plan.Exchange) (exchange.Routing, error) {
 	case len(spec.Target.Keys) == 0:
 		return exchange.RoundRobin{Inputs: spec.Mapping.Sources()}, nil
 	}
-	keys, err := q.keysOf(spec.Target.Keys, node.Columns())
-	if err != nil {
-		return nil, err
-	}
-	routing, err := routingTo(spec.Target.Layout, check.TypesOf(spec.Target.Keys), keys)
+	routing, err := q.routingBy(spec.Target.Layout, spec.Target.Keys, node.Columns())
 	switch r := routing.(type) {
 	case *exchange.Range:
 		r.Sorted = node.RoutedInputs() > 0 && q.isSorted(node.Input(), spec.Target.SortKeys())
@@ -68,6 +64,14 @@ func (q *query) routing(node *plan.Exchange) (exchange.Routing, error) {
 		r.Shared = q.sampled[key]
 	}
 	return routing, err
+}
+
+func (q *query) routingBy(target layout.Layout, exprs []plan.Expr, columns []*plan.Column) (exchange.Routing, error) {
+	keys, err := q.keysOf(exprs, columns)
+	if err != nil {
+		return nil, err
+	}
+	return routingTo(target, check.TypesOf(exprs), keys)
 }
 
 func (q *query) keysOf(exprs []plan.Expr, columns []*plan.Column) (exchange.KeyFunc, error) {

@@ -73,7 +73,7 @@ type setSyntax struct {
 }
 
 type explainSyntax struct {
-	Mode     string          `parser:"'explain' @('logical' | 'analyze' | 'trace')?"`
+	Mode     string          `parser:"'explain' @('logical' | 'analyze' | 'trace' | 'stages')?"`
 	Pipeline *pipelineSyntax `parser:"@@"`
 }
 

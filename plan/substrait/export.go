@@ -70,20 +70,28 @@ func encode(root plan.Node, portable bool, marshal func(proto.Message) ([]byte, 
 			return nil, err
 		}
 	}
-	ex := &exporter{
-		plan:     &pb.Plan{Version: &pb.Version{MinorNumber: minorVersion, Producer: producer}},
-		portable: portable, urns: map[string]uint32{}, functions: map[declaration]uint32{}, variations: map[string]uint32{},
-	}
+	ex := newExporter(portable)
 	if !portable {
 		if ex.properties, err = distribution.Derive(root); err != nil {
 			return nil, err
 		}
 	}
 	rel := &pb.RelRoot{Input: ex.relation(root, demand{order: true}), Names: appendNames(nil, plan.Schema(root).Fields(), true)}
+	fillCommon(rel.GetInput())
+	return ex.finish(rel, marshal)
+}
+
+func newExporter(portable bool) *exporter {
+	return &exporter{
+		plan:     &pb.Plan{Version: &pb.Version{MinorNumber: minorVersion, Producer: producer}},
+		portable: portable, urns: map[string]uint32{}, functions: map[declaration]uint32{}, variations: map[string]uint32{},
+	}
+}
+
+func (ex *exporter) finish(rel *pb.RelRoot, marshal func(proto.Message) ([]byte, error)) ([]byte, error) {
 	if ex.err != nil {
 		return nil, ex.err
 	}
-	fillCommon(rel.GetInput())
 	ex.plan.Relations = []*pb.PlanRel{{RelType: &pb.PlanRel_Root{Root: rel}}}
 	data, err := marshal(ex.plan)
 	if err == nil {
@@ -100,19 +108,25 @@ func fillCommon(rel *pb.Rel) {
 	_, body := variant(rel)
 	m := body.ProtoReflect()
 	if common := m.Descriptor().Fields().ByName("common"); !m.Has(common) {
-		direct := &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
-		m.Set(common, protoreflect.ValueOfMessage(direct.ProtoReflect()))
+		m.Set(common, protoreflect.ValueOfMessage(directCommon().ProtoReflect()))
 	}
-	inputs := rel.GetSet().GetInputs()
-	switch body := body.(type) {
-	case interface{ GetInput() *pb.Rel }:
-		inputs = []*pb.Rel{body.GetInput()}
-	case joinRel:
-		inputs = []*pb.Rel{body.GetLeft(), body.GetRight()}
-	}
-	for _, input := range inputs {
+	for _, input := range inputsOf(rel) {
 		fillCommon(input)
 	}
+}
+
+func directCommon() *pb.RelCommon {
+	return &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
+}
+
+func inputsOf(rel *pb.Rel) []*pb.Rel {
+	switch _, body := variant(rel); body := body.(type) {
+	case interface{ GetInput() *pb.Rel }:
+		return []*pb.Rel{body.GetInput()}
+	case joinRel:
+		return []*pb.Rel{body.GetLeft(), body.GetRight()}
+	}
+	return rel.GetSet().GetInputs()
 }
 
 func checkExportable(n plan.Node, portable bool) error {
@@ -146,6 +160,7 @@ func checkExportable(n plan.Node, portable bool) error {
 type exporter struct {
 	plan       *pb.Plan
 	portable   bool
+	stage      *stageExporter // nil unless a stage is exported
 	properties map[plan.Node]plan.Properties
 	urns       map[string]uint32
 	functions  map[declaration]uint32

@@ -22,6 +22,9 @@ type demand struct {
 }
 
 func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
+	if ex.stage != nil {
+		return ex.stage.node(n)
+	}
 	if d.placement && ex.portable {
 		ex.refuse("partition_id(), with no exchanges to place the rows,")
 	}

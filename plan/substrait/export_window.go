@@ -34,12 +34,12 @@ func (ex *exporter) window(n *plan.Window) *pb.Rel {
 }
 
 func (ex *exporter) windowFunction(m plan.Measure, ordered bool, s positions) *pb.ConsistentPartitionWindowRel_WindowRelFunction {
-	if _, order := m.Ordering(); order != nil {
+	if _, order := m.Ordering(); order != nil && ex.stage == nil {
 		ex.refuse(fmt.Sprintf("%s with an order of its own, in a window,", m.Func))
 	}
 	m = ex.standardAverage(m)
 	args := slices.Clone(m.Args)
-	if at, ok := countArguments[m.Func]; ok {
+	if at, ok := countArguments[m.Func]; ok && ex.stage == nil {
 		// Substrait's counts have 32 bits, and so do the rows of a window.
 		args[at] = integer(min(args[at].(*plan.Literal).Value().Int(), math.MaxInt32))
 	}
@@ -69,7 +69,9 @@ func (ex *exporter) bound(b plan.FrameBound) *windowBound {
 	case b.Kind == plan.UnboundedPreceding || b.Kind == plan.UnboundedFollowing:
 		return &windowBound{Kind: &pb.Expression_WindowFunction_Bound_Unbounded_{Unbounded: &pb.Expression_WindowFunction_Bound_Unbounded{}}}
 	case b.Kind != plan.CurrentRow && !whole:
-		ex.refuse(fmt.Sprintf("the frame bound %v, which is no whole number,", b))
+		if ex.stage == nil { // a stage has its frames in an enhancement
+			ex.refuse(fmt.Sprintf("the frame bound %v, which is no whole number,", b))
+		}
 	case b.Kind == plan.Preceding && offset.Int() > 0:
 		return &windowBound{Kind: &pb.Expression_WindowFunction_Bound_Preceding_{Preceding: &pb.Expression_WindowFunction_Bound_Preceding{Offset: offset.Int()}}}
 	case b.Kind == plan.Following && offset.Int() > 0:

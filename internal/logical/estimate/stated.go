@@ -24,12 +24,15 @@ func (r *Relation) resized(rows float64) *Relation {
 
 // A StandIn is embedded by a leaf that has the rows of another node, with that node's columns by position.
 type StandIn struct {
-	origin plan.Node
-	rows   int64
+	root, origin plan.Node
+	rows         int64 // negative until they are counted
 }
 
-// StandingFor returns the StandIn for a node that gave so many rows. A negative number means that it has not run.
-func StandingFor(origin plan.Node, rows int64) StandIn { return StandIn{origin, rows} }
+// StandingFor returns the StandIn for a node of a plan.
+func StandingFor(root, origin plan.Node) StandIn { return StandIn{root, origin, -1} }
+
+// Counted returns s for a node that turned out to have so many rows.
+func Counted(s StandIn, rows int64) StandIn { return StandIn{s.root, s.origin, rows} }
 
 func (s StandIn) standIn() StandIn { return s }
 
@@ -43,6 +46,7 @@ func (e *Estimator) standingIn(leaf plan.Node, s StandIn) *Relation {
 	for i, c := range s.origin.Columns() {
 		projections[i].Expr = c
 	}
+	e.findSenders(s.root) // the origin may receive filters from elsewhere in its plan
 	r := e.Of(s.origin).Project(projections)
 	if s.rows >= 0 {
 		return r.resized(float64(s.rows))

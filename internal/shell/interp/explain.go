@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
 	"github.com/unshuffle-go/unshuffle/internal/text"
@@ -44,6 +45,13 @@ func (s *Session) explain(ctx context.Context, statement *dsl.Explain, p render.
 	physical, err := s.optimize(ctx, statement.Plan, options)
 	if err != nil {
 		return err
+	}
+	if statement.Mode == "stages" {
+		graph, err := stages.Cut(physical)
+		if err != nil {
+			return err
+		}
+		return p.Stages(graph, render.Explanation{Workers: options.Distribution.TargetPartitions})
 	}
 	e := render.Explanation{Root: physical, Rewrites: rewrites, RowsOnly: s.options.Reproducible, Terse: s.options.Terse}
 	e.Workers, e.Checked, e.ChecksOff = options.Distribution.TargetPartitions, s.checked, s.settings.checkLayouts == "off"

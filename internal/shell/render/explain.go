@@ -71,17 +71,7 @@ func (p Printer) Explain(e Explanation) error {
 		e.draw(g, e.Root)
 		return p.graph(g)
 	}
-	var lines []string
-	var write func(n plan.Node, indent string)
-	write = func(n plan.Node, indent string) {
-		line := p.Paint(lookOf(n).terminal, text.Escape(text.Shorten(n.String(), lineLength)))
-		line += "  " + p.Paint(Faint, "("+e.measurements(n)+")")
-		lines = append(lines, indent+line)
-		for _, input := range n.Inputs() {
-			write(input, indent+"  ")
-		}
-	}
-	write(e.Root, "")
+	lines := e.tree(p, e.Root, "")
 	for _, rewrite := range e.Rewrites {
 		lines = append(lines, p.Paint(Faint, text.Escape(text.Shorten(rewrite.Rule+": "+rewrite.Reason, lineLength))))
 	}
@@ -93,6 +83,21 @@ func (p Printer) Explain(e Explanation) error {
 		lines = append(lines, text.Escape(note))
 	}
 	return p.Lines(append(lines, p.Paint(Bold, e.movedLine()))...)
+}
+
+// tree returns a line for each node, indented below its consumer.
+func (e Explanation) tree(p Printer, root plan.Node, margin string) (lines []string) {
+	var write func(n plan.Node, indent string)
+	write = func(n plan.Node, indent string) {
+		line := p.Paint(lookOf(n).terminal, text.Escape(text.Shorten(n.String(), lineLength)))
+		line += "  " + p.Paint(Faint, "("+e.measurements(n)+")")
+		lines = append(lines, indent+line)
+		for _, input := range n.Inputs() {
+			write(input, indent+"  ")
+		}
+	}
+	write(root, margin)
+	return lines
 }
 
 func lookOf(n plan.Node) look {

@@ -102,7 +102,7 @@ func candidates(session *interp.Session, before []token.Token) []string {
 	case after("|"):
 		return token.Stages
 	case first.Is("explain") && len(before) == 1:
-		return []string{"select", "with", "scan", "substrait", "logical", "analyze", "trace"}
+		return []string{"select", "with", "scan", "substrait", "logical", "analyze", "trace", "stages"}
 	case first.Is("relate") && after("relate", "to"):
 		return slices.Concat(tables, token.Layouts)
 	case after("repartition"):

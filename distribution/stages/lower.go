@@ -1,0 +1,154 @@
+package stages
+
+import (
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// A demand is what the nodes above can see of a node besides its rows. A physical plan may rest on an order that none
+// of its nodes makes, such as a sorted table's, so a demanded order is written out as a sort.
+type demand struct {
+	order  bool // the result, or a limit, depends on the order
+	merged bool // an exchange above keeps the order within each partition, so that alone may matter
+}
+
+// lowered undoes enforcement: it returns a plan that gives a node's rows wherever they are placed.
+func (r *replanner) lowered(node plan.Node, d demand) (plan.Node, error) {
+	if rows, err := r.written(node); rows != nil || err != nil {
+		return r.sorted(rows, node, d, err)
+	}
+	over := func(d demand) (_ plan.Node, err error) {
+		inputs := make([]plan.Node, len(node.Inputs()))
+		for i, input := range node.Inputs() {
+			if inputs[i], err = r.lowered(input, d); err != nil {
+				return nil, err
+			}
+		}
+		if union, ok := node.(*plan.Union); ok {
+			return plan.NewUnionOf(union.Columns(), inputs...) // no longer interleaved
+		}
+		return inline.WithInputs(node, inputs)
+	}
+	var rows plan.Node
+	var err error
+	switch n := node.(type) {
+	case *plan.Filter, *plan.Project:
+		return over(d)
+	case *plan.Limit:
+		return over(demand{order: true})
+	case *plan.SendFilter, *plan.ApplyFilter, *plan.GroupLimit: // all are hints
+		return r.lowered(n.Inputs()[0], d)
+	case *plan.Shared:
+		return r.loweredUse(n, d)
+	// A sort or limit of each partition stands only where any division into partitions would do, and one partition is such a division.
+	case *plan.PartitionLimit:
+		if rows, err = r.lowered(n.Input(), demand{order: true, merged: d.merged}); err != nil {
+			return nil, err
+		}
+		return plan.NewLimit(rows, n.Count(), 0)
+	case *plan.PartitionSort:
+		return r.loweredSort(n, d)
+	case *plan.Exchange:
+		spec := n.Spec()
+		passesOrder := spec.InTurn && len(spec.Order) == 0
+		rows, err = r.lowered(n.Input(), demand{order: d.order && passesOrder, merged: len(spec.Order) > 0 || d.merged && passesOrder})
+		if passesOrder {
+			return rows, err
+		}
+	case *plan.HashAggregate:
+		if rows, err = over(demand{}); err == nil && n.Phase() == plan.Partial {
+			rows, err = r.placedPartial(rows)
+		}
+	case *plan.HashJoin, *plan.Window, *plan.Unnest, *plan.Union:
+		rows, err = over(demand{merged: d.merged})
+	default: // an added operator in one partition is handed the order of a sort below it
+		rows, err = over(demand{order: plan.Partitions(node) == 1})
+	}
+	return r.sorted(rows, node, d, err)
+}
+
+func (r *replanner) loweredSort(n *plan.PartitionSort, d demand) (plan.Node, error) {
+	rows, err := r.lowered(n.Input(), demand{})
+	top, limited := n.Top()
+	if err != nil || !limited && !d.order {
+		return rows, err
+	}
+	sort, err := plan.NewSort(rows, n.Keys()...)
+	if err == nil && limited {
+		sort = sort.WithTop(top)
+	}
+	return sort, err
+}
+
+// loweredUse writes a subplan out. Enforcement may share it again.
+func (r *replanner) loweredUse(use *plan.Shared, d demand) (plan.Node, error) {
+	root, err := r.lowered(r.definitions[use.Subplan()], d)
+	if err != nil {
+		return nil, err
+	}
+	own, err := plan.NewShared(&plan.Subplan{Root: root}, use.Columns(), use.Ordinals())
+	if err != nil {
+		return nil, err
+	}
+	rows, _, err := inline.Plan(own)
+	return rows, err
+}
+
+// placedPartial places the exchanges below a partial aggregate, whose input enforcement would take as it is.
+func (r *replanner) placedPartial(partial plan.Node) (plan.Node, error) {
+	options := r.options
+	options.DisableRuntimeFilters, options.DisableSharing, options.Trace = true, true, nil // those are chosen for a whole plan
+	input, err := distribution.Enforce(r.ctx, partial.Inputs()[0], options)
+	if err != nil {
+		return nil, err
+	}
+	return partial.WithInputs(input)
+}
+
+// sorted gives rows the order that the node which they replace had, if it is demanded.
+func (r *replanner) sorted(rows, node plan.Node, d demand, err error) (plan.Node, error) {
+	known := r.proven[node]
+	if err != nil || !d.order || len(known.Order) == 0 || !d.merged && !maySpanPartitions(node, known) {
+		return rows, err
+	}
+	if _, read := rows.(*Input); read && !d.merged {
+		return rows, nil // its partitions and their rows are still in order, perhaps by more columns than it has
+	}
+	return plan.NewSort(rows, known.Order...)
+}
+
+// maySpanPartitions reports whether the order within partitions may also hold from one to the next, and so stand for a sort.
+func maySpanPartitions(node plan.Node, known plan.Properties) bool {
+	occupied := plan.Partitions(node)
+	for _, empty := range known.Empty {
+		if empty {
+			occupied--
+		}
+	}
+	sorted, _ := plan.SplitSortKeys(known.Order)
+	columns := plan.ColumnsOf(sorted...)
+	return occupied <= 1 || slices.ContainsFunc(known.Partitionings, func(p plan.Partitioning) bool {
+		return p.SortKeys() != nil && slices.ContainsFunc(plan.ColumnsOf(p.Keys...), func(c *plan.Column) bool { return slices.Contains(columns, c) })
+	})
+}
+
+func readsPartitionID(node plan.Node) bool {
+	var exprs []plan.Expr
+	switch n := node.(type) {
+	case *plan.Filter:
+		exprs = []plan.Expr{n.Condition()}
+	case *plan.Project:
+		exprs = n.Exprs()
+	}
+	for _, e := range exprs {
+		for part := range plan.WalkExpr(e) {
+			if call, ok := part.(*plan.Call); ok && call.Op() == plan.OpPartitionID {
+				return true
+			}
+		}
+	}
+	return false
+}
