@@ -12,7 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
-// Set is a set of values, in the order of [layout.Value.Compare].
+// Set is a set of values, in the order of [layout.Value.Compare]. Sets share their intervals, which must not be changed.
 type Set struct {
 	Intervals []Interval // ascending and disjoint
 	Null      bool
@@ -65,12 +65,26 @@ func (i Interval) isEmpty() bool {
 	return c > 0 || c == 0 && (i.Low.Open || i.High.Open)
 }
 
+// Holds reports whether a value, which is not null, lies in the interval.
+func (i Interval) Holds(v layout.Value) bool {
+	return compareEdges(i.Low, Edge{Value: v}, -1) <= 0 && compareEdges(Edge{Value: v}, i.High, 1) <= 0
+}
+
+// isUnbounded reports whether s holds every value.
+func (s Set) isUnbounded() bool {
+	return len(s.Intervals) == 1 && s.Intervals[0] == Interval{}
+}
+
 // IsEmpty reports whether s holds neither a value nor null.
 func (s Set) IsEmpty() bool { return len(s.Intervals) == 0 && !s.Null }
 
 // Intersect returns what both sets hold.
 func (s Set) Intersect(other Set) Set {
 	out := Set{Null: s.Null && other.Null}
+	if s.isUnbounded() && len(other.Intervals) > 0 && !slices.ContainsFunc(other.Intervals, Interval.isEmpty) {
+		out.Intervals = slices.Clip(other.Intervals)
+		return out
+	}
 	for x, y := s.Intervals, other.Intervals; len(x) > 0 && len(y) > 0; {
 		both := x[0]
 		if compareEdges(y[0].Low, both.Low, -1) > 0 {
@@ -148,6 +162,9 @@ func (s Set) Values() ([]layout.Value, bool) {
 // Closed closes the open edges, where values of type t can be counted. k > 19 is then k >= 20, which rules out
 // a partition that ends at 20.
 func (s Set) Closed(t arrow.DataType) Set {
+	if !slices.ContainsFunc(s.Intervals, func(i Interval) bool { return i.Low.Open || i.High.Open || i.isEmpty() }) {
+		return s
+	}
 	closed := func(e Edge, by int64) Edge {
 		if !e.Open {
 			return e

@@ -11,9 +11,12 @@ import (
 // rowsPerGroup is taken for keys of which nothing is known.
 const rowsPerGroup = 10
 
+// fewKeys is how many keys a list has room for on the stack.
+const fewKeys = 16
+
 // Groups returns the number of distinct values that expressions have together, null among them.
 func (r *Relation) Groups(keys []plan.Expr) float64 {
-	var all, known []*Column
+	all, known := make([]*Column, 0, fewKeys), make([]*Column, 0, fewKeys)
 	for _, key := range keys {
 		c := r.Column(key)
 		if all = append(all, c); c.Known() {
@@ -39,11 +42,10 @@ func (r *Relation) combinations(columns []*Column) float64 {
 
 func (r *Relation) combinationsBy(columns []*Column, groupings bool) float64 {
 	possible, largest, factors := 1.0, 1.0, 0
-	for columns = slices.Clone(columns); len(columns) > 0; factors++ {
+	for columns = append(make([]*Column, 0, fewKeys), columns...); len(columns) > 0; factors++ {
 		from := commonOrigin(columns, groupings)
 		together, most := 1.0, 1.0
-		var positions []int
-		var rest []*Column
+		positions, rest := make([]int, 0, fewKeys), columns[:0]
 		for i, c := range columns {
 			o, ok := c.originIn(from.source)
 			if i > 0 && from.source == nil || !ok && from.source != nil {
@@ -86,14 +88,22 @@ func commonOrigin(columns []*Column, groupings bool) (best origin) {
 	if len(columns) < 2 {
 		return best
 	}
-	counts, most := map[*source]int{}, 1
+	type counted struct {
+		source  *source
+		columns int
+	}
+	counts, most := make([]counted, 0, 2*fewKeys), 1
 	for _, c := range columns {
 		for _, o := range c.origins {
 			if o.source.table == nil && !groupings {
 				continue
 			}
-			if counts[o.source]++; counts[o.source] > most || counts[o.source] == most && o.rows < best.rows {
-				best, most = o, counts[o.source]
+			i := slices.IndexFunc(counts, func(c counted) bool { return c.source == o.source })
+			if i < 0 {
+				i, counts = len(counts), append(counts, counted{source: o.source})
+			}
+			if counts[i].columns++; counts[i].columns > most || counts[i].columns == most && o.rows < best.rows {
+				best, most = o, counts[i].columns
 			}
 		}
 	}

@@ -119,7 +119,7 @@ func (c *Column) wasCutBy(id fingerprint) bool {
 func (c Column) withCut(id fingerprint, share float64) *Column {
 	const mostCuts, negligible = 12, 0.99
 	if share < negligible && !c.wasCutBy(id) {
-		c.cuts = append(slices.Clip(c.cuts), cut{id, share})
+		c.cuts = append(append(make([]cut, 0, len(c.cuts)+1), c.cuts...), cut{id, share})
 	}
 	if len(c.cuts) > mostCuts {
 		c.cuts[1] = cut{c.cuts[0].id.with(c.cuts[1].id), c.cuts[0].share * c.cuts[1].share}
@@ -144,10 +144,15 @@ func surviving(values, rows, share float64) float64 {
 
 // thinned returns the column after a random share of its rows is kept. It returns nil for nil.
 func (c *Column) thinned(rows, share float64, cause fingerprint) *Column {
+	return c.thinnedInClusters(rows, 1, share, cause)
+}
+
+// thinnedInClusters is thinned, where so many rows go or stay together.
+func (c *Column) thinnedInClusters(rows, cluster, share float64, cause fingerprint) *Column {
 	if c == nil || share >= 1 {
 		return c
 	}
-	out := c.withCut(cause.with(c.id), surviving(c.Distinct, rows*(1-c.NullShare), share))
+	out := c.withCut(cause.with(c.id), surviving(c.Distinct, rows/cluster*(1-c.NullShare), share))
 	out.origins = c.thinnedOrigins(rows, share)
 	return out
 }
@@ -206,7 +211,7 @@ func (c *Column) hottest() float64 {
 	if len(c.shape.frequent) > 0 {
 		all, _ := c.shape.share(c.values)
 		for _, f := range c.shape.frequent {
-			if s := ratio(f.Share, all); s > share && !c.values.Intersect(domain.Between(f.Value, f.Value)).IsEmpty() {
+			if s := ratio(f.Share, all); s > share && slices.ContainsFunc(c.values.Intervals, func(i domain.Interval) bool { return i.Holds(f.Value) }) {
 				share = s
 			}
 		}

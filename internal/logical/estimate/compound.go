@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/hash"
@@ -38,7 +39,7 @@ func commonSources(left, right []*Column) (a, b *source, covered []int) {
 				if (x.source.table == nil || y.source.table == nil) && x.source.id != y.source.id {
 					continue
 				}
-				var both []int
+				both := make([]int, 0, 8)
 				for k := i; k < len(left); k++ {
 					_, inLeft := left[k].originIn(x.source)
 					if _, inRight := right[k].originIn(y.source); inLeft && inRight {
@@ -46,7 +47,7 @@ func commonSources(left, right []*Column) (a, b *source, covered []int) {
 					}
 				}
 				if len(both) > len(covered) || len(both) == len(covered) && x.source.rows+y.source.rows < a.rows+b.rows {
-					a, b, covered = x.source, y.source, both
+					a, b, covered = x.source, y.source, append(covered[:0], both...)
 				}
 			}
 		}
@@ -83,10 +84,12 @@ type tally struct {
 
 func tallyOf(a, b *table, positions [2][]int) tally {
 	key := b.id
-	for _, position := range slices.Concat(positions[0], positions[1]) {
-		key = key.with(fingerprint(position))
+	for _, side := range positions {
+		for _, position := range side {
+			key = key.with(fingerprint(position))
+		}
 	}
-	return memoOf(a.Table).tallies.get(key, func() tally { return compareSamples(a, b, positions) })
+	return a.memo.tallies.get(key, mostSummaries, func() tally { return compareSamples(a, b, positions) })
 }
 
 func compareSamples(a, b *table, positions [2][]int) tally {
@@ -95,11 +98,29 @@ func compareSamples(a, b *table, positions [2][]int) tally {
 	if a != b || !slices.Equal(positions[0], positions[1]) {
 		y = b.hashed(positions[1])
 	}
-	out := tally{values: float64(len(x))}
-	for h, rows := range x {
-		out.rows, out.matches = out.rows+float64(rows), out.matches+float64(rows)*float64(y[h])
+	var out tally
+	for _, own := range x {
+		if rows := float64(own.rows); rows > 0 {
+			out.values, out.rows, out.matches = out.values+1, out.rows+rows, out.matches+rows*float64(y.slot(own.hash).rows)
+		}
 	}
 	return out
+}
+
+// counts is an open-addressed table of hashes. It is never full, and its length is a power of two.
+type counts []count
+
+type count struct {
+	hash uint64
+	rows int32
+}
+
+func (c counts) slot(hash uint64) *count {
+	for i := hash; ; i++ {
+		if slot := &c[i&uint64(len(c)-1)]; slot.rows == 0 || slot.hash == hash {
+			return slot
+		}
+	}
 }
 
 // mostHashed bounds the rows of a sample that are compared. A sample is in random order, so its first rows are one too.
@@ -112,26 +133,27 @@ func (t *table) hashedRows() float64 {
 	return 0
 }
 
-func (t *table) hashed(positions []int) map[uint64]int32 {
+func (t *table) hashed(positions []int) counts {
 	batch := t.Statistics().Sample.NewSlice(0, int64(t.hashedRows()))
 	defer batch.Release()
 	hashes, hasNull := make([]uint64, batch.NumRows()), make([]bool, batch.NumRows())
 	for _, position := range positions {
 		values := batch.Column(position)
 		if hash.XXH64(hashes, values) != nil {
-			return nil
+			return make(counts, 1)
 		}
 		for row := 0; row < len(hashes) && values.NullN() > 0; row++ {
 			hasNull[row] = hasNull[row] || values.IsNull(row)
 		}
 	}
-	counts := make(map[uint64]int32, len(hashes))
+	found := make(counts, 1<<bits.Len(uint(len(hashes)*3/2)))
 	for row, h := range hashes {
 		if !hasNull[row] {
-			counts[h]++
+			slot := found.slot(h)
+			slot.hash, slot.rows = h, slot.rows+1
 		}
 	}
-	return counts
+	return found
 }
 
 // repetition returns how many rows of the table agree with a typical row in some columns, that row included.

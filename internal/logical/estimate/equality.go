@@ -19,7 +19,7 @@ type equality struct {
 }
 
 // equalities remembers them, as a join search asks for each many times.
-type equalities map[equated]*equality
+type equalities struct{ *smallMap[equated, *equality] }
 
 type equated struct {
 	columns    [2]*Column
@@ -28,13 +28,15 @@ type equated struct {
 
 func (known *equalities) of(a, b *Column, nullsMatch bool) *equality {
 	key := equated{[2]*Column{a, b}, nullsMatch}
-	if *known == nil {
-		*known = equalities{}
+	if known.smallMap == nil {
+		known.smallMap = new(smallMap[equated, *equality])
 	}
-	if (*known)[key] == nil {
-		(*known)[key] = equate(key.columns, nullsMatch)
+	e, ok := known.get(key)
+	if !ok {
+		e = equate(key.columns, nullsMatch)
+		known.add(key, e)
 	}
-	return (*known)[key]
+	return e
 }
 
 // equate restricts the columns to the bounds that they share. There, the smaller universe is taken to lie within
@@ -60,7 +62,7 @@ func equate(columns [2]*Column, nullsMatch bool) *equality {
 		e.columns[i], e.matched[i] = c.overlap(shared)
 		smallest = min(smallest, e.columns[i].universe)
 	}
-	var cuts []cut
+	cuts := make([]cut, 0, len(e.columns[0].cuts)+len(e.columns[1].cuts))
 	origins := slices.Concat(columns[0].origins, columns[1].origins)
 	density := 1.0
 	for i, c := range e.columns {

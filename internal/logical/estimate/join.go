@@ -25,7 +25,7 @@ type keyColumn struct {
 	matched float64
 }
 
-func (m match) key(c *plan.Column) (keyColumn, bool) {
+func (m *match) key(c *plan.Column) (keyColumn, bool) {
 	if i := slices.IndexFunc(m.keys, func(k keyColumn) bool { return k.key == c }); i >= 0 {
 		return m.keys[i], true
 	}
@@ -34,7 +34,10 @@ func (m match) key(c *plan.Column) (keyColumn, bool) {
 
 func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 	m := match{in: [2]*Relation{left, right}, selectivity: 1, matched: [2]float64{1, 1}, measured: len(keys) > 0}
-	var columns [2][]*Column
+	n := len(keys)
+	room := make([]*Column, 2*n)
+	columns := [2][]*Column{room[:0:n], room[n:n]}
+	m.keys = make([]keyColumn, 0, 2*n)
 	strictest := 1.0
 	for _, key := range keys {
 		a, b := left.Column(key.Left), right.Column(key.Right)
@@ -88,16 +91,14 @@ func sharesOrigin(c *Column, others []*Column) bool {
 }
 
 // reduced returns one side's column after a share of its rows is kept, all of which have a match.
-func (m match) reduced(side int, c *plan.Column, share float64) *Column {
+func (m *match) reduced(side int, c *plan.Column, share float64) *Column {
 	in, cause := m.in[side], m.in[1-side].id
 	before := in.find(c)
 	if key, ok := m.key(c); ok && before != nil {
 		return key.column.thinned(in.Rows*key.matched, ratio(share, key.matched), cause)
 	}
 	if before != nil && share < 1 && len(m.columns[side]) == 1 {
-		out := before.thinned(in.Rows/before.clustering(m.columns[side][0]), share, cause)
-		out.origins = before.thinnedOrigins(in.Rows, share)
-		return out
+		return before.thinnedInClusters(in.Rows, before.clustering(m.columns[side][0]), share, cause)
 	}
 	return before.thinned(in.Rows, share, cause)
 }
@@ -214,7 +215,7 @@ func joined(left, right *Relation, spec plan.JoinSpec) *Relation {
 }
 
 // leastUnmatched is a floor on the share of rows without a match. Counts cannot show a few, and nobody asks for none.
-func (m match) leastUnmatched() float64 {
+func (m *match) leastUnmatched() float64 {
 	if m.measured {
 		return 0.02
 	}
@@ -222,7 +223,7 @@ func (m match) leastUnmatched() float64 {
 }
 
 // leftOnly is for the joins that output no right column.
-func (m match) leftOnly(spec plan.JoinSpec, matched float64, id fingerprint) *Relation {
+func (m *match) leftOnly(spec plan.JoinSpec, matched float64, id fingerprint) *Relation {
 	left, unmatched := m.in[0], max(1-matched, m.leastUnmatched())
 	var out *Relation
 	switch spec.Kind {

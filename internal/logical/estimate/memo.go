@@ -33,9 +33,11 @@ type cache[V any] struct {
 	values map[fingerprint]V
 }
 
+// How many entries a cache holds: of lists of rows, and of a few numbers each.
+const mostLists, mostSummaries = 128, 4096
+
 // get computes what is not known. A full cache starts over, which bounds its memory.
-func (c *cache[V]) get(key fingerprint, compute func() V) V {
-	const most = 128
+func (c *cache[V]) get(key fingerprint, most int, compute func() V) V {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	value, ok := c.values[key]

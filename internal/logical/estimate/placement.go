@@ -27,7 +27,7 @@ func (r *Relation) placedLike(node plan.Node, in []*Relation) *Relation {
 		for _, input := range in {
 			if placed == nil {
 				placed = input.placed
-			} else if len(placed) < most {
+			} else if len(placed) < most && len(input.placed) > 0 {
 				placed = slices.Concat(placed, input.placed)
 			}
 		}
@@ -39,9 +39,6 @@ func (r *Relation) placedLike(node plan.Node, in []*Relation) *Relation {
 		return r
 	}
 	// Other nodes may have r too. The copy shares what either of them learns.
-	if r.columns == nil {
-		r.columns = map[*plan.Column]*Column{}
-	}
 	out := *r
 	out.placed = placed
 	return &out

@@ -17,7 +17,7 @@ type Relation struct {
 	id fingerprint
 	// derive returns nil for a column that the relation does not have.
 	derive  func(*plan.Column) *Column
-	columns map[*plan.Column]*Column
+	columns *smallMap[*plan.Column, *Column]
 	// widths leads straight to the relations that define the columns, without estimating what happens to their values.
 	widths []*Relation
 	// sample is set while the rows are those of one table, filtered.
@@ -37,7 +37,12 @@ type Relation struct {
 }
 
 func newRelation(rows float64, id fingerprint, derive func(*plan.Column) *Column) *Relation {
-	return &Relation{Rows: bounded(rows), id: id, derive: derive}
+	both := &struct { // one allocation
+		Relation
+		known smallMap[*plan.Column, *Column]
+	}{Relation: Relation{Rows: bounded(rows), id: id, derive: derive}}
+	both.columns = &both.known
+	return &both.Relation
 }
 
 func bounded(rows float64) float64 {
@@ -51,15 +56,12 @@ func bounded(rows float64) float64 {
 }
 
 func (r *Relation) find(c *plan.Column) *Column {
-	found, ok := r.columns[c]
+	found, ok := r.columns.get(c)
 	if !ok {
 		if found = r.derive(c); found != nil {
 			found = found.atMost(r.Rows, r.id)
 		}
-		if r.columns == nil {
-			r.columns = map[*plan.Column]*Column{}
-		}
-		r.columns[c] = found
+		r.columns.add(c, found)
 	}
 	return found
 }
@@ -92,7 +94,7 @@ func (r *Relation) definition(c *plan.Column) *Column {
 
 // opaque returns rows of which nothing else is known.
 func opaque(rows float64, columns []*plan.Column) *Relation {
-	return (&Relation{derive: func(*plan.Column) *Column { return nil }}).appended(rows, columns)
+	return newRelation(0, 0, func(*plan.Column) *Column { return nil }).appended(rows, columns)
 }
 
 // appended returns so many rows with r's columns, and with others of which nothing is known.

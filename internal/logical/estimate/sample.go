@@ -63,7 +63,7 @@ func (s *sample) filter(condition plan.Expr, formula float64) (float64, *sample)
 	}
 	left := *s
 	left.filters = s.filters.with(formBy(condition, func(c *plan.Column) fingerprint { return fingerprint(slices.Index(s.columns, c)) }))
-	if left.passed = s.memo.passed.get(left.filters, func() []int32 { return s.try(condition) }); left.passed == nil {
+	if left.passed = s.memo.passed.get(left.filters, mostLists, func() []int32 { return s.try(condition) }); left.passed == nil {
 		return formula, nil
 	}
 	hits, tried := float64(len(left.passed)), float64(s.batch.NumRows())
@@ -131,7 +131,7 @@ func (s *sample) look(column *plan.Column) seen {
 	if position < 0 {
 		return seen{}
 	}
-	return s.memo.seen.get(s.filters.with(fingerprint(position)), func() (out seen) {
+	return s.memo.seen.get(s.filters.with(fingerprint(position)), mostSummaries, func() (out seen) {
 		array, looks := s.batch.Column(position), min(len(s.passed), mostLooks)
 		hashes := make([]fingerprint, 0, looks)
 		for i := range looks {

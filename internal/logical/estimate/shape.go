@@ -186,7 +186,7 @@ func (s *shape) rangeShare(i domain.Interval) (rows, values float64) {
 	// A bucket blurs the values in it, so those that were counted give a floor, or the answer if they are all.
 	counted, all := 0.0, 0.0
 	for _, f := range s.frequent {
-		if all += f.Share; !(domain.Set{Intervals: []domain.Interval{i}}).Intersect(domain.Between(f.Value, f.Value)).IsEmpty() {
+		if all += f.Share; i.Holds(f.Value) {
 			counted += f.Share
 		}
 	}

@@ -13,6 +13,7 @@ type table struct {
 	rows    float64
 	columns []*Column
 	equated equalities
+	memo    *memo // nil without a sample
 }
 
 func (e *Estimator) scan(s *plan.Scan) *Relation {
@@ -21,6 +22,9 @@ func (e *Estimator) scan(s *plan.Scan) *Relation {
 		t = &table{Table: s.Table(), id: fingerprintOf(s.Table()), rows: UnknownRows, columns: make([]*Column, len(s.TableColumns()))}
 		if rows, known := t.Rows(); known {
 			t.rows = float64(rows)
+		}
+		if t.Statistics().Sample != nil {
+			t.memo = memoOf(t.Table)
 		}
 		e.tables[s.Table()] = t
 	}
@@ -35,7 +39,7 @@ func (e *Estimator) scan(s *plan.Scan) *Relation {
 		return &out
 	})
 	if batch := t.Statistics().Sample; batch != nil && batch.NumRows() > 0 {
-		r.sample = &sample{batch: batch, memo: memoOf(t.Table), columns: s.TableColumns(), whole: t.isWhollySampled()}
+		r.sample = &sample{batch: batch, memo: t.memo, columns: s.TableColumns(), whole: t.isWhollySampled()}
 	}
 	const smallRows = 1e6
 	r.dimension = r.sample != nil || t.rows <= smallRows
