@@ -21,60 +21,12 @@ const (
 // A choice is one way to filter one side of a join.
 type choice struct {
 	join, sender, receiver *site
-	// keys have the receiver's on the left, and the sender's on the right.
-	keys []plan.JoinKey
+	*pair
 	// reusesSender says that the sender is a SendFilter of these keys already, and not the site to put one above.
 	reusesSender bool
-	spec         plan.ApplySpec
-	delivery     Delivery
 	// gain is what it saves less what it costs, and savesMoves whether any of the saving is in rows moved.
 	gain       float64
 	savesMoves bool
-}
-
-// A stop is a site on a trail.
-type stop struct {
-	*site
-	trail
-	above *stop
-	below []*stop
-}
-
-// stops lists, from the top down, the sites to which the keys of one side of a join can be followed.
-func (p *placer) stops(join *site, side int) []*stop {
-	all := []*stop{{site: join.inputs[side], trail: trailFrom(join.node.(*plan.HashJoin), side)}}
-	for next := 0; next < len(all) && len(all) < reach; next++ {
-		at := all[next]
-		for i, input := range at.inputs {
-			if t, ok := at.into(at.node, i); ok {
-				at.below = append(at.below, &stop{site: input, trail: t, above: at})
-			}
-		}
-		all = append(all, at.below...)
-	}
-	p.steps -= slowSteps * len(all)
-	return all
-}
-
-func (s *stop) has(keys []int) bool {
-	return !slices.ContainsFunc(keys, func(k int) bool { return s.keys[k] == nil })
-}
-
-// keySets lists the sets of keys that a stop could send: all that it has, and each alone.
-func (s *stop) keySets() (sets [][]int) {
-	var all []int
-	for k, key := range s.keys {
-		if key != nil {
-			all = append(all, k)
-		}
-	}
-	if len(all) > 1 && len(all) <= mostSingleKeys {
-		sets = slices.Collect(slices.Chunk(all, 1))
-	}
-	if len(all) > 0 {
-		sets = append(sets, all)
-	}
-	return sets
 }
 
 // An offer is a sender of some keys that has been tried, with how many receivers it could not serve.
@@ -88,34 +40,40 @@ type offer struct {
 
 // best returns the filter in a direction that gains most. If none gains, it may return a cheap one that drops many rows.
 func (p *placer) best(d *direction) (best *choice) {
-	receivers, limited := p.stops(d.join, d.side), stopsEarly(d.join)
-	receivers = slices.DeleteFunc(receivers, func(to *stop) bool { return p.relation(to.site).Rows < leastRows })
+	p.receiving = p.stops(p.receiving[:0], d.join, d.side)
+	receivers, limited := make([]*stop, 0, reach), stopsEarly(d.join)
+	for _, to := range p.receiving {
+		if p.relation(to.site).Rows >= leastRows {
+			receivers = append(receivers, to)
+		}
+	}
 	if len(receivers) == 0 {
 		return nil
 	}
-	var offers []*offer
-	for _, from := range p.stops(d.join, 1-d.side) {
+	offers := make([]offer, 0, 16)
+	p.sending = p.stops(p.sending[:0], d.join, 1-d.side)
+	for _, from := range p.sending {
 		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {
 			continue
 		}
 		p.marks++
 		p.markNeeded(from.site)
-		for _, keys := range from.keySets() {
-			o := p.offer(from, keys, receivers)
+		for _, send := range from.sendings() {
+			keys, o := send.keys, p.offer(send, receivers)
 			if slices.ContainsFunc(offers, o.isOutdoneBy) {
 				continue
 			}
 			// The topmost sender has the fewest keys, so where it is of no use none is.
 			offers = append(offers, o)
-			top := offers[slices.IndexFunc(offers, func(other *offer) bool { return slices.Equal(other.keys, keys) })]
+			own, top := &offers[len(offers)-1], &offers[slices.IndexFunc(offers, func(other offer) bool { return slices.Equal(other.keys, keys) })]
 			for _, to := range receivers {
 				if !p.mayReceive(to, keys) || slices.Contains(top.useless, to) ||
 					slices.ContainsFunc(to.below, func(lower *stop) bool { return p.mayReceive(lower, keys) }) {
 					continue
 				}
-				c, useful := p.weigh(d.join, from, to, keys)
+				c, useful := p.weigh(d.join, send, to)
 				if !useful {
-					o.useless = append(o.useless, to)
+					own.useless = append(own.useless, to)
 				} else if c != nil && (best == nil || c.gain > best.gain) {
 					best = c
 				}
@@ -125,13 +83,9 @@ func (p *placer) best(d *direction) (best *choice) {
 	return best
 }
 
-func (p *placer) offer(from *stop, keys []int, receivers []*stop) *offer {
-	exprs := make([]plan.Expr, len(keys))
-	for i, k := range keys {
-		exprs[i] = from.keys[k]
-	}
-	sent := p.relation(from.site)
-	o := &offer{keys: keys, values: sent.Groups(exprs), rows: sent.Rows}
+func (p *placer) offer(send *sending, receivers []*stop) offer {
+	sent := p.relation(send.from.site)
+	o := offer{keys: send.keys, values: send.distinct(sent), rows: sent.Rows}
 	for _, to := range receivers {
 		if to.parent.mark == p.marks {
 			o.blocked++
@@ -140,9 +94,9 @@ func (p *placer) offer(from *stop, keys []int, receivers []*stop) *offer {
 	return o
 }
 
-func (o *offer) isOutdoneBy(other *offer) bool {
+func (o *offer) isOutdoneBy(other offer) bool {
 	const clearly = 1.2
-	return slices.Equal(o.keys, other.keys) && other.blocked <= o.blocked && other.rows <= o.rows && clearly*other.values < o.values
+	return clearly*other.values < o.values && other.blocked <= o.blocked && other.rows <= o.rows && slices.Equal(o.keys, other.keys)
 }
 
 // stopsEarly reports whether a limit may close a site before it has given all its rows. A sender that is read
@@ -190,8 +144,11 @@ func (p *placer) markNeeded(s *site) {
 		return
 	}
 	s.mark, p.steps = p.marks, p.steps-1
-	for _, needed := range s.needs() {
-		p.markNeeded(needed)
+	for _, input := range s.inputs {
+		p.markNeeded(input)
+	}
+	if s.awaits != nil {
+		p.markNeeded(s.awaits)
 	}
 }
 

@@ -68,9 +68,9 @@ func (p *placer) cost(c *choice) (cost, falsePositives float64) {
 	t := p.transfer(c)
 	bytes, falsePositives := t.Price()
 	work := testWork * p.relation(c.receiver).Rows
-	if !c.reusesSender || c.delivery == Sliced {
+	if !c.reusesSender || c.route.delivery == Sliced {
 		work += collectWork * t.Rows
-	} else if slices.ContainsFunc(c.sender.awaited, func(s *site) bool { return s.choice.delivery == Whole }) && c.delivery == Whole {
+	} else if slices.ContainsFunc(c.sender.awaited, func(s *site) bool { return s.choice.route.delivery == Whole }) && c.route.delivery == Whole {
 		bytes -= t.PartBytes()
 	}
 	if t.Span == 0 {
@@ -93,8 +93,8 @@ func isHeld(s, join *site) bool {
 }
 
 func (p *placer) transfer(c *choice) Transfer {
-	sent, keys := p.relation(c.sender), sidesOf(c.keys, 1)
-	t := Transfer{Keys: sent.Groups(keys), Rows: sent.Rows, Senders: plan.Partitions(c.sender.node), Receivers: plan.Partitions(c.receiver.node), Delivery: c.delivery}
+	sent, keys := p.relation(c.sender), c.sending.exprs
+	t := Transfer{Keys: c.sending.distinct(sent), Rows: sent.Rows, Senders: plan.Partitions(c.sender.node), Receivers: plan.Partitions(c.receiver.node), Delivery: c.route.delivery}
 	if scan, ok := bottom(c.receiver).node.(*plan.Scan); ok {
 		t.Receivers = scan.PartitionsRead()
 	}
@@ -107,7 +107,7 @@ func (p *placer) transfer(c *choice) Transfer {
 		t.Span = max(t.Span, 1)
 	}
 	if t.Senders > 1 {
-		_, t.Clustered = slicing(c.sender, keys, keys, nil)
+		t.Clustered = c.sending.isClustered()
 	}
 	return t
 }

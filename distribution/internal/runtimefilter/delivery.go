@@ -77,7 +77,7 @@ func slicing(s *site, own, sent []plan.Expr, nullsMatch []bool) (plan.Partitioni
 		return plan.Partitioning{}, false
 	}
 	for i, input := range s.inputs {
-		if below, ok := (trail{keys: own}).into(s.node, i); ok {
+		if below, ok := (trail{keys: own}).into(s, i); ok {
 			if p, ok := slicing(input, below.keys, sent, nullsMatch); ok {
 				return p, true
 			}

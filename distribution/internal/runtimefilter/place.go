@@ -26,6 +26,8 @@ type placer struct {
 	marks     int
 	matches   map[match]float64
 	chosen    []*site // the receivers added
+	// The stops on the two sides of the join that is being looked at.
+	sending, receiving []*stop
 }
 
 // A direction is one side of a join, as the receiver of filters from the other.
@@ -137,15 +139,14 @@ func (p *placer) relation(s *site) *estimate.Relation {
 func (p *placer) commit(c *choice) {
 	sender := c.sender
 	if !c.reusesSender {
-		filter := new(plan.RuntimeFilter)
-		for _, key := range c.keys {
-			filter.NullsMatch = append(filter.NullsMatch, key.NullsMatch)
-		}
+		filter := &plan.RuntimeFilter{NullsMatch: nullsMatchOf(c.keys)}
 		node, _ := plan.NewSendFilter(sender.node, plan.SendSpec{Filter: filter, Keys: sidesOf(c.keys, 1)})
 		sender = sender.wrap(node)
 	}
-	c.spec.Filter, c.spec.Keys = sender.node.(*plan.SendFilter).Spec().Filter, sidesOf(c.keys, 0)
-	node, _ := plan.NewApplyFilter(c.receiver.node, c.spec)
+	node, _ := plan.NewApplyFilter(c.receiver.node, plan.ApplySpec{
+		Filter: sender.node.(*plan.SendFilter).Spec().Filter, Keys: sidesOf(c.keys, 0),
+		Senders: c.route.senders, Slices: c.route.slices, Steady: c.to.fragile,
+	})
 	receiver := c.receiver.wrap(node)
 	receiver.choice, receiver.awaits, sender.awaited = c, sender, append(sender.awaited, receiver)
 	p.chosen = append(p.chosen, receiver)

@@ -20,12 +20,16 @@ type site struct {
 	// awaits is the sender of a receiver, or the subplan of a use that is a leaf.
 	awaits *site
 	depth  int // as of when the tree was made
+	joins  int // above it
 	mark   int
+	ways   []way // to each input, once a trail has come here
 
 	// While filters are placed, a node keeps its old inputs, which have the same columns and partitions.
 	estimate *estimate.Relation // nil until it is asked for, and again when a filter below changes it
 	awaited  []*site            // the sites that await this one
 	choice   *choice            // of a receiver that placement added
+	stops    []*stop            // for each join above, nearest first
+	width    float64            // of a row by the estimate, or 0 until it is asked for
 }
 
 // treeOf lists a plan's sites, each before its inputs.
@@ -35,6 +39,12 @@ func treeOf(root plan.Node) []*site {
 	var add func(node plan.Node, parent *site, depth int) *site
 	add = func(node plan.Node, parent *site, depth int) *site {
 		s := &site{node: node, parent: parent, depth: depth}
+		if parent != nil {
+			s.joins = parent.joins
+			if _, ok := parent.node.(*plan.HashJoin); ok {
+				s.joins++
+			}
+		}
 		sites = append(sites, s)
 		for _, input := range node.Inputs() {
 			s.inputs = append(s.inputs, add(input, s, depth+1))
@@ -88,7 +98,7 @@ func (s *site) replicated() bool {
 
 // wrap puts a node of one input above a site, which is not the root.
 func (s *site) wrap(node plan.Node) *site {
-	above := &site{node: node, parent: s.parent, inputs: []*site{s}}
+	above := &site{node: node, parent: s.parent, inputs: []*site{s}, joins: s.joins}
 	s.parent.inputs[s.position()], s.parent = above, above
 	above.parent.forget()
 	return above
@@ -105,7 +115,7 @@ func (s *site) forget() {
 	if s == nil || s.estimate == nil {
 		return
 	}
-	s.estimate = nil
+	s.estimate, s.width = nil, 0
 	s.parent.forget()
 	for _, other := range s.awaited {
 		other.forget()

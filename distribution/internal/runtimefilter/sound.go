@@ -56,21 +56,23 @@ func sideOf(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.L
 
 // usable returns a key only if the row fixes it, and it is cheap to compute once more.
 func usable(key plan.Expr) plan.Expr {
-	const mostParts = 16
-	if _, plain := key.(*plan.Column); plain {
+	if _, plain := key.(*plan.Column); plain || key != nil && isCheap(key) && !plan.IsVolatile(key) {
 		return key
 	}
+	return nil
+}
+
+// isCheap reports whether an expression is small, and reads a column.
+func isCheap(key plan.Expr) bool {
+	const mostParts = 16
 	parts, reads := 0, false
 	for part := range plan.WalkExpr(key) {
 		_, isColumn := part.(*plan.Column)
 		if parts, reads = parts+1, reads || isColumn; parts > mostParts {
-			return nil
+			return false
 		}
 	}
-	if !reads || plan.IsVolatile(key) {
-		return nil
-	}
-	return key
+	return reads
 }
 
 func canFail(exprs ...plan.Expr) bool {
@@ -80,20 +82,42 @@ func canFail(exprs ...plan.Expr) bool {
 	})
 }
 
-// into follows a trail at a node's output to one of its inputs. It reports whether any key is left.
-func (t trail) into(node plan.Node, input int) (trail, bool) {
-	translate, exprs := passage(node, input)
-	if translate == nil || slices.ContainsFunc(exprs, plan.IsVolatile) {
+// A way is what every trail needs to know of a node, to get to one of its inputs.
+type way struct {
+	translate func(plan.Expr) plan.Expr // nil if there is no way
+	canFail   bool
+}
+
+func (s *site) way(input int) way {
+	if s.ways == nil {
+		s.ways = make([]way, len(s.inputs))
+		for i := range s.ways {
+			if translate, exprs := passage(s.node, i); !slices.ContainsFunc(exprs, plan.IsVolatile) {
+				s.ways[i] = way{translate, canFail(exprs...)}
+			}
+		}
+	}
+	return s.ways[input]
+}
+
+// into follows a trail at a site's output to one of its inputs. It reports whether any key is left.
+func (t trail) into(s *site, input int) (trail, bool) {
+	node, way := s.node, s.way(input)
+	if way.translate == nil {
 		return t, false
 	}
 	next, found := t, false
-	next.keys = make([]plan.Expr, len(t.keys))
-	for k, key := range t.keys {
+	keys := make([]plan.Expr, 0, 8)
+	for _, key := range t.keys {
+		var below plan.Expr
 		// A key that can fail must meet no row that it would not have met.
 		if key != nil && (keepsEveryRow(node) || !canFail(key) || t.pastNullTests && dropsOnlyNulls(node)) {
-			next.keys[k] = usable(translate(key))
-			found = found || next.keys[k] != nil
+			below = usable(way.translate(key))
 		}
+		keys, found = append(keys, below), found || below != nil
+	}
+	if found && !slices.Equal(keys, t.keys) {
+		next.keys = slices.Clone(keys)
 	}
 	var measures []plan.Measure
 	switch n := node.(type) {
@@ -113,7 +137,7 @@ func (t trail) into(node plan.Node, input int) (trail, bool) {
 	if len(measures) > 0 {
 		next.fragile = t.fragile || t.mayFail || mayFailOnPart(measures)
 	}
-	next.mayFail = next.mayFail || canFail(exprs...)
+	next.mayFail = next.mayFail || way.canFail
 	return next, found
 }
 
@@ -142,7 +166,8 @@ func dropsOnlyNulls(node plan.Node) bool {
 // the expressions that the node computes. There is no way through a node whose other rows depend on those dropped,
 // such as a limit.
 func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, exprs []plan.Expr) {
-	same := func(key plan.Expr) plan.Expr { return over(key, node.Inputs()[input].Columns()) }
+	columns := node.Inputs()[input].Columns()
+	same := func(key plan.Expr) plan.Expr { return over(key, columns) }
 	switch n := node.(type) {
 	case *plan.Exchange:
 		return same, slices.Concat(n.Spec().Target.Keys, sortExprs(n.Spec().Order))
@@ -159,7 +184,7 @@ func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, ex
 	case *plan.Project:
 		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), n.Exprs()) }, n.Exprs()
 	case *plan.Union:
-		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), n.Inputs()[input].Columns()) }, nil
+		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), columns) }, nil
 	case *plan.HashAggregate:
 		for _, key := range n.Keys() {
 			exprs = append(exprs, key.Expr)
@@ -194,6 +219,7 @@ func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan
 	if !MayFilter(kind, 1-input) {
 		return nil, nil
 	}
+	exprs = make([]plan.Expr, 0, 2*len(keys)+1)
 	for _, key := range keys {
 		exprs = append(exprs, key.Left, key.Right)
 	}

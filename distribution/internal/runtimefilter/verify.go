@@ -123,7 +123,7 @@ func follow(join, to *site) (t trail, side int, ok bool) {
 		return t, to.position(), true
 	}
 	if t, side, ok = follow(join, to.parent); ok {
-		t, ok = t.into(to.parent.node, to.position())
+		t, ok = t.into(to.parent, to.position())
 	}
 	return t, side, ok
 }

@@ -7,37 +7,29 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// joinKeys pairs some keys of two stops.
-func joinKeys(join *site, left, right *stop, keys []int) []plan.JoinKey {
-	pairs := make([]plan.JoinKey, len(keys))
-	for i, k := range keys {
-		pairs[i] = plan.JoinKey{Left: left.keys[k], Right: right.keys[k], NullsMatch: join.node.(*plan.HashJoin).Spec().Keys[k].NullsMatch}
-	}
-	return pairs
-}
-
 // weigh returns nil for a filter that is not worth having, and says whether it would at least drop rows.
-func (p *placer) weigh(join *site, from, to *stop, keys []int) (_ *choice, useful bool) {
+func (p *placer) weigh(join *site, send *sending, to *stop) (_ *choice, useful bool) {
+	from, keys := send.from, send.keys
 	// Filters that are applied together go in the order in which they were chosen, which is best first.
 	for to.above != nil && to.above.choice != nil && to.above.parent.mark != p.marks {
 		to = to.above
 	}
-	c := &choice{join: join, sender: from.site, receiver: to.site, keys: joinKeys(join, to, from, keys)}
-	sent := p.relation(from.site)
+	c := &choice{join: join, sender: from.site, receiver: to.site, pair: to.pairWith(send, join)}
 	if to.replicated() || c.repeats() {
 		return nil, false
 	}
-	kept := p.matched(to.site, sent, c.keys)
+	kept := p.matched(c.pair)
 	if kept > mostKept || kept > mostKeptOnAGuess && !p.known(c) {
 		return nil, kept <= mostKept
 	}
-	if send, ok := from.node.(*plan.SendFilter); ok && len(from.awaited) > 0 {
+	if sender, ok := from.node.(*plan.SendFilter); ok && len(from.awaited) > 0 {
 		other := from.awaited[0].choice
-		c.reusesSender = other.join == join && slices.EqualFunc(send.Spec().Keys, sidesOf(c.keys, 1), plan.Equal) &&
+		c.reusesSender = other.join == join && slices.EqualFunc(sender.Spec().Keys, send.exprs, plan.Equal) &&
 			slices.EqualFunc(other.keys, c.keys, func(a, b plan.JoinKey) bool { return a.NullsMatch == b.NullsMatch })
 	}
-	p.chooseDelivery(c)
-	c.spec.Steady = to.fragile
+	if c.route == nil {
+		c.route = p.routeOf(c)
+	}
 	cost, falsePositives := p.cost(c)
 	saving := 0.0
 	dropped := (1 - kept) * (1 - falsePositives)
@@ -48,7 +40,7 @@ func (p *placer) weigh(join *site, from, to *stop, keys []int) (_ *choice, usefu
 		rows, consumer := p.relation(at.site).Rows, at.parent
 		moved := movedPerRow(consumer.node, p.workers) * rows * dropped
 		if moved > 0 {
-			saving += moved * rowCost(p.relation(at.site).Width(at.node.Columns()))
+			saving += moved * rowCost(p.width(at.site))
 			c.savesMoves = c.savesMoves || moved >= 1
 		}
 		saving += dropped * rows * workPerRow(consumer.node, at.position())
@@ -58,13 +50,21 @@ func (p *placer) weigh(join *site, from, to *stop, keys []int) (_ *choice, usefu
 		if _, unites := consumer.node.(*plan.Union); unites {
 			dropped *= share(rows, p.relation(consumer).Rows)
 		} else if at.above.testsAny(keys) {
-			dropped = min(dropped, 1-p.matched(consumer, sent, joinKeys(join, at.above, from, keys)))
+			dropped = min(dropped, 1-p.matched(at.above.pairWith(send, join)))
 		}
 	}
 	if c.gain = saving - cost - filterOverhead; c.gain <= 0 && (kept > mostKeptToEnable || cost > mostCostToEnable) {
 		return nil, true
 	}
-	return c, true
+	worthwhile := *c // so that the many others are not allocated
+	return &worthwhile, true
+}
+
+func (p *placer) width(s *site) float64 {
+	if s.width == 0 {
+		s.width = p.relation(s).Width(s.node.Columns())
+	}
+	return s.width
 }
 
 // testsAny reports whether a join or a receiver tests one of some keys, and so may drop the rows that a filter would.
@@ -83,18 +83,26 @@ type match struct {
 	nullsMatch       bool
 }
 
-// matched is the share of a site's rows that have a match among some that are sent.
-func (p *placer) matched(s *site, sent *estimate.Relation, keys []plan.JoinKey) float64 {
+// matched is the share of a receiver's rows that have a match among those that are sent.
+func (p *placer) matched(of *pair) float64 {
 	p.steps -= slowSteps
-	rows := p.relation(s)
+	if now := [2]*estimate.Relation{p.relation(of.to.site), p.relation(of.sending.from.site)}; now != of.seen {
+		of.matched, of.seen = p.estimateMatched(now[0], now[1], of.keys), now
+	}
+	return of.matched
+}
+
+func (p *placer) estimateMatched(rows, sent *estimate.Relation, keys []plan.JoinKey) float64 {
 	if len(keys) > 1 {
 		return estimate.Matched(rows, sent, keys)
 	}
 	m := match{rows.Column(keys[0].Left), sent.Column(keys[0].Right), keys[0].NullsMatch}
-	if _, known := p.matches[m]; !known {
-		p.matches[m] = estimate.Matched(rows, sent, keys)
+	matched, known := p.matches[m]
+	if !known {
+		matched = estimate.Matched(rows, sent, keys)
+		p.matches[m] = matched
 	}
-	return p.matches[m]
+	return matched
 }
 
 func (p *placer) known(c *choice) bool {
@@ -123,21 +131,31 @@ func (c *choice) repeats() bool {
 	return false
 }
 
-func (p *placer) chooseDelivery(c *choice) {
-	if c.spec.Senders = colocated(c.sender, c.receiver, c.join, p.workers); c.spec.Senders != nil {
-		c.delivery = Colocated
-		return
+// A route is how a filter would get to its receiver.
+type route struct {
+	delivery Delivery
+	senders  [][]int           // if it is Colocated
+	slices   plan.Partitioning // if it is Sliced
+}
+
+func (p *placer) routeOf(c *choice) *route {
+	if senders := colocated(c.sender, c.receiver, c.join, p.workers); senders != nil {
+		return &route{delivery: Colocated, senders: senders}
 	}
 	// Each receiver of slices asks every sender.
 	const mostPairs = 1 << 22
-	if plan.Partitions(c.sender.node)*plan.Partitions(c.receiver.node) > mostPairs {
-		return
+	if plan.Partitions(c.sender.node)*plan.Partitions(c.receiver.node) <= mostPairs {
+		if slices, ok := slicing(c.receiver, sidesOf(c.keys, 0), c.sending.exprs, nullsMatchOf(c.keys)); ok {
+			return &route{delivery: Sliced, slices: slices}
+		}
 	}
-	var nullsMatch []bool
-	for _, key := range c.keys {
-		nullsMatch = append(nullsMatch, key.NullsMatch)
+	return &route{delivery: Whole}
+}
+
+func nullsMatchOf(keys []plan.JoinKey) []bool {
+	nullsMatch := make([]bool, len(keys))
+	for i, key := range keys {
+		nullsMatch[i] = key.NullsMatch
 	}
-	if slices, ok := slicing(c.receiver, sidesOf(c.keys, 0), sidesOf(c.keys, 1), nullsMatch); ok {
-		c.spec.Slices, c.delivery = slices, Sliced
-	}
+	return nullsMatch
 }
