@@ -41,7 +41,7 @@ type Query struct {
 // Explain asks how a pipeline would run.
 type Explain struct {
 	place
-	// Mode is "logical", "analyze", "trace" or, for the physical plan, empty.
+	// Mode is "logical", "analyze", "trace", "stages" or, for the physical plan, empty.
 	Mode string
 	Plan plan.Node
 }
