@@ -2,7 +2,7 @@ package token
 
 // The language's keywords by where they stand, for suggestions and completion.
 var (
-	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "analyze", "relate", "export"}
+	Statements = []string{"table", "let", "set", "select", "with", "scan", "substrait", "explain", "analyze", "advise", "relate", "export"}
 	Clauses    = []string{"from", "values", "partitioned", "sorted", "rows", "with", "unique", "replicated", "statistics", "splits"}
 	Layouts    = []string{"range", "hash", "bucket", "round_robin", "single"}
 	Stages     = []string{

@@ -13,7 +13,7 @@ import (
 
 // In each script, ‸ marks the place of the error.
 var badScripts = []struct{ script, want string }{
-	{"‸scna a", `unexpected "scna"; expected a statement (table, let, set, select, with, scan, substrait, explain, analyze, relate or export); did you mean "scan"?`},
+	{"‸scna a", `unexpected "scna"; expected a statement (table, let, set, select, with, scan, substrait, explain, analyze, advise, relate or export); did you mean "scan"?`},
 	{"‸| filter ok", `expected a statement`},
 	{"scan‸", `unexpected end of statement; expected a name`},
 	{"scan a |‸ -- nothing\n\n", `unexpected end of statement; expected a stage`},

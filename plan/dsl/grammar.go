@@ -25,6 +25,7 @@ type statementSyntax struct {
 	Set     *setSyntax      `parser:"| 'set' @@"`
 	Explain *explainSyntax  `parser:"| @@"`
 	Analyze *analyzeSyntax  `parser:"| @@"`
+	Advise  *adviseSyntax   `parser:"| @@"`
 	Relate  *relateSyntax   `parser:"| 'relate' @@"`
 	Export  *exportSyntax   `parser:"| 'export' @@"`
 	Query   *pipelineSyntax `parser:"| @@"`

@@ -69,6 +69,7 @@ var (
 		"fieldsyntax":       oneOf("a layout", token.Layouts),
 		"inputsyntax":       {what: "a pipeline in parentheses, such as (scan t)"},
 		"tablesyntax":       {what: "a name for the table"},
+		"workloadsyntax":    {what: "a path in single quotes, or a query in parentheses"},
 		"letsyntax":         {what: "a name for the pipeline"},
 		"setsyntax":         {what: "NAME = VALUE"},
 		"statedsyntax":      {what: "a column and its statistics, such as k (distinct = 100)"},
@@ -114,6 +115,8 @@ func (s *statementSyntax) continuation() expectation {
 	switch {
 	case s.Table != nil:
 		return aClause
+	case s.Advise != nil:
+		return expectation{`"weight", "," before more queries, or ";"`, []string{"weight"}}
 	case s.Set != nil, s.Relate != nil:
 		return expectation{`";"`, []string{"splits", "into"}}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // Statement is one of [*InlineTable], [*FileTable], [*Let], [*Set], [*Query], [*Explain],
-// [*Analyze], [*Relate], [*Export] and [*Command]. More may be added.
+// [*Analyze], [*Advise], [*Relate], [*Export] and [*Command]. More may be added.
 type Statement interface {
 	// Wrap places an error that arose from carrying the statement out.
 	Wrap(err error) error
@@ -89,6 +89,8 @@ func (b *binder) statement(here place, s *statementSyntax) (Statement, error) {
 		return &Explain{here, strings.ToLower(s.Explain.Mode), node}, err
 	case s.Analyze != nil:
 		return b.analyze(here, s.Analyze)
+	case s.Advise != nil:
+		return b.advise(here, s.Advise)
 	case s.Relate != nil:
 		return b.relate(here, s.Relate)
 	case s.Export != nil:

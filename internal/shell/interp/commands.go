@@ -51,7 +51,7 @@ func Commands() []string {
 
 // HelpTopics lists what \help takes.
 func HelpTopics() []string {
-	return []string{"tables", "layouts", "stages", "expressions", "functions", "explain", "settings"}
+	return []string{"tables", "layouts", "stages", "expressions", "functions", "explain", "advice", "settings"}
 }
 
 func (s *Session) command(ctx context.Context, line, dir string, p render.Printer) error {

@@ -34,7 +34,9 @@ func tellStory(ctx context.Context, width int) (string, error) {
 	var story, out strings.Builder
 	tell := func(heading string) {
 		story.WriteString(heading + "\n")
-		for line := range strings.Lines(out.String()) {
+		var fitted strings.Builder
+		_ = s.printer(&fitted).Prose(out.String()) // a builder takes every write
+		for line := range strings.Lines(fitted.String()) {
 			story.WriteString(strings.TrimRight(margin+line, " \n") + "\n")
 		}
 		story.WriteString("\n")

@@ -76,13 +76,13 @@ func (p Printer) Explain(e Explanation) error {
 		lines = append(lines, p.Paint(Faint, text.Escape(text.Shorten(rewrite.Rule+": "+rewrite.Reason, lineLength))))
 	}
 	if e.Logical {
-		return p.Lines(lines...)
+		return p.fitted(lines...)
 	}
 	lines = append(append(lines, strings.Join(e.summary(), "; ")), p.sparkLines(e.Spark)...)
 	for _, note := range e.notes() {
 		lines = append(lines, text.Escape(note))
 	}
-	return p.Lines(append(lines, p.Paint(Bold, e.movedLine()))...)
+	return p.fitted(append(lines, p.Paint(Bold, e.movedLine()))...)
 }
 
 // tree returns a line for each node, indented below its consumer.

@@ -53,7 +53,7 @@ func (p Printer) Stages(g *stages.Graph, e Explanation) error {
 	for _, note := range notes {
 		add(Faint, "", note)
 	}
-	return p.Lines(lines...)
+	return p.fitted(lines...)
 }
 
 func stageTitle(s *stages.Stage) string {
