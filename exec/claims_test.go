@@ -123,3 +123,24 @@ func TestRequirementsOfTwoInputs(t *testing.T) {
 		}
 	}
 }
+
+func TestARuntimeFilterPassesAnOperatorThatAllowsIt(t *testing.T) {
+	large, small := placed(anyhow(4), sequence(0, 50_000)), placed(anyhow(2), sequence(7, 10))
+	values := plan.NewScan(small.Table(), "v")
+	join := must(plan.NewJoin(plan.Inner, &hidden{among{large, values}}, small, must(plan.NewCall(plan.OpEqual, key(large), key(small)))))
+	physical := must(rules.Optimize(t.Context(), join, rules.Options{Distribution: distribution.Options{TargetPartitions: 4}}))
+	_, below, _ := strings.Cut(plan.Format(physical), "Among\n")
+	got, _ := mustRun(t, physical, exec.Options{})
+	if slices.Sort(got); !slices.Equal(got, sequence(7, 10)) || !strings.HasPrefix(strings.TrimSpace(below), "ApplyFilter") {
+		t.Errorf("got %v from\n%s", got, plan.Format(physical))
+	}
+}
+
+// hidden is among, but does not tell that it drops rows.
+type hidden struct{ among }
+
+func (*hidden) EstimateRows(inputs []float64) float64 { return inputs[0] }
+
+func (*hidden) WithInputs(in ...plan.Node) (plan.Node, error) {
+	return &hidden{among{in[0], in[1]}}, nil
+}

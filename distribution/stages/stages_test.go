@@ -5,11 +5,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
+	"github.com/unshuffle-go/unshuffle/rules"
 )
 
 func expectError(t *testing.T, err error, want string) {
@@ -91,5 +96,50 @@ func TestBadStagesAreErrors(t *testing.T) {
 				data[i] ^= flip
 			}
 		}
+	}
+}
+
+// Each group's state is its number of rows as text, so a state that were taken for a result, or the reverse, would show.
+var tally = &plan.Function{
+	Name: "tally", Params: []arrow.DataType{arrow.PrimitiveTypes.Int64}, Result: arrow.PrimitiveTypes.Int64, State: arrow.BinaryTypes.String,
+	Partial: marks(func(arrow.Array, int) string { return "|" }),
+	Merge:   marks(func(states arrow.Array, i int) string { return states.ValueStr(i) }),
+	Eval: func(mem arrowmemory.Allocator, args []arrow.Array, rows int) (arrow.Array, error) {
+		b := array.NewInt64Builder(mem)
+		defer b.Release()
+		for i := range rows {
+			b.Append(int64(len(args[0].ValueStr(i))))
+		}
+		return b.NewArray(), nil
+	},
+}
+
+func marks(of func(arrow.Array, int) string) func(arrowmemory.Allocator, []arrow.Array, []int32, int) (arrow.Array, error) {
+	return func(mem arrowmemory.Allocator, args []arrow.Array, groups []int32, count int) (arrow.Array, error) {
+		states, b := make([]string, count), array.NewStringBuilder(mem)
+		defer b.Release()
+		for i, group := range groups {
+			states[group] += of(args[0], i)
+		}
+		b.AppendValues(states, nil)
+		return b.NewArray(), nil
+	}
+}
+
+func TestAnAddedAggregateIsShippedInPhases(t *testing.T) {
+	scan, tables := optimized("table t (v int64) values (1), (2), (6) partitioned by round_robin into 2; scan t")
+	logical := must(plan.NewAggregate(scan, nil, must(tally.Measure("n", scan.Columns()[0]))))
+	all, store := must(stages.Cut(must(rules.Optimize(t.Context(), logical, rules.Options{Distribution: options})))).Stages, memory{}
+	for _, stage := range all {
+		shipped := must(substrait.ImportStage(must(substrait.ExportStage(stage)), substrait.Catalog{Tables: tables, Functions: []*plan.Function{tally}}))
+		for task := range shipped.Tasks() {
+			if err := exec.RunTask(t.Context(), shipped, task, store, exec.Options{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	state, result := store[stages.Part{}].batches[0].Column(0), store[stages.Part{Stage: 1}].batches[0].Column(0)
+	if state.DataType().ID() != arrow.STRING || result.String() != "[3]" {
+		t.Errorf("the first task wrote %v, and the result is %v", state, result)
 	}
 }

@@ -60,7 +60,7 @@ func runInStages(ctx context.Context, trial *Trial, physical plan.Node, replans 
 	for next := 0; next < len(graph.Stages); next++ {
 		stage := graph.Stages[next]
 		history += fmt.Sprintf("stage %d:\n%s", stage.ID, plan.Format(stage.Plan))
-		rows, count, err := store.run(ctx, stage, catalog, exec.Options{Allocator: mem, Parallelism: trial.parallelism})
+		rows, count, err := store.run(ctx, stage, catalog, exec.Options{Allocator: mem, Parallelism: trial.parallelism, CheckLayouts: exec.CheckOff})
 		if err == nil && next == len(graph.Stages)-1 {
 			err = trial.root.admits(rowsIn(rows))
 		} else if done[stage.ID] = (staged.Outcome{Rows: count}); err == nil && random.Float64() < replans {
