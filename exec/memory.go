@@ -15,6 +15,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -147,20 +148,14 @@ func (m *memorySource) Open(ctx context.Context, request plan.ScanRequest) (arra
 	if n := request.Table.Partitioning().Layout.Partitions(); n != len(m.partitions) {
 		return nil, fmt.Errorf("its rows were placed in %d partitions, but it now declares %d", len(m.partitions), n)
 	}
-	fields := make([]arrow.Field, len(request.Columns))
-	for i, c := range request.Columns {
-		fields[i] = m.placedFor.Schema().Field(c)
-	}
+	fields := slice.Map(request.Columns, m.placedFor.Schema().Field)
 	schema := arrow.NewSchema(fields, nil)
 	stored := m.partitions[request.Partition]
 	for _, batch := range stored {
 		batch.Retain()
 	}
 	return stream.ToReader(ctx, schema, stream.Map(stream.Of(stored...), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-		cols := make([]arrow.Array, len(request.Columns))
-		for i, c := range request.Columns {
-			cols[i] = batch.Column(c)
-		}
+		cols := slice.Map(request.Columns, batch.Column)
 		return array.NewRecordBatch(schema, cols, batch.NumRows()), nil
 	})), nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/spool"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -52,10 +53,7 @@ func (s *stage) wireShared(node *plan.Shared) error {
 	schema, ordinals := plan.Schema(node), node.Ordinals()
 	s.open = func(_ context.Context, p int) (stream.Stream, error) {
 		return stream.Map(spools[p].Reader(), func(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-			cols := make([]arrow.Array, len(ordinals))
-			for i, at := range ordinals {
-				cols[i] = batch.Column(at)
-			}
+			cols := slice.Map(ordinals, batch.Column)
 			return array.NewRecordBatch(schema, cols, batch.NumRows()), nil
 		}), nil
 	}

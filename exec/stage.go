@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -41,7 +41,7 @@ type stage struct {
 func (q *query) newStage(node plan.Node, consumer *stage) *stage {
 	s := &stage{query: q, node: node, partitions: plan.Partitions(node), consumer: consumer, skip: func(int) {}, spill: q.newSpill(), copies: 1}
 	q.stages[node] = append(q.stages[node], s)
-	s.name, _, _ = strings.Cut(node.String(), " ")
+	s.name = inspect.Name(node)
 	return s
 }
 

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 )
 
 const (
@@ -117,7 +119,7 @@ func (n *node) toInts(out []uint32, base int, pos []int) {
 	case arrow.DATE64:
 		values := as[int64](n.values)[base:]
 		for i, p := range pos {
-			out[i] = uint32(floorDiv(values[p], millisPerDay))
+			out[i] = uint32(datetime.FloorDiv(values[p], millisPerDay))
 		}
 	case arrow.INTERVAL_MONTH_DAY_NANO:
 		values := as[arrow.MonthDayNanoInterval](n.values)[base:]
@@ -186,14 +188,12 @@ func normalizeFloats[W uint32 | uint64](out, values []W, pos []int, infinity, na
 func rescale[V int32 | int64](out []uint64, values []V, pos []int, scale int64) {
 	for i, p := range pos {
 		if v := int64(values[p]); scale == 0 {
-			out[i] = uint64(floorDiv(v, 1000))
+			out[i] = uint64(datetime.FloorDiv(v, 1000))
 		} else {
 			out[i] = uint64(v * scale)
 		}
 	}
 }
-
-func floorDiv(v, by int64) int64 { return v/by + v%by>>63 }
 
 // bigIntegerSize is the room that bytesAt needs for a big integer.
 const bigIntegerSize = 16

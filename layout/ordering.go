@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // Order is the direction of one key. The zero Order is ascending with nulls last.
@@ -76,9 +78,6 @@ func (p Point) String() string {
 }
 
 func join[T fmt.Stringer](items []T) string {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		parts[i] = item.String()
-	}
+	parts := slice.Map(items, T.String)
 	return strings.Join(parts, ", ")
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // Product places a row by several layouts at once, such as a day and a bucket. Its keys are those of its fields, in
@@ -56,10 +58,7 @@ func (p *Product) Partitions() int { return p.n }
 func (p *Product) Keys() int { return p.keys }
 
 func (p *Product) String() string {
-	parts := make([]string, len(p.fields))
-	for i, field := range p.fields {
-		parts[i] = field.String()
-	}
+	parts := slice.Map(p.fields, Layout.String)
 	return strings.Join(parts, " * ")
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -180,10 +181,7 @@ func brief(e Expr) string {
 }
 
 func joinFunc[T fmt.Stringer](items []T, spell func(T) string) string {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		parts[i] = spell(item)
-	}
+	parts := slice.Map(items, spell)
 	return strings.Join(parts, ", ")
 }
 

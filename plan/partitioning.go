@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -89,10 +90,7 @@ func byHashed(keys []Expr, over func([]arrow.DataType) (layout.Layout, error)) (
 	if err := present(keys); err != nil {
 		return Partitioning{}, err
 	}
-	types := make([]arrow.DataType, len(keys))
-	for i, key := range keys {
-		types[i] = key.Type()
-	}
+	types := slice.Map(keys, Expr.Type)
 	h, err := over(types)
 	if err != nil {
 		return Partitioning{}, err

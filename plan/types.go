@@ -180,9 +180,4 @@ func isTime(t arrow.DataType) bool    { return t.ID() == arrow.DATE32 || t.ID() 
 func isNested(t arrow.DataType) bool  { return arrow.IsNested(t.ID()) }
 func isBytes(t arrow.DataType) bool   { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
 
-func isZoned(t arrow.DataType) bool {
-	ts, ok := t.(*arrow.TimestampType)
-	return ok && ts.TimeZone != ""
-}
-
 func bitWidth(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 )
 
 // CommonType returns the type to which values of two canonical types widen when they meet, or false if there is none.
@@ -16,7 +18,7 @@ func CommonType(a, b arrow.DataType) (arrow.DataType, bool) {
 	case isNumber(a) && isNumber(b):
 		return commonNumber(a, b), true
 	case isTime(a) && isTime(b):
-		if isZoned(a) || b.ID() == arrow.DATE32 {
+		if datetime.IsZoned(a) || b.ID() == arrow.DATE32 {
 			return a, true
 		}
 		return b, true
@@ -96,7 +98,7 @@ func Widens(from, to arrow.DataType) bool {
 	case from.ID() == arrow.STRING:
 		return to.ID() == arrow.BINARY
 	}
-	return isZoned(from) && isZoned(to)
+	return datetime.IsZoned(from) && datetime.IsZoned(to)
 }
 
 func canCast(from, to arrow.DataType) bool {

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -100,7 +101,9 @@ var factorOrs = exprRule("FactorOrs", "takes a condition that every branch of an
 	}
 	common := operands(c.Args()[0], plan.OpAnd)
 	opening := common[0]
-	common = slices.DeleteFunc(common, func(e plan.Expr) bool { return isLiteral(e) || plan.IsVolatile(e) || !r.harmless(e) && e != opening })
+	common = slices.DeleteFunc(common, func(e plan.Expr) bool {
+		return scalar.IsLiteral(e) || plan.IsVolatile(e) || !r.harmless(e) && e != opening
+	})
 	for _, branch := range c.Args()[1:] {
 		if len(common) == 0 {
 			break
@@ -160,9 +163,9 @@ var orToIn = exprRule("OrToIn", "writes equalities of one expression with consta
 			list = []plan.Expr{subject}
 		}
 		alike := func(option plan.Expr) bool {
-			return isLiteral(option) && arrow.TypeEqual(option.Type(), subject.Type())
+			return scalar.IsLiteral(option) && arrow.TypeEqual(option.Type(), subject.Type())
 		}
-		if !plan.Equal(subject, list[0]) || !every(options, alike) {
+		if !plan.Equal(subject, list[0]) || !slice.Every(options, alike) {
 			return c, nil
 		}
 		list = append(list, options...)

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -13,17 +15,17 @@ func repeatable(root plan.Node) bool {
 	const mostNodes = 100 // keeps copies of copies from doubling a plan at each level
 	nodes := 0
 	for node := range plan.Walk(root) {
-		if nodes++; nodes > mostNodes || slices.ContainsFunc(exprsOf(node), plan.IsVolatile) {
+		if nodes++; nodes > mostNodes || slices.ContainsFunc(inspect.Exprs(node), plan.IsVolatile) {
 			return false
 		}
 		switch n := node.(type) {
 		case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Join, *plan.Union, *plan.Unnest, *plan.Repartition:
 		case *plan.Aggregate:
-			if !every(n.Measures(), ignoresOrder) {
+			if !slice.Every(n.Measures(), ignoresOrder) {
 				return false
 			}
 		case *plan.Window:
-			if !every(n.Measures(), ignoresOrder) {
+			if !slice.Every(n.Measures(), ignoresOrder) {
 				return false
 			}
 		default:
@@ -41,6 +43,8 @@ func ignoresOrder(m plan.Measure) bool {
 // copier copies repeatable subplans with new columns. It maps each column to its latest copy.
 type copier map[*plan.Column]plan.Expr
 
+func (c copier) latest(old *plan.Column) *plan.Column { return c[old].(*plan.Column) }
+
 func (c copier) fresh(old *plan.Column) *plan.Column {
 	if old == nil {
 		return nil
@@ -50,7 +54,13 @@ func (c copier) fresh(old *plan.Column) *plan.Column {
 	return column
 }
 
-func (c copier) latest(old *plan.Column) *plan.Column { return c[old].(*plan.Column) }
+// output returns the copy of a column that a node passes on, and a fresh one for a column that it defines.
+func (c copier) output(old *plan.Column) *plan.Column {
+	if passed, ok := c[old].(*plan.Column); ok {
+		return passed
+	}
+	return c.fresh(old)
+}
 
 // copyOf returns a copy of a repeatable subplan, and what its columns have become.
 func copyOf(node plan.Node) (plan.Node, copier, error) {
@@ -66,7 +76,7 @@ func copyOf(node plan.Node) (plan.Node, copier, error) {
 			c[column] = renamed[column]
 		}
 	}
-	exprs := slices.Clone(exprsOf(node))
+	exprs := slices.Clone(inspect.Exprs(node))
 	for i, e := range exprs {
 		var err error
 		if exprs[i], err = plan.Substitute(e, c); err != nil {
@@ -77,47 +87,19 @@ func copyOf(node plan.Node) (plan.Node, copier, error) {
 	return copied, c, err
 }
 
-// rebuild makes a node over copied inputs, with their expressions in the order of exprsOf.
+// rebuild makes a node over copied inputs, with their expressions in the order of inspect.Exprs.
 func (c copier) rebuild(node plan.Node, inputs []plan.Node, exprs []plan.Expr) (plan.Node, error) {
-	take := func(n int) []plan.Expr {
-		taken := exprs[:n:n]
-		exprs = exprs[n:]
-		return taken
-	}
-	projection := func(p plan.Projection) plan.Projection {
-		if e := take(1)[0]; p.Expr != plan.Expr(p.Column) {
-			return plan.Projection{Column: c.fresh(p.Column), Expr: e}
-		}
-		return plan.Keep(c.latest(p.Column))[0]
-	}
-	measure := func(m plan.Measure) plan.Measure {
-		m.Column, m.Args = c.fresh(m.Column), take(len(m.Args))
-		return m
-	}
 	switch n := node.(type) {
 	case *plan.Scan:
 		scan := plan.NewScan(n.Table(), n.Alias())
 		for i, column := range n.TableColumns() {
 			c[column] = scan.TableColumns()[i]
 		}
-		return scan.WithColumns(mapped(n.Columns(), c.latest)...)
+		return scan.WithColumns(slice.Map(n.Columns(), c.latest)...)
 	case *plan.Empty:
-		return plan.NewEmpty(mapped(n.Columns(), c.fresh)...), nil
-	case *plan.Filter:
-		return plan.NewFilter(inputs[0], exprs[0])
-	case *plan.Project:
-		return plan.NewProject(inputs[0], mapped(n.Projections(), projection)...)
-	case *plan.Aggregate:
-		keys := mapped(n.Keys(), projection)
-		return plan.NewAggregate(inputs[0], keys, mapped(n.Measures(), measure)...)
-	case *plan.Window:
-		orderBy := mapped(n.OrderBy(), func(k plan.SortKey) plan.SortKey { return plan.SortKey{Expr: take(1)[0], Order: k.Order} })
-		partitionBy := take(len(n.PartitionBy()))
-		return plan.NewWindow(inputs[0], partitionBy, orderBy, mapped(n.Measures(), measure)...)
-	case *plan.Unnest:
-		return plan.NewUnnest(inputs[0], exprs[0], c.fresh(n.Element()), c.fresh(n.Position()))
-	case *plan.Repartition:
-		return plan.NewRepartition(inputs[0], plan.Partitioning{Layout: n.Target().Layout, Keys: exprs})
+		return plan.NewEmpty(slice.Map(n.Columns(), c.fresh)...), nil
+	case *plan.Union:
+		return plan.NewUnionOf(slice.Map(n.Columns(), c.fresh), inputs...)
 	case *plan.Join:
 		condition := append(exprs, nil)[0]
 		if n.Kind() == plan.Mark {
@@ -125,5 +107,5 @@ func (c copier) rebuild(node plan.Node, inputs []plan.Node, exprs []plan.Expr) (
 		}
 		return plan.NewJoin(n.Kind(), inputs[left], inputs[right], condition)
 	}
-	return plan.NewUnionOf(mapped(node.Columns(), c.fresh), inputs...)
+	return remake(node, inputs, exprs, c.output)
 }

@@ -7,6 +7,9 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -27,7 +30,7 @@ var splitDistinct = define("SplitDistinct", "computes distinct aggregates in two
 		case function.MeasureNamed(m.Func).IgnoresDuplicates:
 			measures[i].Distinct = false
 			return plan.NewAggregate(a.Input(), a.Keys(), measures...)
-		case !every(m.Args[1:], isLiteral):
+		case !slice.Every(m.Args[1:], scalar.IsLiteral):
 			return a, nil
 		case indexOfExpr(values, m.Args[0]) < 0:
 			values = append(values, m.Args[0])
@@ -57,12 +60,12 @@ func indexOfExpr(exprs []plan.Expr, e plan.Expr) int {
 func (r *run) expansionPays(a *plan.Aggregate, values []plan.Expr) bool {
 	const mostKept = 0.5
 	unmergeable := func(m plan.Measure) bool {
-		return !m.Distinct && (arrow.IsNested(m.Column.Type().ID()) || !every(tail(m.Args), isLiteral))
+		return !m.Distinct && (arrow.IsNested(m.Column.Type().ID()) || !slice.Every(tail(m.Args), scalar.IsLiteral))
 	}
 	if r.options.Distribution.DisablePartialAggregation || slices.ContainsFunc(a.Measures(), unmergeable) {
 		return false
 	}
-	keys, groups := exprsOf(a)[:len(a.Keys()):len(a.Keys())], 0.0
+	keys, groups := inspect.Exprs(a)[:len(a.Keys()):len(a.Keys())], 0.0
 	for _, value := range values {
 		groups += r.estimates.Of(a.Input()).Groups(append(keys, value))
 	}
@@ -77,7 +80,7 @@ func tail(exprs []plan.Expr) []plan.Expr { return exprs[min(len(exprs), 1):] }
 func expanded(a *plan.Aggregate, values []plan.Expr) (plan.Node, error) {
 	var numbers []plan.Expr
 	for i := range len(values) + 1 {
-		if i > 0 || !every(a.Measures(), func(m plan.Measure) bool { return m.Distinct }) {
+		if i > 0 || !slice.Every(a.Measures(), func(m plan.Measure) bool { return m.Distinct }) {
 			numbers = append(numbers, plan.LiteralOf(layout.Int(int64(i))))
 		}
 	}

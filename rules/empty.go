@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -62,7 +63,7 @@ func joinOfEmpty(j *plan.Join) (_ plan.Node, err error) {
 		return j, nil
 	}
 	for side, input := range j.Inputs() {
-		if isEmpty(input) || !keepsUnmatched(j.Kind(), side) {
+		if isEmpty(input) || !joinkind.KeepsUnmatched(j.Kind(), side) {
 			continue
 		}
 		padded := plan.Keep(j.Columns()...)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -78,7 +80,7 @@ func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) 
 }
 
 func readsPartitionID(n plan.Node) bool {
-	return slices.ContainsFunc(exprsOf(n), func(e plan.Expr) bool { return plan.IsVolatile(e) && calls(e, plan.OpPartitionID) })
+	return slices.ContainsFunc(inspect.Exprs(n), func(e plan.Expr) bool { return plan.IsVolatile(e) && scalar.Calls(e, plan.OpPartitionID) })
 }
 
 // rows estimates the rows of a node.
@@ -155,14 +157,14 @@ func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
 	next, err := rule.apply(r, n)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("rule %s failed on %s: %w", rule.name, operator(n), err)
+		return nil, fmt.Errorf("rule %s failed on %s: %w", rule.name, inspect.Name(n), err)
 	case next == n:
 		return n, nil
 	case isMissing(next):
-		return nil, fmt.Errorf("rule %s broke the plan: it replaced %s by nothing", rule.name, operator(n))
+		return nil, fmt.Errorf("rule %s broke the plan: it replaced %s by nothing", rule.name, inspect.Name(n))
 	case !slices.Equal(next.Columns(), n.Columns()):
 		return nil, fmt.Errorf("rule %s broke the plan: it replaced %s, with columns %v, by %s, with other columns %v",
-			rule.name, operator(n), n.Columns(), operator(next), next.Columns())
+			rule.name, inspect.Name(n), n.Columns(), inspect.Name(next), next.Columns())
 	}
 	r.fired = append(r.fired, rule.name)
 	for _, reason := range r.reasons {
@@ -202,11 +204,6 @@ func (r *run) cycleError() error {
 func isMissing(n plan.Node) bool {
 	v := reflect.ValueOf(n)
 	return n == nil || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
-func operator(n plan.Node) string {
-	name, _, _ := strings.Cut(n.String(), " ")
-	return name
 }
 
 // withInputs is Node.WithInputs, but gives n itself for its own inputs.

@@ -34,20 +34,6 @@ func asCall(e plan.Expr, op plan.Op) (*plan.Call, bool) {
 	return c, ok && c.Op() == op
 }
 
-func calls(e plan.Expr, op plan.Op) bool {
-	for part := range plan.WalkExpr(e) {
-		if _, ok := asCall(part, op); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func isLiteral(e plan.Expr) bool {
-	_, ok := e.(*plan.Literal)
-	return ok
-}
-
 func isNull(e plan.Expr) bool {
 	l, ok := e.(*plan.Literal)
 	return ok && l.Value().IsNull()
@@ -61,10 +47,6 @@ func isBool(e plan.Expr, value bool) bool {
 func boolLiteral(value bool) plan.Expr { return plan.LiteralOf(layout.Bool(value)) }
 
 func nullOf(t arrow.DataType) (plan.Expr, error) { return plan.NewLiteral(layout.Null(), t) }
-
-func every[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
-}
 
 // connect joins conditions by "and" or "or". With none it gives the operator's neutral literal.
 func connect(op plan.Op, conditions []plan.Expr) (plan.Expr, error) {

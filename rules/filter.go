@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -157,7 +158,7 @@ var pushFilterThroughRepartition = filterOver("PushFilterThroughRepartition", "f
 
 // pushFilterThroughUnion is sound because each output row is a row of one input.
 var pushFilterThroughUnion = filterOver("PushFilterThroughUnion", "filters each input of a union", func(r *run, f *plan.Filter, u *plan.Union) (plan.Node, error) {
-	renames := mapped(u.Inputs(), func(input plan.Node) map[*plan.Column]plan.Expr { return definitions(renaming(u, input)) })
+	renames := slice.Map(u.Inputs(), func(input plan.Node) map[*plan.Column]plan.Expr { return definitions(renaming(u, input)) })
 	return r.pushFilter(f, true, func(condition plan.Expr) (_ []plan.Expr, err error) {
 		below := make([]plan.Expr, len(renames))
 		for i, rename := range renames {
@@ -231,7 +232,7 @@ func respectsEquality(e plan.Expr) bool {
 	case *plan.Column:
 		return !scalar.HasEqualVariants(e.Type())
 	case *plan.Call:
-		return every(e.Args(), func(arg plan.Expr) bool {
+		return slice.Every(e.Args(), func(arg plan.Expr) bool {
 			_, bare := scalar.Unwidened(arg).(*plan.Column)
 			return bare && (scalar.Compares(e.Op()) || e.Op() == plan.OpIsNull) || respectsEquality(arg)
 		})

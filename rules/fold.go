@@ -6,7 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -15,7 +17,7 @@ import (
 // of the same type and value.
 func exprRule(name, summary string, step func(*run, *plan.Call) (plan.Expr, error)) Rule {
 	return define(name, summary, func(r *run, n plan.Node) (plan.Node, error) {
-		exprs := exprsOf(n)
+		exprs := inspect.Exprs(n)
 		if !slices.ContainsFunc(exprs, isCall) {
 			return n, nil
 		}
@@ -90,8 +92,8 @@ var foldConstants = exprRule("FoldConstants", "computes what does not depend on 
 		return nullOf(c.Type())
 	}
 	// A scalar argument that is still a call is folded first, or has failed.
-	folded := func(arg plan.Expr) bool { return isLiteral(arg) || arrow.IsNested(arg.Type().ID()) }
-	if every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits.Of(c).Varies {
+	folded := func(arg plan.Expr) bool { return scalar.IsLiteral(arg) || arrow.IsNested(arg.Type().ID()) }
+	if slice.Every(c.Args(), folded) && !arrow.IsNested(c.Type().ID()) && !r.traits.Of(c).Varies {
 		if v, err := eval.Constant(c); err == nil && len(v.Text()) <= longestText {
 			return plan.NewLiteral(v, c.Type())
 		}
@@ -115,7 +117,7 @@ func foldCase(c *plan.Call) (plan.Expr, error) {
 			otherwise = branch[1]
 			break
 		}
-		if !isLiteral(branch[0]) {
+		if !scalar.IsLiteral(branch[0]) {
 			kept = append(kept, branch...)
 		}
 	}
@@ -143,7 +145,7 @@ func asCoalesce(c *plan.Call) (plan.Expr, error) {
 // foldCoalesce drops nulls, and whatever follows a literal.
 func foldCoalesce(c *plan.Call) (plan.Expr, error) {
 	kept := slices.DeleteFunc(slices.Clone(c.Args()), isNull)
-	if i := slices.IndexFunc(kept, isLiteral); i >= 0 {
+	if i := slices.IndexFunc(kept, scalar.IsLiteral); i >= 0 {
 		kept = kept[:i+1]
 	}
 	switch len(kept) {
@@ -173,7 +175,7 @@ var unwrapCasts = exprRule("UnwrapCasts", "compares a widened column with a cons
 	}
 	// No date equals a time of day, so the dates before one are those up to its own. The cast could fail, and this cannot.
 	byDay := map[plan.Op]plan.Op{plan.OpLess: plan.OpLessEqual, plan.OpLessEqual: plan.OpLessEqual, plan.OpGreater: plan.OpGreater, plan.OpGreaterEqual: plan.OpGreater}
-	if byDay[op] == "" || narrow.Type().ID() != arrow.DATE32 || !isLiteral(constants[0]) {
+	if byDay[op] == "" || narrow.Type().ID() != arrow.DATE32 || !scalar.IsLiteral(constants[0]) {
 		return c, nil
 	}
 	day, err := plan.NewCast(constants[0], narrow.Type())

@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -54,7 +56,7 @@ func (r *run) groupInputsOf(a *plan.Aggregate) (plan.Node, error) {
 		for k, c := range a.Input().Columns() {
 			renamed[c] = input.Columns()[k]
 		}
-		keys := mapped(split.Reads(), func(c *plan.Column) *plan.Column { return renamed[c].(*plan.Column) })
+		keys := slice.Map(split.Reads(), func(c *plan.Column) *plan.Column { return renamed[c].(*plan.Column) })
 		measures, err := split.Measures(renamed)
 		if err != nil {
 			return nil, err
@@ -91,7 +93,7 @@ func (r *run) groupInputsOf(a *plan.Aggregate) (plan.Node, error) {
 // setsOf returns a node that unnests a list of constants, or nil.
 func setsOf(node plan.Node) *plan.Unnest {
 	if u, ok := node.(*plan.Unnest); ok {
-		if list, ok := asCall(u.List(), plan.OpList); ok && len(list.Args()) > 1 && every(list.Args(), isLiteral) {
+		if list, ok := asCall(u.List(), plan.OpList); ok && len(list.Args()) > 1 && slice.Every(list.Args(), scalar.IsLiteral) {
 			return u
 		}
 	}
@@ -107,9 +109,9 @@ func (r *run) groupedEarly(input plan.Node, keys []*plan.Column, measures []plan
 		rows := sets.Input().Columns()
 		own := slices.DeleteFunc(slices.Clone(keys), func(c *plan.Column) bool { return !slices.Contains(rows, c) })
 		readsRows := func(m plan.Measure) bool {
-			return every(m.Args, func(arg plan.Expr) bool { return scalar.ReadsOnly(arg, rows) })
+			return slice.Every(m.Args, func(arg plan.Expr) bool { return scalar.ReadsOnly(arg, rows) })
 		}
-		if len(own) > 0 && every(measures, readsRows) {
+		if len(own) > 0 && slice.Every(measures, readsRows) {
 			below, by = sets.Input(), own
 		}
 	}
@@ -117,7 +119,7 @@ func (r *run) groupedEarly(input plan.Node, keys []*plan.Column, measures []plan
 	if err != nil {
 		return nil, false, err
 	}
-	exprs := exprsOf(lower)[:len(by)]
+	exprs := inspect.Exprs(lower)[:len(by)]
 	gains = (below != input || hasJoin(input)) && !r.facts.Unique(below, exprs) && r.estimates.Of(below).Groups(exprs) <= mostKept*r.rows(below)
 	if below == input {
 		return lower, gains, nil

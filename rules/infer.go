@@ -3,6 +3,8 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -18,7 +20,7 @@ var inferFilters = define("InferFilters", "applies a filter on one side's join k
 	}
 	var inferred [2][]plan.Expr
 	conditions := plan.Conjuncts(j.Condition())
-	hasOr := slices.ContainsFunc(conditions, func(e plan.Expr) bool { return calls(e, plan.OpOr) })
+	hasOr := slices.ContainsFunc(conditions, func(e plan.Expr) bool { return scalar.Calls(e, plan.OpOr) })
 	for _, condition := range conditions {
 		key, ok := keyOf(j, condition)
 		if !ok || !r.harmless(condition) {
@@ -32,7 +34,7 @@ var inferFilters = define("InferFilters", "applies a filter on one side's join k
 		}
 		allowed := r.facts.Allowed(j.Condition(), equal...)
 		for to, target := range sides {
-			if keepsUnmatched(j.Kind(), to) {
+			if joinkind.KeepsUnmatched(j.Kind(), to) {
 				continue
 			}
 			values := r.facts.Domain(j.Inputs()[1-to], sides[1-to]).Intersect(allowed)
@@ -62,7 +64,7 @@ var deriveFiltersFromOrs = define("DeriveFiltersFromOrs", "filters a join's inpu
 			continue
 		}
 		for side := range 2 {
-			if keepsUnmatched(j.Kind(), side) {
+			if joinkind.KeepsUnmatched(j.Kind(), side) {
 				continue
 			}
 			implied, err := r.impliedFor(j, side, condition)

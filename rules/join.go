@@ -3,7 +3,9 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -13,22 +15,9 @@ const (
 	right
 )
 
-// keepsUnmatched reports whether a row of this side that matches nothing is in the join's output.
-func keepsUnmatched(kind plan.JoinKind, side int) bool {
-	if side == left {
-		return kind != plan.Inner && kind != plan.Right && kind != plan.Semi
-	}
-	return kind == plan.Right || kind == plan.Full
-}
-
-// pads reports whether the join fills this side's columns with nulls for the other side's unmatched rows.
-func pads(kind plan.JoinKind, side int) bool {
-	return kind != plan.Anti && kind != plan.Mark && keepsUnmatched(kind, 1-side)
-}
-
 // keepsEveryRow reports whether each row of this side is in the join's output, matched or not.
 func keepsEveryRow(kind plan.JoinKind, side int) bool {
-	return kind != plan.Anti && keepsUnmatched(kind, side)
+	return kind != plan.Anti && joinkind.KeepsUnmatched(kind, side)
 }
 
 // readsSide reports whether a condition over a join's inputs or output reads that side alone. A mark is of neither side.
@@ -38,7 +27,7 @@ func readsSide(j *plan.Join, side int, e plan.Expr) bool {
 	case *plan.Column:
 		return e != j.Mark() && slices.Contains(j.Right().Columns(), e) == (side == right)
 	case *plan.Call:
-		return every(e.Args(), func(arg plan.Expr) bool { return readsSide(j, side, arg) })
+		return slice.Every(e.Args(), func(arg plan.Expr) bool { return readsSide(j, side, arg) })
 	}
 	return true
 }
@@ -71,7 +60,7 @@ func withFilteredInputs(j *plan.Join, conditions [2][]plan.Expr) (plan.Node, err
 var pushFilterThroughJoin = filterOver("PushFilterThroughJoin", "filters one input of a join before joining", func(r *run, f *plan.Filter, j *plan.Join) (plan.Node, error) {
 	return r.pushFilter(f, keepsEveryRow(j.Kind(), left) != keepsEveryRow(j.Kind(), right), func(condition plan.Expr) ([]plan.Expr, error) {
 		for side := range 2 {
-			if !pads(j.Kind(), side) && readsSide(j, side, condition) {
+			if !joinkind.Pads(j.Kind(), side) && readsSide(j, side, condition) {
 				below := make([]plan.Expr, 2)
 				below[side] = condition
 				return below, nil
@@ -118,7 +107,7 @@ func (r *run) withUnfailingEqualities(f *plan.Filter, conditions []plan.Expr) (p
 	changed := false
 	for i, condition := range conditions {
 		c, ok := asCall(condition, plan.OpEqual)
-		if !ok || r.harmless(c) || !every(c.Args(), func(arg plan.Expr) bool { return len(plan.ColumnsOf(arg)) > 0 }) {
+		if !ok || r.harmless(c) || !slice.Every(c.Args(), func(arg plan.Expr) bool { return len(plan.ColumnsOf(arg)) > 0 }) {
 			continue
 		}
 		wide, err := inDecimals(plan.OpEqual, c.Args()...)
@@ -155,7 +144,7 @@ var pushJoinCondition = define("PushJoinCondition", "applies a join's condition 
 	var pushed [2][]plan.Expr
 	stay := slices.DeleteFunc(plan.Conjuncts(j.Condition()), func(condition plan.Expr) bool {
 		for side := range 2 {
-			if !keepsUnmatched(j.Kind(), side) && readsSide(j, side, condition) && r.harmless(condition) {
+			if !joinkind.KeepsUnmatched(j.Kind(), side) && readsSide(j, side, condition) && r.harmless(condition) {
 				pushed[side] = append(pushed[side], condition)
 				return true
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -52,7 +53,7 @@ func (r *run) guardedKey(j *plan.Join, key plan.JoinKey, earlier []plan.Expr) (_
 	oneSided := func(e plan.Expr) bool {
 		return !plan.IsVolatile(e) && (readsSide(j, left, e) || readsSide(j, right, e))
 	}
-	if !every(earlier, oneSided) {
+	if !slice.Every(earlier, oneSided) {
 		return r.unfailingKey(key)
 	}
 	for side, expr := range sides {
@@ -83,7 +84,7 @@ func inDecimals(op plan.Op, args ...plan.Expr) (_ plan.Expr, err error) {
 	for i, arg := range args {
 		c, ok := scalar.Unwidened(arg).(*plan.Call)
 		switch {
-		case !arrow.IsInteger(arg.Type().ID()) || isLiteral(arg):
+		case !arrow.IsInteger(arg.Type().ID()) || scalar.IsLiteral(arg):
 		case ok && slices.Contains([]plan.Op{plan.OpAdd, plan.OpSubtract, plan.OpMultiply}, c.Op()) && arrow.IsInteger(c.Args()[0].Type().ID()):
 			args[i], err = inDecimals(c.Op(), c.Args()...)
 		default:

@@ -6,7 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -16,13 +18,13 @@ var dropNeedlessGrouping = define("DropNeedlessGrouping", "removes a grouping on
 	if r.impure(a) {
 		return a, nil
 	}
-	if keys := exprsOf(a)[:len(a.Keys())]; len(keys) > 0 && r.facts.Unique(a.Input(), keys) {
+	if keys := inspect.Exprs(a)[:len(a.Keys())]; len(keys) > 0 && r.facts.Unique(a.Input(), keys) {
 		if next, err := ungrouped(a); next != nil || err != nil {
 			r.because("the rows are already unique on %s", listOf(keys))
 			return next, err
 		}
 	}
-	if !every(a.Measures(), eager.IgnoresDuplicates) {
+	if !slice.Every(a.Measures(), eager.IgnoresDuplicates) {
 		return a, nil
 	}
 	input, err := r.withoutDistinct(a.Input())
@@ -69,7 +71,7 @@ func (r *run) withoutDistinct(node plan.Node) (_ plan.Node, err error) {
 	case *plan.Aggregate:
 		// Of -0.0 and 0.0 a distinct leaves one, and the nodes above could tell that there are two.
 		if len(n.Keys()) > 0 && len(n.Measures()) == 0 && eager.CanGroup(n.Columns()) {
-			r.because("the distinct on %s feeds an aggregate that ignores repeated rows", listOf(exprsOf(n)))
+			r.because("the distinct on %s feeds an aggregate that ignores repeated rows", listOf(inspect.Exprs(n)))
 			return ungrouped(n)
 		}
 	case *plan.Filter, *plan.Project, *plan.Union:
@@ -97,7 +99,7 @@ var dropDeterminedKeys = define("DropDeterminedKeys", "groups by a unique key al
 		c, bare := keys[i].Expr.(*plan.Column)
 		others := slices.Delete(slices.Clone(keys), i, i+1)
 		if !bare || arrow.IsNested(c.Type().ID()) || scalar.HasEqualVariants(c.Type()) ||
-			!r.facts.Determines(a.Input(), bareColumns(others), c) || mayBeLaidOutOn(a.Input(), c) {
+			!r.facts.Determines(a.Input(), inspect.BareColumns(inspect.Projected(others)), c) || mayBeLaidOutOn(a.Input(), c) {
 			continue
 		}
 		if keys[i].Column == c { // the measure takes over the column
@@ -123,15 +125,6 @@ var dropDeterminedKeys = define("DropDeterminedKeys", "groups by a unique key al
 	return selected(next, a.Columns())
 })
 
-func bareColumns(projections []plan.Projection) (columns []*plan.Column) {
-	for _, p := range projections {
-		if c, ok := p.Expr.(*plan.Column); ok {
-			columns = append(columns, c)
-		}
-	}
-	return columns
-}
-
 // mayBeLaidOutOn reports whether a table's layout or a node that places rows reads a column.
 func mayBeLaidOutOn(node plan.Node, c *plan.Column) bool {
 	switch n := node.(type) {
@@ -144,7 +137,7 @@ func mayBeLaidOutOn(node plan.Node, c *plan.Column) bool {
 	case *plan.Aggregate:
 		return slices.Index(n.Columns(), c) < len(n.Keys())
 	case *plan.Join, *plan.Repartition, *plan.Window:
-		if slices.Contains(plan.ColumnsOf(exprsOf(n)...), c) {
+		if slices.Contains(plan.ColumnsOf(inspect.Exprs(n)...), c) {
 			return true
 		}
 	case *plan.Union:
@@ -163,11 +156,11 @@ func aggregated(input plan.Node, keys []plan.Projection, measures []plan.Measure
 		}
 		return e
 	}
-	keys = mapped(keys, func(k plan.Projection) plan.Projection {
+	keys = slice.Map(keys, func(k plan.Projection) plan.Projection {
 		return plan.Projection{Column: k.Column, Expr: restated(k.Expr)}
 	})
-	measures = mapped(measures, func(m plan.Measure) plan.Measure {
-		m.Args = mapped(m.Args, restated)
+	measures = slice.Map(measures, func(m plan.Measure) plan.Measure {
+		m.Args = slice.Map(m.Args, restated)
 		return m
 	})
 	if err != nil {

@@ -2,7 +2,9 @@ package rules
 
 import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -52,9 +54,9 @@ func (r *run) takesAsSet(node plan.Node, side int, asSet bool) bool {
 	case *plan.Filter, *plan.Project, *plan.Unnest:
 		return asSet
 	case *plan.Aggregate:
-		return every(n.Measures(), eager.IgnoresDuplicates)
+		return slice.Every(n.Measures(), eager.IgnoresDuplicates)
 	case *plan.Join:
-		if side == right && (testsExistence(n.Kind()) || n.Kind() == plan.Single) {
+		if side == right && (joinkind.TestsExistence(n.Kind()) || n.Kind() == plan.Single) {
 			return n.Kind() != plan.Single
 		}
 		return asSet
@@ -76,7 +78,7 @@ var dropUnusedJoin = joinRule("DropUnusedJoin", "removes an outer join whose oth
 	}
 	for side, input := range j.Inputs() {
 		kept := j.Inputs()[1-side]
-		switch outer := pads(j.Kind(), side) && j.Kind() != plan.Full; {
+		switch outer := joinkind.Pads(j.Kind(), side) && j.Kind() != plan.Full; {
 		case !use.unread[side]:
 		case j.Kind() == plan.Inner && j.Condition() == nil && hasOneRow(input):
 			r.because("a cross join adds one row, of which nothing is read")

@@ -3,6 +3,9 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -20,11 +23,11 @@ var splitOrJoin = define("SplitOrJoin", "runs a join on an or of equalities as o
 			return nil, err
 		}
 		keyed := func(branch plan.Expr) bool { return indexOfKey(j, plan.Conjuncts(branch)) >= 0 }
-		if len(branches) < 2 || len(branches) > mostBranches || !r.harmless(condition) || !every(branches, keyed) {
+		if len(branches) < 2 || len(branches) > mostBranches || !r.harmless(condition) || !slice.Every(branches, keyed) {
 			continue
 		}
 		// Against so few rows, comparing every pair is no more work than the look-ups.
-		if min(r.rows(j.Left()), r.rows(j.Right())) <= 1 || !repeatable(j.Right()) || !testsExistence(j.Kind()) && !repeatable(j.Left()) {
+		if min(r.rows(j.Left()), r.rows(j.Right())) <= 1 || !repeatable(j.Right()) || !joinkind.TestsExistence(j.Kind()) && !repeatable(j.Left()) {
 			break
 		}
 		r.because("each branch of %v has a key, so no pair of rows is compared in a loop", condition)
@@ -33,16 +36,11 @@ var splitOrJoin = define("SplitOrJoin", "runs a join on an or of equalities as o
 	return j, nil
 })
 
-// testsExistence reports whether a join asks only whether each left row has a match.
-func testsExistence(kind plan.JoinKind) bool {
-	return kind == plan.Semi || kind == plan.Anti || kind == plan.Mark
-}
-
 // branchesOf splits a condition at its ors, reading "x in (a, b)" as "x = a or x = b".
 func branchesOf(condition plan.Expr) (branches []plan.Expr, _ error) {
 	for _, branch := range operands(condition, plan.OpOr) {
 		in, ok := asCall(branch, plan.OpIn)
-		if !ok || slices.ContainsFunc(in.Args(), isLiteral) {
+		if !ok || slices.ContainsFunc(in.Args(), scalar.IsLiteral) {
 			branches = append(branches, branch)
 			continue
 		}
@@ -81,7 +79,7 @@ func (o orJoin) split() (plan.Node, error) {
 		parts = append(parts, pairs)
 	}
 	for side := range 2 {
-		if !keepsUnmatched(o.join.Kind(), side) {
+		if !joinkind.KeepsUnmatched(o.join.Kind(), side) {
 			continue
 		}
 		padded, err := o.padded(side)

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -32,11 +33,9 @@ func (r *run) orderJoinsBelow(n plan.Node) (plan.Node, error) {
 	if tree.keyless < len(groups) {
 		return n, nil
 	}
-	crossed := make([]plan.Node, len(groups))
-	for i, group := range groups {
-		if crossed[i], err = crossJoin(group); err != nil {
-			return nil, err
-		}
+	crossed, err := slice.TryMap(groups, crossJoin)
+	if err != nil {
+		return nil, err
 	}
 	// Later rules take each condition down to its join.
 	next, err := crossJoin(crossed)
@@ -112,7 +111,7 @@ func (t joinTree) links() [][]int {
 		}
 	}
 	leavesOf := func(e plan.Expr) []int {
-		return slices.Compact(mapped(plan.ColumnsOf(e), func(c *plan.Column) int { return owner[c] }))
+		return slices.Compact(slice.Map(plan.ColumnsOf(e), func(c *plan.Column) int { return owner[c] }))
 	}
 	links := make([][]int, len(t.leaves))
 	for _, condition := range t.conditions {

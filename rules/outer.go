@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -25,7 +27,7 @@ var outerToInner = define("OuterToInner", "makes an outer join inner under a con
 	}
 	for side, input := range node.Inputs() {
 		j, ok := input.(*plan.Join)
-		if !ok || keepsUnmatched(kind, side) || r.impure(j) {
+		if !ok || joinkind.KeepsUnmatched(kind, side) || r.impure(j) {
 			continue
 		}
 		if tighter := withoutRejectedPadding(j, condition); tighter != j.Kind() {
@@ -41,7 +43,9 @@ var outerToInner = define("OuterToInner", "makes an outer join inner under a con
 })
 
 func withoutRejectedPadding(j *plan.Join, condition plan.Expr) plan.JoinKind {
-	padded := func(side int) bool { return pads(j.Kind(), side) && !neverTrue(condition, j.Inputs()[side].Columns()) }
+	padded := func(side int) bool {
+		return joinkind.Pads(j.Kind(), side) && !neverTrue(condition, j.Inputs()[side].Columns())
+	}
 	switch l, r := padded(left), padded(right); {
 	case j.Kind() != plan.Left && j.Kind() != plan.Right && j.Kind() != plan.Full || l && r:
 		return j.Kind()
@@ -61,14 +65,14 @@ func neverTrue(condition plan.Expr, nulls []*plan.Column) bool {
 		case plan.OpAnd:
 			return slices.ContainsFunc(c.Args(), rejects)
 		case plan.OpOr:
-			return every(c.Args(), rejects)
+			return slice.Every(c.Args(), rejects)
 		case plan.OpNot:
 			if test, ok := asCall(c.Args()[0], plan.OpIsNull); ok {
 				return scalar.AlwaysNull(test.Args()[0], nulls)
 			}
 		case plan.OpNotDistinct:
 			_, subject, others := scalar.Oriented(c)
-			return isLiteral(others[0]) && !isNull(others[0]) && scalar.AlwaysNull(subject, nulls)
+			return scalar.IsLiteral(others[0]) && !isNull(others[0]) && scalar.AlwaysNull(subject, nulls)
 		}
 	}
 	return scalar.AlwaysNull(condition, nulls) || failsOnNulls(condition, nulls)

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -111,7 +112,7 @@ func (p pruner) dropOutputs(node plan.Node) (plan.Node, error) {
 func columnsRead(node plan.Node) (read []*plan.Column) {
 	switch n := node.(type) {
 	case *plan.Filter, *plan.Project, *plan.Join, *plan.Aggregate, *plan.Window, *plan.Unnest, *plan.Sort, *plan.Limit, *plan.Repartition:
-		return plan.ColumnsOf(exprsOf(n)...)
+		return plan.ColumnsOf(inspect.Exprs(n)...)
 	case plan.ColumnUser:
 		return slices.Concat(n.UsedColumns(), n.Columns())
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -16,5 +17,5 @@ func (r *run) because(format string, args ...any) {
 }
 
 func listOf(exprs []plan.Expr) string {
-	return strings.Join(mapped(exprs, plan.Expr.String), ", ")
+	return strings.Join(slice.Map(exprs, plan.Expr.String), ", ")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -47,7 +48,7 @@ func (o Options) reportEager(lowered, placed plan.Node) {
 				continue
 			}
 			if fired = true; o.Reason != nil {
-				keys := listOf(mapped(partial.Keys(), func(k plan.Projection) plan.Expr { return k.Expr }))
+				keys := listOf(slice.Map(partial.Keys(), func(k plan.Projection) plan.Expr { return k.Expr }))
 				o.Reason(eagerAggregation.name, fmt.Sprintf("grouping by %s leaves the join about %.0f%% of the rows",
 					keys, max(100*estimates.Of(partial).Rows/max(estimates.Of(partial.Input()).Rows, 1), 1)))
 			}

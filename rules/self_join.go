@@ -4,7 +4,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -23,7 +26,7 @@ func (r *run) tableRowsOf(node plan.Node) (t tableRows, ok bool, err error) {
 	case *plan.Filter, *plan.Project:
 		t, ok, err = r.tableRowsOf(n.Inputs()[0])
 	}
-	exprs := slices.Clone(exprsOf(node))
+	exprs := slices.Clone(inspect.Exprs(node))
 	for i := 0; ok && i < len(exprs); i++ {
 		exprs[i], ok, err = r.inline(exprs[i], t.values)
 		ok = ok && r.harmless(exprs[i])
@@ -93,8 +96,8 @@ var dropSelfJoin = define("DropSelfJoin", "removes a join of a table with itself
 		return j, failure
 	}
 	onScan := func(e plan.Expr) plan.Expr { return restated(e, own) }
-	conditions := mapped(l.conditions, onScan)
-	matches, err := plan.And(append(mapped(other.conditions, onScan), restated(j.Condition(), values))...)
+	conditions := slice.Map(l.conditions, onScan)
+	matches, err := plan.And(append(slice.Map(other.conditions, onScan), restated(j.Condition(), values))...)
 	if err != nil || failure != nil {
 		return nil, errors.Join(err, failure)
 	}
@@ -108,7 +111,7 @@ func selfJoined(j *plan.Join, scan *plan.Scan, conditions []plan.Expr, matches p
 	if err != nil {
 		return nil, err
 	}
-	if !keepsUnmatched(j.Kind(), left) {
+	if !joinkind.KeepsUnmatched(j.Kind(), left) {
 		conditions = append(conditions, matches)
 	} else if j.Kind() == plan.Anti {
 		unmatched, err := plan.NewCall(plan.OpNot, matched)
@@ -122,7 +125,7 @@ func selfJoined(j *plan.Join, scan *plan.Scan, conditions []plan.Expr, matches p
 		switch projections[i].Expr = values[c]; {
 		case c == j.Mark():
 			projections[i].Expr = matched
-		case pads(j.Kind(), right) && readsSide(j, right, c):
+		case joinkind.Pads(j.Kind(), right) && readsSide(j, right, c):
 			if projections[i].Expr, err = plan.NewCall(plan.OpCase, matches, values[c]); err != nil {
 				return nil, err
 			}

@@ -3,7 +3,9 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -15,7 +17,7 @@ import (
 var limitGroups = define("LimitGroups", "keeps only the first rows of each group before a ranking window's exchange", func(r *run, f *plan.Filter) (plan.Node, error) {
 	w, ok := f.Input().(*plan.Window)
 	// The rows that are left to be dropped get other ranks, which a condition that can fail might notice.
-	if !ok || !r.harmless(f.Condition()) || r.impure(w) || !every(w.Measures(), looksBack) {
+	if !ok || !r.harmless(f.Condition()) || r.impure(w) || !slice.Every(w.Measures(), looksBack) {
 		return f, nil
 	}
 	spec := plan.GroupLimitSpec{PartitionBy: w.PartitionBy(), OrderBy: w.OrderBy()}
@@ -99,7 +101,7 @@ var dropNullKeys = define("DropNullKeys", "drops the rows whose join key is null
 	inputs := slices.Clone(j.Inputs())
 	for _, key := range j.Spec().Keys {
 		for side, e := range []plan.Expr{key.Left, key.Right} {
-			if key.NullsMatch || keepsUnmatched(j.Kind(), side) || r.traits.Of(e).Impure {
+			if key.NullsMatch || joinkind.KeepsUnmatched(j.Kind(), side) || r.traits.Of(e).Impure {
 				continue
 			}
 			for _, c := range plan.ColumnsOf(e) {
@@ -186,7 +188,7 @@ func sourceOf(node plan.Node, c *plan.Column) (side int, source *plan.Column) {
 		projections = n.Keys()
 	case *plan.HashJoin:
 		for side, input := range n.Inputs() {
-			if slices.Contains(input.Columns(), c) && !pads(n.Kind(), side) && !plan.IsVolatile(n.Spec().Residual) {
+			if slices.Contains(input.Columns(), c) && !joinkind.Pads(n.Kind(), side) && !plan.IsVolatile(n.Spec().Residual) {
 				return side, c
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/parquetfile"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/snapshot"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // Format is a file format.
@@ -133,9 +134,5 @@ type span struct {
 func (f *file) whole() span { return span{f, 0, len(f.blocks())} }
 
 func wholeFiles(files []*file) []span {
-	spans := make([]span, len(files))
-	for i, f := range files {
-		spans[i] = f.whole()
-	}
-	return spans
+	return slice.Map(files, (*file).whole)
 }

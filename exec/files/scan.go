@@ -16,6 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -33,10 +34,7 @@ type scan struct {
 }
 
 func newScan(table *plan.Table, spans []span, columns []int, mem memory.Allocator) *scan {
-	fields := make([]arrow.Field, len(columns))
-	for i, c := range columns {
-		fields[i] = table.Schema().Field(c)
-	}
+	fields := slice.Map(columns, table.Schema().Field)
 	return &scan{later: spans, columns: columns, schema: arrow.NewSchema(fields, nil), mem: mem}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/translate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -39,10 +40,7 @@ func (v view) String() string {
 }
 
 func describeView(name, schema string, paths []string) string {
-	quoted := make([]string, len(paths))
-	for i, path := range paths {
-		quoted[i] = dialect.Quote(path)
-	}
+	quoted := slice.Map(paths, dialect.Quote)
 	if schema != "" {
 		name += " (" + schema + ")"
 	}

@@ -1,4 +1,4 @@
-// Package datetime reads dates and times from text, for casts and for the cells of files.
+// Package datetime reads dates and times from text, for casts and for the cells of files, and has the facts of time that all packages share.
 package datetime
 
 import (

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 )
 
 const (
@@ -17,8 +19,6 @@ const (
 )
 
 type interval = arrow.MonthDayNanoInterval
-
-func floorDiv(a, b int64) int64 { return a/b - int64(bit(a%b < 0)) }
 
 func floorMod(a, b int64) int64 { return a%b + a%b>>63&b }
 
@@ -69,11 +69,6 @@ func zoneOf(t arrow.DataType) zone {
 	return zone{}
 }
 
-func isZoned(t arrow.DataType) bool {
-	ts, ok := t.(*arrow.TimestampType)
-	return ok && ts.TimeZone != ""
-}
-
 func (z zone) offsetAt(instant int64) int64 {
 	if z.location == nil {
 		return 0
@@ -84,12 +79,12 @@ func (z zone) offsetAt(instant int64) int64 {
 
 // split returns the day of an instant on the zone's calendar, and the time on its clock.
 func (z zone) split(instant int64) (days, micros int64) {
-	days, micros = floorDiv(instant, microsPerDay), floorMod(instant, microsPerDay)
+	days, micros = datetime.FloorDiv(instant, microsPerDay), floorMod(instant, microsPerDay)
 	if z.location == nil {
 		return days, micros
 	}
 	micros += z.offsetAt(instant)
-	return days + floorDiv(micros, microsPerDay), floorMod(micros, microsPerDay)
+	return days + datetime.FloorDiv(micros, microsPerDay), floorMod(micros, microsPerDay)
 }
 
 // join is the inverse of split. As in Spark, a time that occurs twice is the earlier, and one that is skipped moves forward by the gap.

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -71,7 +72,7 @@ func expectation(t arrow.DataType) string {
 func converter(from, to arrow.DataType) kernel {
 	isTime := func(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
 	switch f, t := from.ID(), to.ID(); {
-	case f == arrow.STRING && t == arrow.BINARY, isZoned(from) && isZoned(to),
+	case f == arrow.STRING && t == arrow.BINARY, datetime.IsZoned(from) && datetime.IsZoned(to),
 		f == arrow.DECIMAL128 && t == f && scaleOf(from) == scaleOf(to) && precisionOf(from) <= precisionOf(to):
 		return relabel
 	case f == arrow.BINARY && t == arrow.STRING:

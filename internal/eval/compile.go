@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -74,13 +75,7 @@ func use(nodes []*node) {
 }
 
 func (c *compiler) compileAll(exprs []plan.Expr) (_ []*node, err error) {
-	nodes := make([]*node, len(exprs))
-	for i, e := range exprs {
-		if nodes[i], err = c.compile(e); err != nil {
-			return nil, err
-		}
-	}
-	return nodes, nil
+	return slice.TryMap(exprs, c.compile)
 }
 
 func (c *compiler) compile(e plan.Expr) (n *node, err error) {

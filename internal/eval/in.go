@@ -7,6 +7,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -85,17 +86,9 @@ func memberOf(constants []arrow.Array) (test, error) {
 	return memberOfKeys(options)
 }
 
-func setOf[T comparable](list []T) map[T]bool {
-	set := make(map[T]bool, len(list))
-	for _, v := range list {
-		set[v] = true
-	}
-	return set
-}
-
 func memberOfWords[T uint32 | uint64](options arrow.Array) test {
 	list := keys.Values[T](options)
-	set := setOf(list)
+	set := slice.Set(list)
 	return func(args []arrow.Array, rows []int32, want bool) ([]int32, error) {
 		values, mask := operand[T](args[0])
 		kept := 0
@@ -123,7 +116,7 @@ func memberOfTexts(options arrow.Array) test {
 			starts[list[i][0]] |= 1 << (len(list[i]) & 63)
 		}
 	}
-	set := setOf(list)
+	set := slice.Set(list)
 	return func(args []arrow.Array, rows []int32, want bool) ([]int32, error) {
 		values, kept := textsOf(args[0]), 0
 		for _, r := range rows {

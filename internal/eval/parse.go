@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -55,7 +56,7 @@ func parser(t arrow.DataType) kernel {
 	case arrow.DATE32:
 		return parsing(parseDate)
 	case arrow.TIMESTAMP:
-		z, zoned := zoneOf(t), isZoned(t)
+		z, zoned := zoneOf(t), datetime.IsZoned(t)
 		return parsing(func(s string) (int64, fault) { return parseTimestamp(s, z, zoned) })
 	case arrow.INTERVAL_MONTH_DAY_NANO:
 		return parsing(parseInterval)

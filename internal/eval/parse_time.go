@@ -24,7 +24,7 @@ func parseDate(text string) (int32, fault) {
 	if !ok {
 		return 0, malformed
 	}
-	return narrow[int32](floorDiv(m.Wall.Unix(), secondsPerDay))
+	return narrow[int32](datetime.FloorDiv(m.Wall.Unix(), secondsPerDay))
 }
 
 // parseTimestamp reads a time in its own zone, or else in z. As in Spark, a wall clock ignores a zone in the text.
@@ -37,7 +37,7 @@ func parseTimestamp(text string, z zone, zoned bool) (int64, fault) {
 		z, m.Wall = zone{m.Location}, m.Wall.Add(-m.Offset)
 	}
 	seconds := m.Wall.Unix()
-	return z.join(floorDiv(seconds, secondsPerDay), floorMod(seconds, secondsPerDay)*microsPerSecond+int64(m.Wall.Nanosecond()/1000))
+	return z.join(datetime.FloorDiv(seconds, secondsPerDay), floorMod(seconds, secondsPerDay)*microsPerSecond+int64(m.Wall.Nanosecond()/1000))
 }
 
 var intervalUnits = map[string]struct{ months, micros uint64 }{

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -50,7 +51,7 @@ func ValueAt(arr arrow.Array, i int) layout.Value {
 	case *array.Date32:
 		return layout.Date(int32(arr.Value(i)))
 	case *array.Timestamp:
-		if isZoned(arr.DataType()) {
+		if datetime.IsZoned(arr.DataType()) {
 			return layout.Instant(int64(arr.Value(i)))
 		}
 		return layout.Timestamp(int64(arr.Value(i)))

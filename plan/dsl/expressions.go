@@ -8,20 +8,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 func (s *scope) exprs(syntax []*expr) ([]plan.Expr, error) {
-	bound := make([]plan.Expr, len(syntax))
-	for i, e := range syntax {
-		var err error
-		if bound[i], err = s.expr(e); err != nil {
-			return nil, err
-		}
-	}
-	return bound, nil
+	return slice.TryMap(syntax, s.expr)
 }
 
 func (s *scope) expr(e *expr) (plan.Expr, error) {
@@ -110,7 +104,7 @@ func (s *scope) field(e *expr) (plan.Expr, error) {
 
 // fieldNamed returns the exact name of the field that n names.
 func fieldNamed(t *arrow.StructType, n name) (string, error) {
-	names := namesOf(t.Fields(), func(f arrow.Field) string { return f.Name })
+	names := slice.Map(t.Fields(), func(f arrow.Field) string { return f.Name })
 	switch found := matching(n, names, func(name string) string { return name }); len(found) {
 	case 0:
 		return "", errorAt(n.at, "unknown field %s%s", text.Quote(n.text), text.Hint(n.text, names))
@@ -253,9 +247,9 @@ func (b *binder) ownFunction(name string) int {
 // FunctionNames lists, in order, every function that a script can call: scalar, aggregate and window.
 func (c Catalog) FunctionNames() []string {
 	names := slices.Concat(
-		namesOf(builtIns, func(op plan.Op) string { return string(op) }),
+		slice.Map(builtIns, func(op plan.Op) string { return string(op) }),
 		function.MeasureNames(),
-		namesOf(c.Functions, func(f *plan.Function) string { return f.Name }),
+		slice.Map(c.Functions, func(f *plan.Function) string { return f.Name }),
 		[]string{"cast"})
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -24,7 +25,7 @@ func literalOf(e *expr) (plan.Expr, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case e.kind == typedExpr && isZoned(e.dataType):
+	case e.kind == typedExpr && datetime.IsZoned(e.dataType):
 		return plan.NewLiteral(v, e.dataType)
 	}
 	return plan.LiteralOf(v), nil
@@ -53,7 +54,7 @@ func literalValue(e *expr) (layout.Value, error) {
 
 // parseTime reads a date, timestamp or interval. A timestamp whose text names a zone is an instant.
 func parseTime(spelling string, t arrow.DataType) (layout.Value, error) {
-	if t.ID() == arrow.TIMESTAMP && !isZoned(t) {
+	if t.ID() == arrow.TIMESTAMP && !datetime.IsZoned(t) {
 		return eval.ParseTimestamp(spelling)
 	}
 	v, err := eval.Parse(spelling, t)
@@ -64,11 +65,6 @@ func parseTime(spelling string, t arrow.DataType) (layout.Value, error) {
 		}
 	}
 	return v, err
-}
-
-func isZoned(t arrow.DataType) bool {
-	timestamp, ok := t.(*arrow.TimestampType)
-	return ok && timestamp.TimeZone != ""
 }
 
 // parseNumber gives a float for a number with an exponent, and otherwise an exact number.
@@ -147,7 +143,7 @@ func (b *binder) value(e *expr, t arrow.DataType) (layout.Value, error) {
 		if f, err := eval.Parse(v.Text(), t); err == nil && (f.Float() == 0 || math.IsNaN(f.Float()) || math.IsInf(f.Float(), 0)) {
 			return f, nil
 		}
-	case isZoned(t) && (kind == layout.KindDate || kind == layout.KindTimestamp):
+	case datetime.IsZoned(t) && (kind == layout.KindDate || kind == layout.KindTimestamp):
 		inZone, err := plan.NewCast(plan.LiteralOf(v), t)
 		if err != nil {
 			return v, err

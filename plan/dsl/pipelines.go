@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
@@ -184,7 +185,7 @@ func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
 			return table, nil, nil
 		}
 	}
-	names := append(namesOf(b.catalog.Tables, (*plan.Table).Name), namesOf(b.catalog.Lets, func(l *Let) string { return l.Name })...)
+	names := append(slice.Map(b.catalog.Tables, (*plan.Table).Name), slice.Map(b.catalog.Lets, func(l *Let) string { return l.Name })...)
 	known := slices.Clip(names)
 	for table := b.commonTables; table != nil; table = table.previous {
 		known = append(known, table.Name.text)
@@ -200,7 +201,7 @@ func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
 	case len(found) == 0:
 		return nil, nil, errorAt(n.at, "unknown table %s%s", text.Quote(n.text), text.Hint(n.text, known))
 	case len(found) > 1:
-		return nil, nil, errorAt(n.at, "table %s is ambiguous; expected %s", text.Quote(n.text), text.Or(namesOf(found[:2], nameAt)))
+		return nil, nil, errorAt(n.at, "table %s is ambiguous; expected %s", text.Quote(n.text), text.Or(slice.Map(found[:2], nameAt)))
 	case found[0] < len(b.catalog.Tables):
 		return b.catalog.Tables[found[0]], nil, nil
 	default:

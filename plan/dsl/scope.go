@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -56,22 +57,6 @@ func matching[T any](n name, items []T, nameOf func(T) string) []T {
 	return folded
 }
 
-func namesOf[T any](items []T, nameOf func(T) string) []string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = nameOf(item)
-	}
-	return names
-}
-
-func setOf(columns []*plan.Column) map[*plan.Column]bool {
-	set := make(map[*plan.Column]bool, len(columns))
-	for _, c := range columns {
-		set[c] = true
-	}
-	return set
-}
-
 func (s *scope) named(n name) []*plan.Column {
 	candidates := s.byName[strings.ToLower(n.text)]
 	if s.merged != nil {
@@ -101,7 +86,7 @@ func (s *scope) unknownColumn(n name) error {
 	}
 	var names []string
 	for outer := s; outer != nil; outer = outer.outer {
-		names = append(names, namesOf(outer.columns, (*plan.Column).Name)...)
+		names = append(names, slice.Map(outer.columns, (*plan.Column).Name)...)
 	}
 	if s.selection != nil {
 		for _, item := range s.selection.items {
@@ -154,7 +139,7 @@ func (s *scope) qualifiedReference(alias, n name) (plan.Expr, error) {
 	}
 	for outer := s; outer != nil; outer = outer.outer {
 		if columns, err := outer.ofAlias(alias); err == nil {
-			return nil, errorAt(n.at, "unknown column %s in %s%s", text.Quote(n.text), text.Quote(alias.text), text.Hint(n.text, namesOf(columns, (*plan.Column).Name)))
+			return nil, errorAt(n.at, "unknown column %s in %s%s", text.Quote(n.text), text.Quote(alias.text), text.Hint(n.text, slice.Map(columns, (*plan.Column).Name)))
 		}
 	}
 	if s.selection != nil {
@@ -188,7 +173,7 @@ func (s *scope) only(n name, found []*plan.Column) (*plan.Column, error) {
 	if len(found) == 1 {
 		return found[0], nil
 	}
-	spellings := slices.Compact(namesOf(found[:min(len(found), 6)], func(c *plan.Column) string { return s.spelling(c).String() }))
+	spellings := slices.Compact(slice.Map(found[:min(len(found), 6)], func(c *plan.Column) string { return s.spelling(c).String() }))
 	if len(spellings) == 1 {
 		return nil, errorAt(n.at, `column %s is ambiguous: %d columns are named so; tell them apart with "as"`, text.Quote(n.text), len(found))
 	}
@@ -221,7 +206,7 @@ func (s *scope) ofAlias(alias name) ([]*plan.Column, error) {
 	if found := matching(alias, s.columns, (*plan.Column).Qualifier); found != nil {
 		return found, nil
 	}
-	aliases := slices.DeleteFunc(slices.Compact(namesOf(s.columns, (*plan.Column).Qualifier)), func(a string) bool { return a == "" })
+	aliases := slices.DeleteFunc(slices.Compact(slice.Map(s.columns, (*plan.Column).Qualifier)), func(a string) bool { return a == "" })
 	return nil, errorAt(alias.at, "unknown alias %s%s", text.Quote(alias.text), text.Hint(alias.text, aliases))
 }
 

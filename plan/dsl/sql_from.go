@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -33,7 +34,7 @@ func (b *binder) scopeOver(relations ...relation) *scope {
 	}
 	s := b.scopeOf(columns)
 	if s.visible = visible; len(visible) < len(columns) {
-		s.merged = setOf(columns)
+		s.merged = slice.Set(columns)
 		for _, c := range visible {
 			delete(s.merged, c)
 		}

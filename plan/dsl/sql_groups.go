@@ -3,6 +3,7 @@ package dsl
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -146,7 +147,7 @@ func (q *selection) groupKey(e *expr) (plan.Expr, error) {
 
 // group aggregates the input, and restates over the groups all that is evaluated later.
 func (q *selection) group(input plan.Node, clauses *outputClauses) (node plan.Node, err error) {
-	own := setOf(input.Columns())
+	own := slice.Set(input.Columns())
 	keys := make([]plan.Projection, len(q.keys))
 	for i, e := range q.keys {
 		switch c, ok := e.(*plan.Column); {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -66,7 +67,7 @@ func (q *selection) bindOutputClauses(orderBy []*keySyntax) (c outputClauses, er
 
 // output computes the select list, with any other keys beside it until the rows are distinct and sorted.
 func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySyntax) (plan.Node, error) {
-	passable := setOf(input.Columns())
+	passable := slice.Set(input.Columns())
 	var projections []plan.Projection
 	add := func(e plan.Expr, name string, passes bool) *plan.Column {
 		p := plan.As(e, name)
@@ -107,7 +108,7 @@ func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySynta
 		if err != nil {
 			return nil, err
 		}
-		available, below := setOf(selected), setOf(input.Columns())
+		available, below := slice.Set(selected), slice.Set(input.Columns())
 		if slices.ContainsFunc(q.plans.Reads(e), func(c *plan.Column) bool { return below[c] && !available[c] }) {
 			return nil, errorAt(orderBy[i].Expr.start(), "select distinct can be ordered only by what it selects")
 		}

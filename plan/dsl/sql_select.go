@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -136,7 +137,7 @@ func (q *selection) bindStar(e *expr, excluded []*name) error {
 	for _, n := range excluded {
 		found := matching(*n, columns, (*plan.Column).Name)
 		if found == nil {
-			return errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, namesOf(columns, (*plan.Column).Name)))
+			return errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, slice.Map(columns, (*plan.Column).Name)))
 		}
 		columns = slices.DeleteFunc(slices.Clone(columns), func(c *plan.Column) bool { return slices.Contains(found, c) })
 	}

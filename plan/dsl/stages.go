@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -130,7 +131,7 @@ func (s *scope) unnestStage(input plan.Node, u *unnestSyntax) (plan.Node, error)
 // projections binds a list of items. A bare column is passed on, and so keeps its alias.
 func (s *scope) projections(items []*itemSyntax) ([]plan.Projection, error) {
 	var projections []plan.Projection
-	own, passed := setOf(s.columns), map[*plan.Column]bool{}
+	own, passed := slice.Set(s.columns), map[*plan.Column]bool{}
 	pass := func(columns ...*plan.Column) {
 		for _, c := range columns {
 			if passed[c] || !own[c] {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -102,7 +103,7 @@ func (b *binder) annotate(table *plan.Table, clauses clauseSyntax) (_ *plan.Tabl
 func columnOf(table *plan.Table, n name) (*plan.Column, error) {
 	found := matching(n, table.Columns(), (*plan.Column).Name)
 	if len(found) != 1 {
-		return nil, errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, namesOf(table.Columns(), (*plan.Column).Name)))
+		return nil, errorAt(n.at, "unknown column %s%s", text.Quote(n.text), text.Hint(n.text, slice.Map(table.Columns(), (*plan.Column).Name)))
 	}
 	return found[0], nil
 }

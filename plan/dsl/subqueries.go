@@ -6,6 +6,7 @@ import (
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -89,7 +90,7 @@ func (p *exprParser) subqueryExpr(e *expr) (_ *expr, err error) {
 		return nil, err
 	}
 	if e.kind == scalarExpr {
-		e.text = strings.Join(namesOf(p.Range(start, p.RawCursor()), func(t lexer.Token) string { return t.Value }), " ")
+		e.text = strings.Join(slice.Map(p.Range(start, p.RawCursor()), func(t lexer.Token) string { return t.Value }), " ")
 	}
 	return finish(e)
 }

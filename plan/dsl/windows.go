@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -65,7 +66,7 @@ func inherit(over *overSyntax, named []*namedWindowSyntax) (*overSyntax, error) 
 		n, nameOf := whole.Base.name, func(w *namedWindowSyntax) string { return w.Name.text }
 		found := matching(n, named, nameOf)
 		if found == nil {
-			return nil, errorAt(n.at, "unknown window %s%s", text.Quote(n.text), text.Hint(n.text, namesOf(named, nameOf)))
+			return nil, errorAt(n.at, "unknown window %s%s", text.Quote(n.text), text.Hint(n.text, slice.Map(named, nameOf)))
 		}
 		if len(found) > 1 {
 			return nil, errorAt(found[1].Name.at, "two windows are named %s", text.Quote(n.text))

@@ -11,10 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -191,11 +192,7 @@ func (im *importer) exactly(r relation, exprs []plan.Expr, names []string) (plan
 func (im *importer) whole(r relation) (plan.Node, error) { return im.exactly(r, r.exprs(), nil) }
 
 func (r relation) exprs() []plan.Expr {
-	exprs := make([]plan.Expr, len(r.fields))
-	for i, c := range r.fields {
-		exprs[i] = c
-	}
-	return exprs
+	return inspect.AsExprs(r.fields)
 }
 
 // named gives the result the root's names, which list the fields of nested structs too, depth first.
@@ -203,10 +200,7 @@ func (im *importer) named(r relation, names []string) (plan.Node, error) {
 	if len(names) == 0 {
 		return im.whole(r)
 	}
-	types := make([]arrow.DataType, len(r.fields))
-	for i, c := range r.fields {
-		types[i] = c.Type()
-	}
+	types := slice.Map(r.fields, (*plan.Column).Type)
 	fields, err := nameFields(types, names)
 	if err != nil {
 		return nil, within("root", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -18,11 +19,7 @@ func literalExpression(l *pb.Expression_Literal) *pb.Expression {
 }
 
 func literalExpressions(literals []*pb.Expression_Literal) []*pb.Expression {
-	exprs := make([]*pb.Expression, len(literals))
-	for i, l := range literals {
-		exprs[i] = literalExpression(l)
-	}
-	return exprs
+	return slice.Map(literals, literalExpression)
 }
 
 func (s *scope) literal(l *pb.Expression_Literal) (plan.Expr, error) {

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -30,11 +31,9 @@ func (im *importer) set(rel *pb.SetRel) (_ relation, err error) {
 }
 
 func (im *importer) combine(op pb.SetRel_SetOp, inputs []relation) (_ relation, err error) {
-	nodes := make([]plan.Node, len(inputs))
-	for i, input := range inputs {
-		if nodes[i], err = im.whole(input); err != nil {
-			return relation{}, err
-		}
+	nodes, err := slice.TryMap(inputs, im.whole)
+	if err != nil {
+		return relation{}, err
 	}
 	node, err := im.combineNodes(op, nodes[0], nodes[1:])
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -183,10 +184,7 @@ func nameFields(types []arrow.DataType, names []string) ([]arrow.Field, error) {
 		}
 		return t
 	}
-	fields := make([]arrow.Field, len(types))
-	for i, t := range types {
-		fields[i] = field(t)
-	}
+	fields := slice.Map(types, field)
 	if used != len(names) {
 		return nil, fmt.Errorf("there are %s for %s", text.Count(len(names), "name"), text.Count(used, "field"))
 	}

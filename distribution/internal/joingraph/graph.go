@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -137,8 +137,7 @@ func (i *Input) Name() string {
 	if scan, ok := node.(*plan.Scan); ok {
 		return scan.Alias()
 	}
-	name, _, _ := strings.Cut(node.String(), " ")
-	return name
+	return inspect.Name(node)
 }
 
 func (g *Graph) newSet() Set { return newSet(len(g.Inputs)) }

@@ -39,8 +39,7 @@ func isBroadcast(node plan.Node) bool {
 
 // harmless reports whether an expression may be computed on rows that the written plan never showed it.
 func harmless(e plan.Expr) bool {
-	call, ok := e.(*plan.Call)
-	return !ok || !plan.IsVolatile(call) && !trait.CanFail(call) && !slices.ContainsFunc(call.Args(), func(arg plan.Expr) bool { return !harmless(arg) })
+	return !plan.IsVolatile(e) && !scalar.AnyCall(e, trait.CanFail)
 }
 
 // canPostpone reports whether a projection can be computed after all the joins. There it meets no row that it did not

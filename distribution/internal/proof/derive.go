@@ -5,7 +5,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -67,10 +69,7 @@ func (s State) properties(node plan.Node) plan.Properties {
 	columns := SpellerOf(node, s.Facts)
 	p := plan.Properties{Order: columns.SpellOrder(s.Order), Empty: s.Empty, Replicated: s.Replicated}
 	for _, c := range s.Claims {
-		keys := make([]plan.Expr, len(c.Keys))
-		for i, key := range c.Keys {
-			keys[i] = columns.spell(key)
-		}
+		keys := slice.Map(c.Keys, columns.spell)
 		if slices.Contains(keys, nil) {
 			continue
 		}
@@ -88,7 +87,7 @@ func (a *Analysis) VisibleProperties(node plan.Node, s State) plan.Properties {
 	if len(p.Partitionings) > 0 || len(s.Claims) == 0 {
 		return p
 	}
-	whole := a.sideOn(s, AsExprs(node.Columns()))
+	whole := a.sideOn(s, inspect.AsExprs(node.Columns()))
 	for _, shared := range a.SharedTargets([]Side{whole}) {
 		if spelled, ok := whole.Partitioning(shared); ok {
 			p.Partitionings = append(p.Partitionings, spelled)

@@ -6,6 +6,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -50,11 +53,7 @@ func (f *Facts) termOf(e plan.Expr) *term {
 }
 
 func (f *Facts) termsOf(exprs []plan.Expr) []*term {
-	out := make([]*term, len(exprs))
-	for i, e := range exprs {
-		out[i] = f.termOf(e)
-	}
-	return out
+	return slice.Map(exprs, f.termOf)
 }
 
 func (f *Facts) neverNull(t *term) bool {
@@ -77,10 +76,7 @@ func (f *Facts) current(t *term) *term {
 		return t
 	}
 	if f.restated[t] == nil {
-		args := make([]*term, len(t.args))
-		for i, arg := range t.args {
-			args[i] = f.current(arg)
-		}
+		args := slice.Map(t.args, f.current)
 		f.restated[t] = f.apply(t.call, args)
 	}
 	return f.restated[t]
@@ -148,7 +144,7 @@ func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 	const largestNamedTwin = 16
 	out := f.project(a.Keys(), a.Measures())
 	for _, k := range a.Keys() {
-		if t := out.values[k.Column]; hasTwins(t.core().typ) {
+		if t := out.values[k.Column]; scalar.HasEqualVariants(t.core().typ) {
 			leaf := f.leaf(t.typ)
 			if t.isOpen() && t.size <= largestNamedTwin {
 				leaf.twinOf, leaf.size = t, t.size
@@ -159,20 +155,16 @@ func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 	return out
 }
 
-func pads(kind plan.JoinKind) (left, right bool) {
-	return kind == plan.Right || kind == plan.Full, kind == plan.Left || kind == plan.Full || kind == plan.Single
-}
-
 func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
 	spec := join.Spec()
 	f := &Facts{terms: left.terms, values: make(map[*plan.Column]*term, len(left.values)+len(right.values)), notNull: map[*term]bool{}}
-	padsLeft, padsRight := pads(spec.Kind)
+	padsLeft, padsRight := joinkind.Pads(spec.Kind, 0), joinkind.Pads(spec.Kind, 1)
 	f.absorb(left, join.Left().Columns(), padsLeft)
 	f.absorb(right, join.Right().Columns(), padsRight)
 	if spec.Kind == plan.Inner || spec.Kind == plan.Semi {
 		f.assume(spec.Keys, spec.Residual, spec.Kind == plan.Inner)
 	}
-	if spec.Kind == plan.Semi || spec.Kind == plan.Anti || spec.Kind == plan.Mark {
+	if joinkind.TestsExistence(spec.Kind) {
 		f.forgetRight(join, left)
 	}
 	if spec.Mark != nil {
@@ -261,7 +253,7 @@ func (f *Facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 		f.assumeNotNull(b)
 	}
 	a, b = f.current(a), f.current(b)
-	if !equate || hasTwins(a.typ) || !arrow.TypeEqual(a.typ, b.typ) {
+	if !equate || scalar.HasEqualVariants(a.typ) || !arrow.TypeEqual(a.typ, b.typ) {
 		return
 	}
 	if !a.isLeaf() || b.isLeaf() && b.id > a.id {

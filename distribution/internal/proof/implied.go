@@ -43,7 +43,7 @@ func overKeys(t *term, f *Facts, side int, keys []plan.JoinKey) (pair [2]plan.Ex
 	for _, k := range keys {
 		for _, pair := range [][2]plan.Expr{{k.Left, k.Right}, {scalar.Uncast(k.Left), scalar.Uncast(k.Right)}} {
 			if f.termOf(pair[side]) == t && arrow.TypeEqual(pair[0].Type(), pair[1].Type()) {
-				return pair, !hasTwins(t.typ) // a function may tell 0.0 from -0.0
+				return pair, !scalar.HasEqualVariants(t.typ) // a function may tell 0.0 from -0.0
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -191,7 +192,7 @@ func (a *Analysis) WhyNotInTurn(input State, keys []plan.SortKey) string {
 			return "null order differs"
 		}
 	}
-	leading := a.sideOn(input, SortExprs(keys[:1]))
+	leading := a.sideOn(input, inspect.SortExprs(keys[:1]))
 	for _, v := range leading.Views {
 		if v.cutBy != nil && v.Layout.(*layout.Range).Ordering()[0] == first.order {
 			return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, keys[0].Expr)

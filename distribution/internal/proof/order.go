@@ -3,6 +3,8 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -65,12 +67,9 @@ func (a *Analysis) AscendsInTurn(s State, keys []plan.SortKey) bool {
 		return true
 	}
 	// Split points that keep bins whole make a range on the bins, which any further keys may follow.
-	sorted := a.sideOn(s, SortExprs(keys))
+	sorted := a.sideOn(s, inspect.SortExprs(keys))
 	return slices.ContainsFunc(sorted.Views, func(v view) bool {
-		cores := make([]*term, len(v.Keys))
-		for i, at := range v.Keys {
-			cores[i] = sorted.coreAt(at)
-		}
+		cores := slice.Map(v.Keys, sorted.coreAt)
 		return !v.isPartial() && v.whole == nil && v.product == nil && s.cutsInOrder(v.Layout, cores, wanted)
 	})
 }
@@ -97,9 +96,4 @@ func (f *Facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bo
 	}
 	follows, usedUp := f.follow(holds, withBins, nil)
 	return follows || usedUp
-}
-
-func SortExprs(keys []plan.SortKey) []plan.Expr {
-	exprs, _ := plan.SplitSortKeys(keys)
-	return exprs
 }

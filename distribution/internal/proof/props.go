@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/prune"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -155,7 +156,7 @@ func aggregateProps(a *plan.HashAggregate, out *Facts, in State) *Props {
 	// A layout places twins alike, so a claim on the key itself holds of the group's key. One on a function of it need not.
 	twins := map[*term]*term{}
 	for _, k := range slices.Backward(a.Keys()) {
-		if core := in.termOf(k.Expr).core(); hasTwins(core.typ) {
+		if core := in.termOf(k.Expr).core(); scalar.HasEqualVariants(core.typ) {
 			twins[core] = out.values[k.Column]
 		}
 	}

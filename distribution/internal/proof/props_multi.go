@@ -3,6 +3,7 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -10,7 +11,7 @@ import (
 // that are not null: if b is range(k) splits (10), an unmatched row of a in partition 0 gets b.k = null, though nulls belong in 1.
 func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props {
 	kind, left, right := join.Kind(), in[0], in[1]
-	padsLeft, padsRight := pads(kind)
+	padsLeft, padsRight := joinkind.Pads(kind, 0), joinkind.Pads(kind, 1)
 	p := &Props{Partitions: left.Partitions}
 	p.Empty = emptyWhere(p.Partitions, func(i int) bool {
 		l, r := left.isEmpty(i), right.isEmpty(i)
@@ -22,7 +23,7 @@ func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props
 		}
 	}
 	for i, padded := range []bool{padsLeft, padsRight} {
-		if i == 1 && (kind == plan.Semi || kind == plan.Anti || kind == plan.Mark) {
+		if i == 1 && joinkind.TestsExistence(kind) {
 			break
 		}
 		for _, c := range in[i].Claims {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -28,10 +29,7 @@ func (a *Analysis) shared(ctx context.Context, use *plan.Shared) (State, error) 
 			return t
 		}
 		if copies[t] == nil && t.isOpen() {
-			args := make([]*term, len(t.args))
-			for i, arg := range t.args {
-				args[i] = own(arg)
-			}
+			args := slice.Map(t.args, own)
 			copies[t] = a.Terms.apply(t.call, args)
 		} else if copies[t] == nil {
 			copies[t] = a.Terms.leaf(t.typ)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -74,7 +75,7 @@ func (a *Analysis) stated(node plan.Deriver, in []State) (plan.Properties, error
 		return plan.Properties{}, fmt.Errorf("%v claims to have every row in each of %d partitions, so its rows would be repeated", node, partitions)
 	case len(claimed.Empty) > 0 && len(claimed.Empty) != partitions:
 		return plan.Properties{}, fmt.Errorf("%v has %d partitions, but says of %d whether they are empty", node, partitions, len(claimed.Empty))
-	case slices.Contains(SortExprs(claimed.Order), nil):
+	case slices.Contains(inspect.SortExprs(claimed.Order), nil):
 		return plan.Properties{}, fmt.Errorf("%v claims an order with a key missing", node)
 	}
 	// A partition that is taken for empty is never read. A run checks that claim beforehand, which it can where there are no input rows.

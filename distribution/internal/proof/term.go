@@ -100,14 +100,6 @@ func (t *term) core() *term {
 	return t
 }
 
-// hasTwins reports whether equal values of a type can be told apart: 0.0 and -0.0, or maps in different orders.
-func hasTwins(t arrow.DataType) bool {
-	if nested, ok := t.(arrow.NestedType); ok && t.ID() != arrow.MAP {
-		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasTwins(f.Type) })
-	}
-	return t.ID() == arrow.MAP || arrow.IsFloating(t.ID())
-}
-
 // fixedBy reports whether rows that agree on the given cores also agree on t.
 func (t *term) fixedBy(cores []*term) bool {
 	t = t.core()
@@ -115,7 +107,9 @@ func (t *term) fixedBy(cores []*term) bool {
 		return true
 	}
 	return t.isOpen() && t.call.Function() == nil &&
-		!slices.ContainsFunc(t.args, func(arg *term) bool { return hasTwins(arg.typ) && arg.literal == nil || !arg.fixedBy(cores) })
+		!slices.ContainsFunc(t.args, func(arg *term) bool {
+			return scalar.HasEqualVariants(arg.typ) && arg.literal == nil || !arg.fixedBy(cores)
+		})
 }
 
 // nullWhenPadded reports whether t is null in a row whose leaves are all null.

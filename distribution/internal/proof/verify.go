@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -157,11 +158,7 @@ func unless(met bool, need string) string {
 }
 
 func GroupKeys(a *plan.HashAggregate) []plan.Expr {
-	keys := make([]plan.Expr, len(a.Keys()))
-	for i, k := range a.Keys() {
-		keys[i] = k.Expr
-	}
-	return keys
+	return inspect.Projected(a.Keys())
 }
 
 // MayBroadcast is false for a side whose unmatched rows are kept, or whose rows are output once however many match:

@@ -3,6 +3,7 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -53,17 +54,9 @@ func (a *Analysis) joinSides(join *plan.HashJoin, in []State) []Side {
 func (a *Analysis) UnionSides(u *plan.Union, in []State) []Side {
 	sides := make([]Side, len(in))
 	for i, input := range u.Inputs() {
-		sides[i] = a.sideOn(in[i], AsExprs(input.Columns()))
+		sides[i] = a.sideOn(in[i], inspect.AsExprs(input.Columns()))
 	}
 	return sides
-}
-
-func AsExprs(columns []*plan.Column) []plan.Expr {
-	exprs := make([]plan.Expr, len(columns))
-	for i, c := range columns {
-		exprs[i] = c
-	}
-	return exprs
 }
 
 // A Slot fills one key of a layout, with a constant or else with the wanted key at a position.

@@ -6,6 +6,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -134,18 +135,10 @@ func (e *searcher) inPlace(alt *alternative, inputs ...*alternative) *alternativ
 	return alt
 }
 
-func mapped[T any](alts []*alternative, f func(*alternative) T) []T {
-	out := make([]T, len(alts))
-	for i, alt := range alts {
-		out[i] = f(alt)
-	}
-	return out
-}
-
 func nodesOf(alts []*alternative) []plan.Node {
-	return mapped(alts, func(alt *alternative) plan.Node { return alt.node })
+	return slice.Map(alts, func(alt *alternative) plan.Node { return alt.node })
 }
 
 func statesOf(alts []*alternative) []proof.State {
-	return mapped(alts, func(alt *alternative) proof.State { return alt.State })
+	return slice.Map(alts, func(alt *alternative) proof.State { return alt.State })
 }

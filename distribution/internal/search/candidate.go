@@ -5,6 +5,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -220,7 +221,7 @@ func cheapestOf(inputs [][]*alternative) []*alternative {
 func (e *searcher) withoutUndone(n need) need {
 	n.inputs = slices.Clone(n.inputs)
 	for i, alts := range n.inputs {
-		n.inputs[i] = mapped(alts, func(alt *alternative) *alternative {
+		n.inputs[i] = slice.Map(alts, func(alt *alternative) *alternative {
 			if alt.bypass == nil || alt.bypass.Partitions == 1 { // staying in one partition would lose the parallelism asked for
 				return alt
 			}
@@ -285,7 +286,7 @@ func (e *searcher) satisfy(n need, keep func(int, *alternative) []plan.SortKey, 
 	}
 	if !slices.ContainsFunc(out, func(alt *alternative) bool { return alt != nil }) {
 		// Nothing could be verified. One partition always can.
-		out = append(out, place(mapped(cheapest, func(input *alternative) *alternative {
+		out = append(out, place(slice.Map(cheapest, func(input *alternative) *alternative {
 			return e.gather(input, nil, operatorName(n.node)+" needs equal keys together, and no layout of its keys could be proven")
 		})))
 	}

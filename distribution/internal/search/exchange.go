@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -166,6 +166,5 @@ func operatorName(node plan.Node) string {
 	case *plan.Window:
 		return "the window"
 	}
-	name, _, _ := strings.Cut(node.String(), " ")
-	return name
+	return inspect.Name(node)
 }

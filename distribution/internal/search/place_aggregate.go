@@ -5,6 +5,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joingraph"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -36,7 +37,7 @@ func (e *searcher) aggregate(a *plan.HashAggregate, in []*alternative, preferred
 		loose = e.withCoalesced(loose)
 	}
 	split := whole
-	split.inputs = [][]*alternative{mapped(loose, func(input *alternative) *alternative {
+	split.inputs = [][]*alternative{slice.Map(loose, func(input *alternative) *alternative {
 		return e.inPlace(e.place(partial, input), input)
 	})}
 	split.keys = [][]plan.Expr{proof.GroupKeys(final)}
@@ -44,7 +45,7 @@ func (e *searcher) aggregate(a *plan.HashAggregate, in []*alternative, preferred
 		return out
 	}
 	finish := func(moved *alternative) *alternative { return e.place(final, moved) }
-	return slices.Concat(out, e.moveAll(split, finish), []*alternative{finish(e.withNullsMoved(split.inputs[0][0]))}, mapped(e.unionOfPartials(a, partial, loose[0], preferred), finish))
+	return slices.Concat(out, e.moveAll(split, finish), []*alternative{finish(e.withNullsMoved(split.inputs[0][0]))}, slice.Map(e.unionOfPartials(a, partial, loose[0], preferred), finish))
 }
 
 // moveAll returns a node of one input over each candidate of it.

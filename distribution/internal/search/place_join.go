@@ -13,6 +13,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -172,10 +174,10 @@ func costOnTheWay(alt *alternative, key plan.Expr, depth int) float64 {
 // with the repeated rows of each partition dropped.
 func (e *searcher) withDeduplicated(kind plan.JoinKind, alts []*alternative) []*alternative {
 	input := alts[0]
-	if kind != plan.Semi && kind != plan.Anti && kind != plan.Mark || e.DisableEagerAggregation || input.Replicated || input.bypass != nil || !eager.CanGroup(input.node.Columns()) {
+	if !joinkind.TestsExistence(kind) || e.DisableEagerAggregation || input.Replicated || input.bypass != nil || !eager.CanGroup(input.node.Columns()) {
 		return alts
 	}
-	groups := joingraph.KnownGroups(input.estimate, proof.AsExprs(input.node.Columns()))
+	groups := joingraph.KnownGroups(input.estimate, inspect.AsExprs(input.node.Columns()))
 	if !cost.Shrinks(input.rows(), estimate.PartialGroups(input.rows(), groups, input.Partitions)) || len(input.node.Columns()) == 0 {
 		return alts
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -42,7 +43,7 @@ func (e *searcher) stated(node plan.Node, in [][]*alternative, preferred []prefe
 		return out
 	case largest >= 0:
 		leaders = []int{largest}
-		return mapped(in[largest], func(input *alternative) *alternative { return place([]*alternative{input}) })
+		return slice.Map(in[largest], func(input *alternative) *alternative { return place([]*alternative{input}) })
 	}
 	return []*alternative{place(nil)}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -16,7 +18,7 @@ func (e *searcher) union(u *plan.Union, in [][]*alternative, preferred []prefere
 	if united == nil {
 		return nil
 	}
-	if direct := mapped(cheapest, func(alt *alternative) *alternative { return cmp.Or(alt.bypass, alt) }); !slices.Equal(direct, cheapest) {
+	if direct := slice.Map(cheapest, func(alt *alternative) *alternative { return cmp.Or(alt.bypass, alt) }); !slices.Equal(direct, cheapest) {
 		united.bypass = e.unite(u, direct)
 	}
 	out := []*alternative{united}
@@ -61,7 +63,7 @@ func (e *searcher) interleave(u *plan.Union, inputs []*alternative) *alternative
 func columnsOf(u *plan.Union) [][]plan.Expr {
 	keys := make([][]plan.Expr, len(u.Inputs()))
 	for i, input := range u.Inputs() {
-		keys[i] = proof.AsExprs(input.Columns())
+		keys[i] = inspect.AsExprs(input.Columns())
 	}
 	return keys
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -54,11 +56,7 @@ func (h *columnFamilies) familyOf(e plan.Expr) *plan.Column {
 }
 
 func (h *columnFamilies) familiesOf(exprs []plan.Expr) []*plan.Column {
-	families := make([]*plan.Column, len(exprs))
-	for i, e := range exprs {
-		families[i] = h.familyOf(e)
-	}
-	return families
+	return slice.Map(exprs, h.familyOf)
 }
 
 func (h *columnFamilies) tie(x, y plan.Expr) {
@@ -148,11 +146,11 @@ func (h *columnFamilies) keyFamilies(node plan.Node) ([]*plan.Column, []plan.Exp
 			}
 		}
 	case *plan.HashAggregate:
-		keys, named = proof.GroupKeys(n), proof.AsExprs(n.Columns()[:len(n.Keys())])
+		keys, named = proof.GroupKeys(n), inspect.AsExprs(n.Columns()[:len(n.Keys())])
 	case *plan.Window:
 		keys, named = n.PartitionBy(), n.PartitionBy()
 	case *plan.Union:
-		named = proof.AsExprs(n.Columns())
+		named = inspect.AsExprs(n.Columns())
 	case *plan.Repartition:
 		named = n.Target().Keys
 	case plan.Requirer:

@@ -11,6 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -267,7 +268,7 @@ func (r *region) describeAggregate(a *plan.HashAggregate) {
 		return
 	}
 	r.aggregate, r.problem.Aggregate = plan.NewHashAggregate(restated), &joinorder.Aggregate{Reads: map[*joingraph.Column]bool{}}
-	for _, c := range r.graph.ColumnsOf(proof.AsExprs(split.Reads())...) {
+	for _, c := range r.graph.ColumnsOf(inspect.AsExprs(split.Reads())...) {
 		r.problem.Aggregate.Reads[c] = true
 	}
 	for _, m := range measures {

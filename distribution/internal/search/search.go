@@ -15,6 +15,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -123,7 +125,7 @@ func ranked(alts []*alternative) []*alternative {
 
 func checkRequirements(node plan.Node) error {
 	for i, r := range proof.RequirementsOf(node) {
-		for _, c := range plan.ColumnsOf(slices.Concat(r.Keys, proof.SortExprs(r.Order))...) {
+		for _, c := range plan.ColumnsOf(slices.Concat(r.Keys, inspect.SortExprs(r.Order))...) {
 			if !slices.Contains(node.Inputs()[i].Columns(), c) {
 				return fmt.Errorf("%v requires column %v, which its input does not have", node, c)
 			}
@@ -141,11 +143,11 @@ func (e *searcher) alternativesFor(node plan.Node, in [][]*alternative, preferre
 	case *plan.Repartition:
 		return e.repartition(n, in[0])
 	case *plan.Sort:
-		return mapped(in[0], func(alt *alternative) *alternative { return e.sort(n, alt) })
+		return slice.Map(in[0], func(alt *alternative) *alternative { return e.sort(n, alt) })
 	case *plan.Limit:
-		return mapped(in[0][:1], func(alt *alternative) *alternative { return e.limit(n, alt) })
+		return slice.Map(in[0][:1], func(alt *alternative) *alternative { return e.limit(n, alt) })
 	case *plan.Write:
-		return mapped(in[0][:1], func(alt *alternative) *alternative { return e.write(n, alt) })
+		return slice.Map(in[0][:1], func(alt *alternative) *alternative { return e.write(n, alt) })
 	case *plan.HashJoin:
 		return e.join(n, in, preferred)
 	case *plan.HashAggregate:
@@ -163,7 +165,7 @@ func (e *searcher) alternativesFor(node plan.Node, in [][]*alternative, preferre
 
 // passThrough plans a filter or a projection. One that can see where rows are pins the repartition below it.
 func (e *searcher) passThrough(node plan.Node, in []*alternative, seesPartitions bool) []*alternative {
-	return mapped(in, func(input *alternative) *alternative {
+	return slice.Map(in, func(input *alternative) *alternative {
 		alt := e.place(node, input)
 		if alt != nil && input.bypass != nil && !seesPartitions {
 			alt.bypass = e.place(node, input.bypass)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joinorder"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -31,8 +32,8 @@ func (e *searcher) traceLayouts(node plan.Node, alts []*alternative) {
 	if e.Trace == nil || len(alts) < 2 {
 		return
 	}
-	e.Trace(Choice{Subject: "the inputs of " + node.String(), Alternatives: mapped(alts, func(alt *alternative) Weighed {
-		return Weighed{strings.Join(mapped(alt.inputs, howGiven), "; "), alt.cost.Total}
+	e.Trace(Choice{Subject: "the inputs of " + node.String(), Alternatives: slice.Map(alts, func(alt *alternative) Weighed {
+		return Weighed{strings.Join(slice.Map(alt.inputs, howGiven), "; "), alt.cost.Total}
 	})})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -180,11 +181,9 @@ func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {
 	if len(s.leaves) == 0 || len(f.inputs) == 0 {
 		return f.node, nil
 	}
-	inputs := make([]plan.Node, len(f.inputs))
-	for i, input := range f.inputs {
-		if inputs[i], err = s.withLeaves(input); err != nil {
-			return nil, err
-		}
+	inputs, err := slice.TryMap(f.inputs, s.withLeaves)
+	if err != nil {
+		return nil, err
 	}
 	if slices.Equal(inputs, f.node.Inputs()) {
 		return f.node, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -192,10 +193,7 @@ func (p *Partition) checkOrder(cols []arrow.Array) error {
 }
 
 func (p *Partition) outOfOrder(before, after string) error {
-	names := make([]string, len(p.checker.order.keys))
-	for i, k := range p.checker.order.keys {
-		names[i] = k.String()
-	}
+	names := slice.Map(p.checker.order.keys, plan.SortKey.String)
 	return fmt.Errorf("partition %d is not sorted by (%s): %s comes after %s", p.env.Partition, strings.Join(names, ", "), after, before)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -49,11 +50,7 @@ func newPlacement(p plan.Partitioning, columns []*plan.Column, sampled func(plan
 
 // TypesOf returns the type of each expression.
 func TypesOf(exprs []plan.Expr) []arrow.DataType {
-	types := make([]arrow.DataType, len(exprs))
-	for i, e := range exprs {
-		types[i] = e.Type()
-	}
-	return types
+	return slice.Map(exprs, plan.Expr.Type)
 }
 
 // PointArrays returns an array for each key, with a row for each point. They need no releasing.

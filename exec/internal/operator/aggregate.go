@@ -9,6 +9,8 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/accumulate"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -48,14 +50,7 @@ type aggregate struct {
 
 // aggregateExprs lists the keys, then each measure's arguments.
 func aggregateExprs(node *plan.HashAggregate) []plan.Expr {
-	var exprs []plan.Expr
-	for _, key := range node.Keys() {
-		exprs = append(exprs, key.Expr)
-	}
-	for _, m := range node.Measures() {
-		exprs = append(exprs, m.Args...)
-	}
-	return exprs
+	return inspect.WithArgs(inspect.Projected(node.Keys()), node.Measures())
 }
 
 // splitInputs cuts the values of aggregateExprs into the keys and each measure's arguments.
@@ -100,7 +95,7 @@ func (a *aggregate) next(ctx context.Context) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer releaseArrays(values)
+	defer column.Release(values)
 	rows := int(batch.NumRows())
 	if a.node.Phase() != plan.Partial {
 		return nil, a.addWhole(ctx, rows, values)

@@ -92,7 +92,7 @@ func (g *groups) finish() error {
 		return nil
 	}
 	var none []arrow.Array
-	defer func() { releaseArrays(none) }()
+	defer func() { column.Release(none) }()
 	for _, e := range aggregateExprs(g.node) {
 		none = append(none, column.Nulls(g.mem, e.Type(), 0))
 	}
@@ -133,7 +133,7 @@ func (g *groups) emit(schema *arrow.Schema) (arrow.RecordBatch, error) {
 
 func (g *groups) releaseKeys(chunks int) {
 	for i := range chunks {
-		releaseArrays(g.keys[i])
+		column.Release(g.keys[i])
 		g.keys[i] = nil
 	}
 	g.keys = g.keys[chunks:]

@@ -10,6 +10,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -28,10 +29,7 @@ func Unread(consumer plan.Node) map[*plan.Column]bool {
 }
 
 func allBut(all, except []*plan.Column) map[*plan.Column]bool {
-	set := make(map[*plan.Column]bool, len(all))
-	for _, c := range all {
-		set[c] = true
-	}
+	set := slice.Set(all)
 	for _, c := range except {
 		delete(set, c)
 	}
@@ -58,20 +56,12 @@ func schemaOf(columns []*plan.Column) *arrow.Schema { return plan.Schema(plan.Ne
 
 // assemble makes a batch from a function that makes each column, except those of the null type.
 func assemble(schema *arrow.Schema, rows int, build func(col int) (arrow.Array, error)) (arrow.RecordBatch, error) {
-	cols := make([]arrow.Array, 0, schema.NumFields())
-	defer func() { releaseArrays(cols) }()
-	for i := range schema.NumFields() {
-		if schema.Field(i).Type.ID() == arrow.NULL {
-			cols = append(cols, array.NewNull(rows))
-			continue
+	return column.BuildBatch(schema, rows, func(col int) (arrow.Array, error) {
+		if schema.Field(col).Type.ID() == arrow.NULL {
+			return array.NewNull(rows), nil
 		}
-		col, err := build(i)
-		if err != nil {
-			return nil, err
-		}
-		cols = append(cols, col)
-	}
-	return array.NewRecordBatch(schema, cols, int64(rows)), nil
+		return build(col)
+	})
 }
 
 func int64Array(mem memory.Allocator, values []int64) arrow.Array {
@@ -84,14 +74,6 @@ func int64Array(mem memory.Allocator, values []int64) arrow.Array {
 func retained(arr arrow.Array) arrow.Array {
 	arr.Retain()
 	return arr
-}
-
-func releaseArrays(arrs []arrow.Array) {
-	for _, arr := range arrs {
-		if arr != nil {
-			arr.Release()
-		}
-	}
 }
 
 // drop releases a batch that a field may hold.
@@ -112,11 +94,7 @@ func sizeOf(arrs []arrow.Array) (bytes int64) {
 }
 
 func columnsAt(batch arrow.RecordBatch, positions []int) []arrow.Array {
-	cols := make([]arrow.Array, len(positions))
-	for i, at := range positions {
-		cols[i] = batch.Column(at)
-	}
-	return cols
+	return slice.Map(positions, batch.Column)
 }
 
 // takeAscending takes rows that ascend strictly, and copies nothing when they are all of arr.
@@ -169,7 +147,7 @@ func (x *extender) extend(env Env, batch arrow.RecordBatch) (arrow.RecordBatch, 
 	if err != nil {
 		return nil, err
 	}
-	defer releaseArrays(computed)
+	defer column.Release(computed)
 	return array.NewRecordBatch(x.schema, slices.Concat(batch.Columns(), computed), batch.NumRows()), nil
 }
 

@@ -195,7 +195,7 @@ func (j *join) lookUp() error {
 	if err != nil {
 		return err
 	}
-	defer releaseArrays(keys)
+	defer column.Release(keys)
 	if err := j.table.keys.Find(&j.scratch, keys, j.ids); err != nil {
 		return err
 	}

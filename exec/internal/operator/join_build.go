@@ -13,6 +13,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -42,13 +43,13 @@ func shapeOf(node *plan.HashJoin) joinShape {
 	left := joinSide{
 		columns:        node.Left().Columns(),
 		keepsMatched:   kind == plan.Semi || kind == plan.Mark,
-		keepsUnmatched: kind != plan.Inner && kind != plan.Right && kind != plan.Semi,
+		keepsUnmatched: joinkind.KeepsUnmatched(kind, 0),
 	}
-	right := joinSide{columns: node.Right().Columns(), keepsUnmatched: kind == plan.Right || kind == plan.Full}
+	right := joinSide{columns: node.Right().Columns(), keepsUnmatched: joinkind.KeepsUnmatched(kind, 1)}
 	for _, key := range node.Spec().Keys {
 		left.keys, right.keys = append(left.keys, key.Left), append(right.keys, key.Right)
 	}
-	shape := joinShape{node: node, build: right, probe: left, pairs: kind != plan.Semi && kind != plan.Anti && kind != plan.Mark}
+	shape := joinShape{node: node, build: right, probe: left, pairs: !joinkind.TestsExistence(kind)}
 	if node.Spec().BuildLeft {
 		shape.build, shape.probe = left, right
 	}
@@ -78,7 +79,7 @@ type joinTable struct {
 func (t *joinTable) build(ctx context.Context, shape joinShape, input stream.Stream, env Env) error {
 	defer input.Close()
 	keys, err := t.load(ctx, shape, input, env)
-	defer releaseArrays(keys)
+	defer column.Release(keys)
 	if err != nil || t.rows == 0 {
 		return err
 	}
@@ -132,7 +133,7 @@ func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stre
 	chunks := make([][]arrow.Array, len(wanted))
 	defer func() {
 		for _, arrs := range chunks {
-			releaseArrays(arrs)
+			column.Release(arrs)
 		}
 	}()
 	var bytes int64
@@ -159,7 +160,7 @@ func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stre
 
 	// One column at a time, so that only one is ever held twice.
 	whole := make([]arrow.Array, len(chunks))
-	defer releaseArrays(whole)
+	defer column.Release(whole)
 	for i := range chunks {
 		if !wanted[i] {
 			continue
@@ -167,7 +168,7 @@ func (t *joinTable) load(ctx context.Context, shape joinShape, input stream.Stre
 		if whole[i], err = column.Concat(env.Allocator, chunks[i]); err != nil {
 			return nil, tooLarge(shape.node, err)
 		}
-		releaseArrays(chunks[i])
+		column.Release(chunks[i])
 		chunks[i] = nil
 	}
 	t.columns = make([]arrow.Array, len(side.columns))
@@ -246,7 +247,7 @@ func (t *joinTable) toRows(places []int32) {
 }
 
 func (t *joinTable) release() {
-	releaseArrays(t.columns)
+	column.Release(t.columns)
 	if t.keys != nil {
 		t.keys.Release()
 	}

@@ -71,7 +71,7 @@ func (bs *buckets) addSide(ctx context.Context, side joinSide, input stream.Stre
 		if err != nil {
 			return err
 		}
-		defer releaseArrays(keys)
+		defer column.Release(keys)
 		return bs.scatter(env, batch, keys, nil)
 	})
 }

@@ -78,7 +78,7 @@ func (p *project) next(ctx context.Context) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer releaseArrays(cols)
+	defer column.Release(cols)
 	return array.NewRecordBatch(p.schema, cols, batch.NumRows()), nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -227,10 +228,7 @@ func (s *sorter) mergePass(ctx context.Context) error {
 }
 
 func (s *sorter) merge(runs [][]*stream.Spilled) stream.Stream {
-	inputs := make([]stream.Stream, len(runs))
-	for i, run := range runs {
-		inputs[i] = s.env.Spill.Stream(run)
-	}
+	inputs := slice.Map(runs, s.env.Spill.Stream)
 	return Limit(merge(inputs, s.extender.positions, s.order, s.env.Allocator, 2*s.spillBytes()), s.top, 0)
 }
 

@@ -117,5 +117,5 @@ func (u *unnest) read(ctx context.Context) error {
 func (u *unnest) release() {
 	u.input.Close()
 	drop(&u.batch)
-	releaseArrays([]arrow.Array{u.constants})
+	column.Release([]arrow.Array{u.constants})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -45,17 +46,13 @@ type window struct {
 
 func (w *window) start(context.Context) (err error) {
 	w.schema, w.memory, w.spills = plan.Schema(w.node), newPin(w.env, w.node), canSpill(w.node)
-	orderKeys, _ := plan.SplitSortKeys(w.node.OrderBy())
-	exprs := slices.Concat(w.node.PartitionBy(), orderKeys)
-	for _, m := range w.node.Measures() {
-		exprs = append(exprs, m.Args...)
-	}
+	exprs := inspect.WithArgs(slices.Concat(w.node.PartitionBy(), inspect.SortExprs(w.node.OrderBy())), w.node.Measures())
 	if w.extender, err = newExtender(w.env, w.node.Input().Columns(), exprs); err != nil {
 		return err
 	}
 	at := w.extender.positions
 	w.partitionAt, at = at[:len(w.node.PartitionBy())], at[len(w.node.PartitionBy()):]
-	w.orderAt, at = at[:len(orderKeys)], at[len(orderKeys):]
+	w.orderAt, at = at[:len(w.node.OrderBy())], at[len(w.node.OrderBy()):]
 	for _, m := range w.node.Measures() {
 		w.argsAt, at = append(w.argsAt, at[:len(m.Args)]), at[len(m.Args):]
 	}

@@ -159,7 +159,7 @@ func (l *largeWindow) columns(at ...int) accumulate.Chunks {
 func (l *largeWindow) take(col int, rows []int32) (arrow.Array, error) {
 	chunks := l.columns(col)
 	var pieces []arrow.Array
-	defer func() { releaseArrays(pieces) }()
+	defer func() { column.Release(pieces) }()
 	for len(rows) > 0 {
 		chunk := l.loadedAt
 		if at := slices.IndexFunc(rows, func(row int32) bool { return row >= 0 }); at >= 0 {
@@ -194,7 +194,7 @@ func (l *largeWindow) search(searchIn func(orderKey arrow.Array, limits []int32)
 		if err != nil {
 			return nil, err
 		}
-		releaseArrays(pieces)
+		column.Release(pieces)
 		l.lastKeys = [][]arrow.Array{{joined}}
 	}
 	all := countFrom(0, make([]int32, limits))
@@ -249,7 +249,7 @@ func (l *largeWindow) aggregate(ctx context.Context, m plan.Measure, argAt []int
 	}
 	l.memory.grow(bytes)
 	args := make([]arrow.Array, len(argAt))
-	defer releaseArrays(args)
+	defer column.Release(args)
 	rows := append(countFrom(first, make([]int32, last-first)), -1) // never none
 	for i, at := range argAt {
 		if args[i], err = l.take(at, rows); err != nil {
@@ -262,7 +262,7 @@ func (l *largeWindow) aggregate(ctx context.Context, m plan.Measure, argAt []int
 func (l *largeWindow) release() {
 	drop(&l.loaded)
 	for _, last := range l.lastKeys {
-		releaseArrays(last)
+		column.Release(last)
 	}
 	for _, aggregate := range l.aggregates {
 		aggregate.Release()

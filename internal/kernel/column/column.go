@@ -166,15 +166,17 @@ func wrap(d arrow.ArrayData, err error) (arrow.Array, error) {
 	return array.MakeFromData(d), nil
 }
 
-// Release releases each array.
+// Release releases each array that is not nil.
 func Release(arrs []arrow.Array) {
 	for _, a := range arrs {
-		a.Release()
+		if a != nil {
+			a.Release()
+		}
 	}
 }
 
-// buildBatch makes a batch from a function that makes each of its columns.
-func buildBatch(schema *arrow.Schema, rows int, build func(col int) (arrow.Array, error)) (arrow.RecordBatch, error) {
+// BuildBatch makes a batch from a function that makes each of its columns.
+func BuildBatch(schema *arrow.Schema, rows int, build func(col int) (arrow.Array, error)) (arrow.RecordBatch, error) {
 	cols := make([]arrow.Array, 0, schema.NumFields())
 	defer func() { Release(cols) }()
 	for i := range schema.NumFields() {

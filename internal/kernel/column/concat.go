@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // A Span is rows From up to To of a batch. Unlike a slice, it costs no allocation.
@@ -50,10 +52,7 @@ func ConcatBatches(mem memory.Allocator, schema *arrow.Schema, batches []arrow.R
 	if len(batches) == 1 {
 		return array.NewRecordBatch(schema, batches[0].Columns(), batches[0].NumRows()), nil
 	}
-	spans := make([]Span, len(batches))
-	for i, b := range batches {
-		spans[i] = Whole(b)
-	}
+	spans := slice.Map(batches, Whole)
 	return ConcatSpans(mem, schema, spans)
 }
 
@@ -64,7 +63,7 @@ func ConcatSpans(mem memory.Allocator, schema *arrow.Schema, spans []Span) (arro
 		rows += s.To - s.From
 	}
 	pieces := make([]piece, len(spans))
-	return buildBatch(schema, rows, func(col int) (arrow.Array, error) {
+	return BuildBatch(schema, rows, func(col int) (arrow.Array, error) {
 		if rows == 0 {
 			return Nulls(mem, schema.Field(col).Type, 0), nil
 		}
@@ -79,7 +78,7 @@ func ConcatSpans(mem memory.Allocator, schema *arrow.Schema, spans []Span) (arro
 // slice, a dictionary or a view may.
 func Compact(mem memory.Allocator, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	rows := int(batch.NumRows())
-	return buildBatch(batch.Schema(), rows, func(col int) (arrow.Array, error) {
+	return BuildBatch(batch.Schema(), rows, func(col int) (arrow.Array, error) {
 		arr := batch.Column(col)
 		switch d := arr.Data().(*array.Data); {
 		case !IsPlain(d.DataType()):

@@ -28,7 +28,7 @@ func ConvertBatch(mem memory.Allocator, batch arrow.RecordBatch, schema *arrow.S
 	if int(batch.NumCols()) != schema.NumFields() {
 		return nil, fmt.Errorf("a batch has %d columns, expected %d", batch.NumCols(), schema.NumFields())
 	}
-	return buildBatch(schema, int(batch.NumRows()), func(i int) (arrow.Array, error) {
+	return BuildBatch(schema, int(batch.NumRows()), func(i int) (arrow.Array, error) {
 		field := schema.Field(i)
 		arr, err := Convert(mem, batch.Column(i), field.Type)
 		if err != nil {

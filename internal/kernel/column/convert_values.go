@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/float16"
+
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 )
 
 // mapValues appends f of each value that is not null. f reports whether its result fits.
@@ -28,17 +30,10 @@ func mapValues[From, To any](p *parts, d arrow.ArrayData, to arrow.DataType, f f
 	return nil
 }
 
-func floorDiv(x, by int64) int64 {
-	if x%by < 0 {
-		return x/by - 1
-	}
-	return x / by
-}
-
 // rescale converts x between units, flooring, and reports whether the result fits.
 func rescale(x int64, from, to arrow.TimeUnit) (int64, bool) {
 	if from.Multiplier() < to.Multiplier() {
-		return floorDiv(x, int64(to.Multiplier()/from.Multiplier())), true
+		return datetime.FloorDiv(x, int64(to.Multiplier()/from.Multiplier())), true
 	}
 	factor := int64(from.Multiplier() / to.Multiplier())
 	return x * factor, x <= math.MaxInt64/factor && x >= math.MinInt64/factor
@@ -65,7 +60,7 @@ func convertTimes(p *parts, d arrow.ArrayData, to arrow.DataType) error {
 		return mapValues(p, d, to, func(x int64) (int64, bool) { return rescale(x, fromUnit, toUnit) })
 	case from.ID() == arrow.DATE64 && to.ID() == arrow.DATE32:
 		return mapValues(p, d, to, func(x int64) (int32, bool) {
-			days := floorDiv(x, day.Milliseconds())
+			days := datetime.FloorDiv(x, day.Milliseconds())
 			return int32(days), fits[int32](days)
 		})
 	case to.ID() != arrow.INTERVAL_MONTH_DAY_NANO:

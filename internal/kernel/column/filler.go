@@ -99,7 +99,7 @@ func (f *Filler) Full() bool { return f.rows == f.capacity }
 // Finish returns the rows as a batch, and releases the filler.
 func (f *Filler) Finish(schema *arrow.Schema) arrow.RecordBatch {
 	defer f.Release()
-	return must(buildBatch(schema, f.rows, func(i int) (arrow.Array, error) {
+	return must(BuildBatch(schema, f.rows, func(i int) (arrow.Array, error) {
 		p := &f.columns[i]
 		if len(p.buffers) == 2 {
 			p.trim(1, p.buffers[1].Len()/f.capacity*f.rows)

@@ -36,7 +36,7 @@ func Permute(mem memory.Allocator, batch arrow.RecordBatch, order []int32) (arro
 }
 
 func takeBatch(mem memory.Allocator, batch arrow.RecordBatch, rows selection) (arrow.RecordBatch, error) {
-	return buildBatch(batch.Schema(), len(rows.rows), func(i int) (arrow.Array, error) {
+	return BuildBatch(batch.Schema(), len(rows.rows), func(i int) (arrow.Array, error) {
 		return wrap(taker{mem: mem}.take(batch.Column(i).Data(), rows))
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -51,13 +52,7 @@ func (s *Split) States() []*plan.Column {
 
 // Reads lists the columns, other than the states, that the upper step needs. Those of the side must be keys of the lower one.
 func (s *Split) Reads() []*plan.Column {
-	var exprs []plan.Expr
-	for _, key := range s.keys {
-		exprs = append(exprs, key.Expr)
-	}
-	for _, m := range s.merges {
-		exprs = append(exprs, m.Args...)
-	}
+	exprs := inspect.WithArgs(inspect.Projected(s.keys), s.merges)
 	states := s.States()
 	return slices.DeleteFunc(plan.ColumnsOf(exprs...), func(c *plan.Column) bool { return slices.Contains(states, c) })
 }

@@ -157,10 +157,8 @@ func (b *builder) movesDown(value plan.Expr) bool {
 	if b.complete {
 		return true
 	}
-	for part := range plan.WalkExpr(value) {
-		if c, ok := part.(*plan.Call); ok && trait.CanFail(c) {
-			return false
-		}
+	if scalar.AnyCall(value, trait.CanFail) {
+		return false
 	}
 	l, literal := value.(*plan.Literal)
 	return scalar.ReadsOnly(value, b.side) && (!b.padded || literal && l.Value().IsNull() || scalar.AlwaysNull(value, b.side))

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -49,10 +50,7 @@ func (e *Estimator) Of(node plan.Node) *Relation {
 func (e *Estimator) of(node plan.Node) *Relation {
 	r := e.relations[node]
 	if r == nil {
-		inputs := make([]*Relation, len(node.Inputs()))
-		for i, input := range node.Inputs() {
-			inputs[i] = e.of(input)
-		}
+		inputs := slice.Map(node.Inputs(), e.of)
 		r = e.Derive(node, inputs)
 		e.relations[node] = r
 	}

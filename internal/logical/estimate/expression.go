@@ -63,11 +63,11 @@ func (r *Relation) call(call *plan.Call) *Column {
 		low, high = layout.Bool(false), layout.Bool(false)
 	case partBounds[op] != [2]int64{}:
 		low, high = layout.Int(partBounds[op][0]), layout.Int(partBounds[op][1])
-	case op == plan.OpModulo && isLiteral(args[1]):
+	case op == plan.OpModulo && scalar.IsLiteral(args[1]):
 		distinct, k = min(distinct, max(number(args[1].(*plan.Literal).Value()), 1)), spanned
-	case op == plan.OpCase && !slices.ContainsFunc(results(args), func(e plan.Expr) bool { return !isLiteral(e) }):
+	case op == plan.OpCase && !slices.ContainsFunc(results(args), func(e plan.Expr) bool { return !scalar.IsLiteral(e) }):
 		distinct, k = min(distinct, float64(len(results(args)))), spanned
-	case op == plan.OpCase && len(args) == 3 && isLiteral(args[2]) && args[2].(*plan.Literal).Value().IsNull():
+	case op == plan.OpCase && len(args) == 3 && scalar.IsLiteral(args[2]) && args[2].(*plan.Literal).Value().IsNull():
 		out := *r.Column(args[1])
 		out.NullShare += (1 - out.NullShare) * (1 - r.Selectivity(args[0]))
 		return &out
@@ -90,11 +90,6 @@ func (r *Relation) call(call *plan.Call) *Column {
 		}
 	}
 	return newColumn(formOf(call), evenShape(call.Type(), low, high, distinct, k), 1-present, width)
-}
-
-func isLiteral(e plan.Expr) bool {
-	_, ok := e.(*plan.Literal)
-	return ok
 }
 
 // results returns the values that a case chooses among.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -156,11 +157,6 @@ func passesRows(node plan.Node) bool {
 	return false
 }
 
-// pads reports whether a join fills one side's columns with nulls for the other side's unmatched rows.
-func pads(kind plan.JoinKind, side int) bool {
-	return kind == plan.Full || side == 0 && kind == plan.Right || side == 1 && (kind == plan.Left || kind == plan.Single)
-}
-
 // join describes a logical or a physical join.
 type join struct {
 	plan.JoinSpec
@@ -194,7 +190,7 @@ func (p *Prover) joinDomain(spec *join, inputs []plan.Node, e plan.Expr) domain.
 	}
 	values := p.Domain(inputs[side], e)
 	values.Null = values.Null && !spec.notNull[e]
-	if !pads(spec.Kind, side) {
+	if !joinkind.Pads(spec.Kind, side) {
 		return values
 	}
 	// Padding adds only nulls to a column's values, but coalesce makes values of those.

@@ -3,6 +3,8 @@ package facts
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -108,10 +110,7 @@ func (p *Prover) findKeys(node plan.Node) []Key {
 		if a, ok := n.(*plan.HashAggregate); ok && a.Phase() == plan.Partial {
 			return nil
 		}
-		var exprs []plan.Expr
-		for _, k := range n.Keys() {
-			exprs = append(exprs, k.Expr)
-		}
+		exprs := inspect.Projected(n.Keys())
 		return append(renamed(p.Keys(n.Input()), exprs, node.Columns()), Key{Columns: node.Columns()[:len(exprs):len(exprs)]})
 	case *plan.Join, *plan.HashJoin:
 		return p.joinKeys(p.joinOf(n).JoinSpec, n.Inputs())
@@ -139,7 +138,7 @@ func renamed(keys []Key, exprs []plan.Expr, columns []*plan.Column) (kept []Key)
 // joinKeys keeps a side's keys where none of its rows can match twice. Otherwise a pair of rows is told by a key of each.
 // Padded rows all have nulls for the padded side, so they repeat in its keys, and break a key of no columns.
 func (p *Prover) joinKeys(spec plan.JoinSpec, inputs []plan.Node) (keys []Key) {
-	if spec.Kind == plan.Semi || spec.Kind == plan.Anti || spec.Kind == plan.Mark || spec.Kind == plan.Single {
+	if joinkind.TestsExistence(spec.Kind) || spec.Kind == plan.Single {
 		return p.Keys(inputs[0])
 	}
 	for side, input := range inputs {
@@ -147,7 +146,7 @@ func (p *Prover) joinKeys(spec plan.JoinSpec, inputs []plan.Node) (keys []Key) {
 			continue
 		}
 		for _, k := range p.Keys(input) {
-			if padded := pads(spec.Kind, side); !padded || len(k.Columns) > 0 {
+			if padded := joinkind.Pads(spec.Kind, side); !padded || len(k.Columns) > 0 {
 				keys = append(keys, Key{k.Columns, k.NullsRepeat || padded})
 			}
 		}

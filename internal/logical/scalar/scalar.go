@@ -42,6 +42,23 @@ func ReadsOnly(e plan.Expr, columns []*plan.Column) bool {
 	return true
 }
 
+// IsLiteral reports whether e is a literal.
+func IsLiteral(e plan.Expr) bool {
+	_, ok := e.(*plan.Literal)
+	return ok
+}
+
+// AnyCall reports whether some call within e passes a test.
+func AnyCall(e plan.Expr, holds func(*plan.Call) bool) bool {
+	c, ok := e.(*plan.Call)
+	return ok && (holds(c) || slices.ContainsFunc(c.Args(), func(arg plan.Expr) bool { return AnyCall(arg, holds) }))
+}
+
+// Calls reports whether op is called anywhere within e.
+func Calls(e plan.Expr, op plan.Op) bool {
+	return AnyCall(e, func(c *plan.Call) bool { return c.Op() == op })
+}
+
 // Unwidened strips the casts that change no value and cannot overflow.
 func Unwidened(e plan.Expr) plan.Expr { return stripCasts(e, plan.Widens) }
 

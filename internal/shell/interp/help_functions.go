@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -33,10 +34,7 @@ func (s *Session) listFunctions(out *strings.Builder) {
 		out.WriteString("\nAdded:\n")
 	}
 	for _, f := range s.catalog.Functions {
-		params := make([]string, len(f.Params))
-		for i, t := range f.Params {
-			params[i] = plan.TypeName(t)
-		}
+		params := slice.Map(f.Params, plan.TypeName)
 		listFunction(out, []string{text.Escape(f.Name)}, "("+strings.Join(params, ", ")+") "+plan.TypeName(f.Result))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -105,10 +106,7 @@ func (e Explanation) remedy(x *plan.Exchange, parent plan.Node) string {
 }
 
 func listed(keys []plan.Expr) string {
-	names := make([]string, len(keys))
-	for i, key := range keys {
-		names[i] = key.String()
-	}
+	names := slice.Map(keys, plan.Expr.String)
 	return text.Shorten(strings.Join(names, ", "), 120)
 }
 

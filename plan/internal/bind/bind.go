@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -75,7 +76,7 @@ func (b *Binder) Aggregate(input plan.Node, keys []plan.Projection, measures ...
 func (b *Binder) Window(input plan.Node, partitionBy []plan.Expr, orderBy []plan.SortKey, measures ...plan.Measure) (_ plan.Node, err error) {
 	defer catch(&err)
 	q := b.enclose(input)
-	partitionBy, orderBy, measures = mapped(partitionBy, q.attach), mapKeys(orderBy, q.attach), mapMeasures(measures, q.attach)
+	partitionBy, orderBy, measures = slice.Map(partitionBy, q.attach), mapKeys(orderBy, q.attach), mapMeasures(measures, q.attach)
 	return b.keep(b.window(q.node, partitionBy, orderBy, measures...), slices.Concat(input.Columns(), measureColumns(measures))), nil
 }
 

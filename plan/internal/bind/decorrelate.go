@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -59,7 +61,7 @@ func (d *decorrelator) lift(n plan.Node, ordered bool) lifted {
 		return d.restrict(d.lift(n.Inputs()[0], ordered), op.Condition())
 	case *plan.Project:
 		l := d.supplying(d.lift(n.Inputs()[0], ordered), op.Exprs())
-		needed := among(plan.ColumnsOf(slices.Concat(l.conditions, keyExprs(l.order))...), l.node.Columns())
+		needed := among(plan.ColumnsOf(slices.Concat(l.conditions, inspect.SortExprs(l.order))...), l.node.Columns())
 		l.node = d.project(l.node, append(mapProjections(op.Projections(), l.domain.apply), plan.Keep(without(needed, n.Columns())...)...)...)
 		return l
 	case *plan.Sort:
@@ -81,7 +83,7 @@ func (d *decorrelator) lift(n plan.Node, ordered bool) lifted {
 		return l
 	case *plan.Window:
 		l, keys := d.keyed(d.lift(n.Inputs()[0], false), exprsOf(n))
-		partitionBy := append(asExprs(keys), mapped(op.PartitionBy(), l.domain.apply)...)
+		partitionBy := append(inspect.AsExprs(keys), slice.Map(op.PartitionBy(), l.domain.apply)...)
 		l.node = d.window(l.node, partitionBy, mapKeys(op.OrderBy(), l.domain.apply), mapMeasures(op.Measures(), l.domain.apply)...)
 		return l
 	case *plan.Union:
@@ -127,7 +129,7 @@ func (d *decorrelator) restrict(l lifted, condition plan.Expr) lifted {
 
 // factored splits "(k = o and a) or (k = o and b)" into "k = o" and "a or b", so that the equality can be a key.
 func (d *decorrelator) factored(condition plan.Expr) []plan.Expr {
-	branches := mapped(argsOf(condition, plan.OpOr), plan.Conjuncts)
+	branches := slice.Map(argsOf(condition, plan.OpOr), plan.Conjuncts)
 	if len(branches) == 0 || plan.IsVolatile(condition) {
 		return []plan.Expr{condition}
 	}
@@ -140,7 +142,7 @@ func (d *decorrelator) factored(condition plan.Expr) []plan.Expr {
 	if len(common) == 0 {
 		return []plan.Expr{condition}
 	}
-	return append(common, or(mapped(branches, func(branch []plan.Expr) plan.Expr {
+	return append(common, or(slice.Map(branches, func(branch []plan.Expr) plan.Expr {
 		return and(slices.DeleteFunc(branch, func(c plan.Expr) bool { return has(common, c) })...)
 	})...))
 }
@@ -238,16 +240,16 @@ func (d *decorrelator) liftTotal(n plan.Node) lifted {
 	for _, c := range n.Columns() {
 		projections = append(projections, plan.Projection{Column: c, Expr: values[c]})
 	}
-	l.node = d.project(d.join(plan.Left, nil, l.node, groups.node, mapped(groups.conditions, l.domain.apply)...), projections...)
+	l.node = d.project(d.join(plan.Left, nil, l.node, groups.node, slice.Map(groups.conditions, l.domain.apply)...), projections...)
 	return l
 }
 
 func (d *decorrelator) liftUnion(n plan.Node) lifted {
-	inputs := mapped(n.Inputs(), func(input plan.Node) plan.Node {
+	inputs := slice.Map(n.Inputs(), func(input plan.Node) plan.Node {
 		l := d.withDomain(d.lift(input, false))
 		return d.keep(l.node, slices.Concat(input.Columns(), d.domainColumns(l)))
 	})
-	domain := mapped(d.outer, twin)
+	domain := slice.Map(d.outer, twin)
 	return d.standingIn(d.union(slices.Concat(n.Columns(), domain), inputs...), domain)
 }
 
@@ -271,14 +273,14 @@ func (d *decorrelator) liftJoin(j *plan.Join, left, right lifted) lifted {
 	if kind == plan.Single && kept.conditions != nil {
 		*kept = d.withDomain(*kept) // it must not fail for a row that no outer row wants
 	}
-	node := d.join(kind, j.Mark(), left.node, right.node, mapped(conditions, kept.domain.apply)...)
+	node := d.join(kind, j.Mark(), left.node, right.node, slice.Map(conditions, kept.domain.apply)...)
 	return lifted{node: node, conditions: kept.conditions, domain: kept.domain}
 }
 
 // liftFullJoin matches rows only within one value of the domain, which either side may then be the one to have.
 func (d *decorrelator) liftFullJoin(left, right lifted, own []plan.Expr) lifted {
-	joined := d.join(plan.Full, nil, left.node, right.node, mapped(slices.Concat(right.conditions, own), left.domain.apply)...)
-	merged := mapped(d.outer, func(c *plan.Column) plan.Projection {
+	joined := d.join(plan.Full, nil, left.node, right.node, slice.Map(slices.Concat(right.conditions, own), left.domain.apply)...)
+	merged := slice.Map(d.outer, func(c *plan.Column) plan.Projection {
 		return plan.Projection{Column: twin(c), Expr: call(plan.OpCoalesce, left.domain[c], right.domain[c])}
 	})
 	node := d.extend(joined, merged...)

@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -17,7 +18,7 @@ func (d *decorrelator) standingIn(node plan.Node, columns []*plan.Column) lifted
 }
 
 func (d *decorrelator) domainColumns(l lifted) []*plan.Column {
-	return mapped(d.outer, func(c *plan.Column) *plan.Column { return l.domain[c].(*plan.Column) })
+	return slice.Map(d.outer, func(c *plan.Column) *plan.Column { return l.domain[c].(*plan.Column) })
 }
 
 // withDomain joins the domain to l, unless it has it already.
@@ -26,7 +27,7 @@ func (d *decorrelator) withDomain(l lifted) lifted {
 		return l
 	}
 	joined := d.newDomain()
-	if conditions := mapped(l.conditions, joined.domain.apply); isUnit(l.node) {
+	if conditions := slice.Map(l.conditions, joined.domain.apply); isUnit(l.node) {
 		joined.node = d.filter(joined.node, conditions...)
 	} else {
 		joined.node = d.join(plan.Inner, nil, joined.node, l.node, conditions...)
@@ -48,7 +49,7 @@ func (d *decorrelator) newDomain() lifted {
 		guards = guards[:i]
 	}
 	rows, renamed := d.copyOf(d.filter(d.base, guards...))
-	node := d.aggregate(rows, mapped(d.outer, func(c *plan.Column) plan.Projection { return plan.Keep(renamed[c].(*plan.Column))[0] }))
+	node := d.aggregate(rows, slice.Map(d.outer, func(c *plan.Column) plan.Projection { return plan.Keep(renamed[c].(*plan.Column))[0] }))
 	return d.standingIn(node, node.Columns())
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -48,7 +49,7 @@ const maxNullPatterns = 3
 // For "x not in (select y …)" that leaves two distinct rows at most.
 func (q *enclosing) matches(s *subquery, g guard, onlyTruth bool) []match {
 	query, equalities := q.take(s)
-	equalities = mapped(equalities, func(e plan.Expr) plan.Expr {
+	equalities = slice.Map(equalities, func(e plan.Expr) plan.Expr {
 		sides := argsOf(e, plan.OpEqual)
 		operand := q.attachGuarded(sides[0], g, false)
 		if g != nil && mayFail(operand) {
@@ -79,9 +80,9 @@ func (q *enclosing) matches(s *subquery, g guard, onlyTruth bool) []match {
 			continue
 		}
 		rows, renamed := q.copyOf(found.node)
-		conditions := mapped(slices.Concat(found.conditions, strict), renamed.apply)
+		conditions := slice.Map(slices.Concat(found.conditions, strict), renamed.apply)
 		var flags []plan.Projection
-		for i, e := range mapped(nullable, renamed.apply) {
+		for i, e := range slice.Map(nullable, renamed.apply) {
 			switch sides := argsOf(e, plan.OpEqual); {
 			case i >= patterned:
 				conditions = append(conditions, isNot(e, no))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -43,7 +44,7 @@ func replace(e plan.Expr, f func(plan.Expr) plan.Expr) plan.Expr {
 		return other
 	}
 	if c, ok := e.(*plan.Call); ok {
-		return must(c.WithArgs(mapped(c.Args(), func(arg plan.Expr) plan.Expr { return replace(arg, f) })...))
+		return must(c.WithArgs(slice.Map(c.Args(), func(arg plan.Expr) plan.Expr { return replace(arg, f) })...))
 	}
 	return e
 }
@@ -53,50 +54,23 @@ type substitution map[*plan.Column]plan.Expr
 
 func (s substitution) apply(e plan.Expr) plan.Expr { return must(plan.Substitute(e, s)) }
 
-func mapped[A, B any](items []A, f func(A) B) []B {
-	results := make([]B, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
 func mapProjections(projections []plan.Projection, f func(plan.Expr) plan.Expr) []plan.Projection {
-	return mapped(projections, func(p plan.Projection) plan.Projection { return plan.Projection{Column: p.Column, Expr: f(p.Expr)} })
+	return slice.Map(projections, func(p plan.Projection) plan.Projection { return plan.Projection{Column: p.Column, Expr: f(p.Expr)} })
 }
 
 func mapKeys(keys []plan.SortKey, f func(plan.Expr) plan.Expr) []plan.SortKey {
-	return mapped(keys, func(k plan.SortKey) plan.SortKey { return plan.SortKey{Expr: f(k.Expr), Order: k.Order} })
+	return slice.Map(keys, func(k plan.SortKey) plan.SortKey { return plan.SortKey{Expr: f(k.Expr), Order: k.Order} })
 }
 
 func mapMeasures(measures []plan.Measure, f func(plan.Expr) plan.Expr) []plan.Measure {
-	return mapped(measures, func(m plan.Measure) plan.Measure {
-		m.Args = mapped(m.Args, f)
+	return slice.Map(measures, func(m plan.Measure) plan.Measure {
+		m.Args = slice.Map(m.Args, f)
 		return m
 	})
 }
 
-func asExprs(columns []*plan.Column) []plan.Expr {
-	return mapped(columns, func(c *plan.Column) plan.Expr { return c })
-}
-
-func projectionExprs(projections []plan.Projection) []plan.Expr {
-	return mapped(projections, func(p plan.Projection) plan.Expr { return p.Expr })
-}
-
-func keyExprs(keys []plan.SortKey) []plan.Expr {
-	return mapped(keys, func(k plan.SortKey) plan.Expr { return k.Expr })
-}
-
 func measureColumns(measures []plan.Measure) []*plan.Column {
-	return mapped(measures, func(m plan.Measure) *plan.Column { return m.Column })
-}
-
-func measureArgs(measures []plan.Measure) (args []plan.Expr) {
-	for _, m := range measures {
-		args = append(args, m.Args...)
-	}
-	return args
+	return slice.Map(measures, func(m plan.Measure) *plan.Column { return m.Column })
 }
 
 // twin returns a new column with c's name and type.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -26,11 +27,11 @@ func (b *Binder) GroupingSets(input plan.Node, keys []plan.Projection, sets [][]
 		}
 		return computed[i].Column
 	}
-	keys = mapped(keys, func(key plan.Projection) plan.Projection {
+	keys = slice.Map(keys, func(key plan.Projection) plan.Projection {
 		return plan.Projection{Column: key.Column, Expr: compute(key.Expr, key.Column.Name())}
 	})
 	empty := setsWhere(sets, func(set []int) bool { return len(set) == 0 })
-	measures = mapped(measures, func(m plan.Measure) plan.Measure {
+	measures = slice.Map(measures, func(m plan.Measure) plan.Measure {
 		if m.Args = slices.Clone(m.Args); len(m.Args) == 0 && empty != nil {
 			m.Args = []plan.Expr{yes}
 		}
@@ -47,8 +48,8 @@ func (b *Binder) GroupingSets(input plan.Node, keys []plan.Projection, sets [][]
 	if empty != nil {
 		// An empty set has a row even if the input has none. It is made from a row of nulls, which no aggregate counts.
 		padding := b.unnest(b.Unit(), call(plan.OpList, empty...), twin(set), nil)
-		nulls := mapped(computed, func(p plan.Projection) plan.Projection { return plan.As(null(p.Column.Type()), p.Column.Name()) })
-		united, renamed := mapped(rows.Columns(), twin), substitution{}
+		nulls := slice.Map(computed, func(p plan.Projection) plan.Projection { return plan.As(null(p.Column.Type()), p.Column.Name()) })
+		united, renamed := slice.Map(rows.Columns(), twin), substitution{}
 		for i, c := range rows.Columns() {
 			renamed[c] = united[i]
 		}

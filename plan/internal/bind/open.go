@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -49,10 +51,10 @@ func build[N plan.Node](inputs []plan.Node, reads []plan.Expr, construct func(in
 	if len(own)+len(inherited) == 0 {
 		return must(construct(inputs))
 	}
-	standIns := mapped(inputs, func(input plan.Node) plan.Node { return plan.NewEmpty(input.Columns()...) })
+	standIns := slice.Map(inputs, func(input plan.Node) plan.Node { return plan.NewEmpty(input.Columns()...) })
 	standIns[0] = plan.NewEmpty(slices.Concat(inputs[0].Columns(), own)...)
 	op := must(construct(standIns))
-	return &open{op, inputs, without(op.Columns(), own), plan.ColumnsOf(asExprs(append(inherited, own...))...)}
+	return &open{op, inputs, without(op.Columns(), own), plan.ColumnsOf(inspect.AsExprs(append(inherited, own...))...)}
 }
 
 // The constructors below take outer columns, but no subqueries.
@@ -67,7 +69,7 @@ func (b *Binder) filter(input plan.Node, conditions ...plan.Expr) plan.Node {
 }
 
 func (b *Binder) project(input plan.Node, projections ...plan.Projection) plan.Node {
-	return build([]plan.Node{input}, projectionExprs(projections), func(in []plan.Node) (*plan.Project, error) {
+	return build([]plan.Node{input}, inspect.Projected(projections), func(in []plan.Node) (*plan.Project, error) {
 		return plan.NewProject(in[0], projections...)
 	})
 }
@@ -89,7 +91,7 @@ func (b *Binder) extend(input plan.Node, added ...plan.Projection) plan.Node {
 }
 
 func (b *Binder) aggregate(input plan.Node, keys []plan.Projection, measures ...plan.Measure) plan.Node {
-	return build([]plan.Node{input}, append(projectionExprs(keys), measureArgs(measures)...), func(in []plan.Node) (*plan.Aggregate, error) {
+	return build([]plan.Node{input}, append(inspect.Projected(keys), inspect.WithArgs(nil, measures)...), func(in []plan.Node) (*plan.Aggregate, error) {
 		return plan.NewAggregate(in[0], keys, measures...)
 	})
 }
@@ -99,7 +101,7 @@ func (b *Binder) distinct(input plan.Node) plan.Node {
 }
 
 func (b *Binder) window(input plan.Node, partitionBy []plan.Expr, orderBy []plan.SortKey, measures ...plan.Measure) plan.Node {
-	return build([]plan.Node{input}, slices.Concat(partitionBy, keyExprs(orderBy), measureArgs(measures)), func(in []plan.Node) (*plan.Window, error) {
+	return build([]plan.Node{input}, slices.Concat(partitionBy, inspect.SortExprs(orderBy), inspect.WithArgs(nil, measures)), func(in []plan.Node) (*plan.Window, error) {
 		return plan.NewWindow(in[0], partitionBy, orderBy, measures...)
 	})
 }
@@ -107,14 +109,14 @@ func (b *Binder) window(input plan.Node, partitionBy []plan.Expr, orderBy []plan
 // numbered appends each row's number among those with the same keys.
 func (b *Binder) numbered(input plan.Node, keys []*plan.Column, order []plan.SortKey) (plan.Node, *plan.Column) {
 	number := must(plan.NewMeasure("row_number", plan.RowNumber))
-	return b.window(input, asExprs(keys), order, number), number.Column
+	return b.window(input, inspect.AsExprs(keys), order, number), number.Column
 }
 
 func (b *Binder) sort(input plan.Node, keys []plan.SortKey) plan.Node {
 	if len(keys) == 0 {
 		return input
 	}
-	return build([]plan.Node{input}, keyExprs(keys), func(in []plan.Node) (*plan.Sort, error) { return plan.NewSort(in[0], keys...) })
+	return build([]plan.Node{input}, inspect.SortExprs(keys), func(in []plan.Node) (*plan.Sort, error) { return plan.NewSort(in[0], keys...) })
 }
 
 func (b *Binder) limit(input plan.Node, count, offset int64) plan.Node {

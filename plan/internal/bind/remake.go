@@ -1,15 +1,15 @@
 package bind
 
 import (
-	"strings"
-
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // remake builds n's operator over other inputs. read rewrites its expressions, and define the columns that it defines.
 func (b *Binder) remake(n plan.Node, inputs []plan.Node, read func(plan.Expr) plan.Expr, define func(*plan.Column) *plan.Column) plan.Node {
 	projections := func(old []plan.Projection) []plan.Projection {
-		return mapped(old, func(p plan.Projection) plan.Projection {
+		return slice.Map(old, func(p plan.Projection) plan.Projection {
 			e := read(p.Expr)
 			if passed, ok := e.(*plan.Column); ok && p.Expr == plan.Expr(p.Column) {
 				return plan.Projection{Column: passed, Expr: passed}
@@ -32,7 +32,7 @@ func (b *Binder) remake(n plan.Node, inputs []plan.Node, read func(plan.Expr) pl
 	}
 	switch op := operatorOf(n).(type) {
 	case *plan.Empty:
-		return plan.NewEmpty(mapped(op.Columns(), define)...)
+		return plan.NewEmpty(slice.Map(op.Columns(), define)...)
 	case *plan.Filter:
 		return b.filter(inputs[0], read(op.Condition()))
 	case *plan.Project:
@@ -40,7 +40,7 @@ func (b *Binder) remake(n plan.Node, inputs []plan.Node, read func(plan.Expr) pl
 	case *plan.Aggregate:
 		return b.aggregate(inputs[0], projections(op.Keys()), measures(op.Measures())...)
 	case *plan.Window:
-		return b.window(inputs[0], mapped(op.PartitionBy(), read), mapKeys(op.OrderBy(), read), measures(op.Measures())...)
+		return b.window(inputs[0], slice.Map(op.PartitionBy(), read), mapKeys(op.OrderBy(), read), measures(op.Measures())...)
 	case *plan.Sort:
 		sorted := b.sort(inputs[0], mapKeys(op.Keys(), read))
 		if top, ok := op.Top(); ok {
@@ -52,16 +52,15 @@ func (b *Binder) remake(n plan.Node, inputs []plan.Node, read func(plan.Expr) pl
 	case *plan.Unnest:
 		return b.unnest(inputs[0], read(op.List()), define(op.Element()), optional(op.Position()))
 	case *plan.Union:
-		return b.union(mapped(op.Columns(), define), inputs...)
+		return b.union(slice.Map(op.Columns(), define), inputs...)
 	case *plan.Join:
-		return b.join(op.Kind(), optional(op.Mark()), inputs[0], inputs[1], mapped(plan.Conjuncts(op.Condition()), read)...)
+		return b.join(op.Kind(), optional(op.Mark()), inputs[0], inputs[1], slice.Map(plan.Conjuncts(op.Condition()), read)...)
 	case *plan.Repartition:
 		target := op.Target()
-		target.Keys = mapped(target.Keys, read)
+		target.Keys = slice.Map(target.Keys, read)
 		return must(b.Repartition(inputs[0], target))
 	}
-	name, _, _ := strings.Cut(n.String(), " ")
-	fail("%s is not supported in or around a subquery of this form", name)
+	fail("%s is not supported in or around a subquery of this form", inspect.Name(n))
 	return nil
 }
 
@@ -88,13 +87,13 @@ func (b *Binder) copyOf(root plan.Node) (plan.Node, substitution) {
 		}
 		old, isScan := n.(*plan.Scan)
 		if !isScan {
-			return b.remake(n, mapped(n.Inputs(), clone), renamed.apply, define)
+			return b.remake(n, slice.Map(n.Inputs(), clone), renamed.apply, define)
 		}
 		scan := plan.NewScan(old.Table(), old.Alias())
 		for i, c := range old.TableColumns() {
 			renamed[c] = scan.TableColumns()[i]
 		}
-		return must(scan.WithColumns(mapped(old.Ordinals(), func(i int) *plan.Column { return scan.TableColumns()[i] })...))
+		return must(scan.WithColumns(slice.Map(old.Ordinals(), func(i int) *plan.Column { return scan.TableColumns()[i] })...))
 	}
 	return clone(root), renamed
 }
@@ -102,20 +101,11 @@ func (b *Binder) copyOf(root plan.Node) (plan.Node, substitution) {
 // exprsOf lists the expressions of n's own operator.
 func exprsOf(n plan.Node) []plan.Expr {
 	switch op := operatorOf(n).(type) {
-	case *plan.Filter:
-		return []plan.Expr{op.Condition()}
-	case *plan.Project:
-		return op.Exprs()
-	case *plan.Aggregate:
-		return append(projectionExprs(op.Keys()), measureArgs(op.Measures())...)
-	case *plan.Window:
-		return append(append(keyExprs(op.OrderBy()), op.PartitionBy()...), measureArgs(op.Measures())...)
-	case *plan.Sort:
-		return keyExprs(op.Keys())
-	case *plan.Unnest:
-		return []plan.Expr{op.List()}
 	case *plan.Join:
 		return plan.Conjuncts(op.Condition())
+	case *plan.Repartition:
+		return nil
+	default:
+		return inspect.Exprs(op)
 	}
-	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -38,7 +41,7 @@ func (q *enclosing) rebase(base plan.Node) {
 
 // aggregatedInOrder computes the aggregates that depend on the order of their rows in windows, which can fix one.
 func (b *Binder) aggregatedInOrder(n plan.Node) plan.Node {
-	inputs := mapped(n.Inputs(), b.aggregatedInOrder)
+	inputs := slice.Map(n.Inputs(), b.aggregatedInOrder)
 	op, ok := operatorOf(n).(*plan.Aggregate)
 	if !ok || !slices.ContainsFunc(op.Measures(), dependsOnOrder) {
 		return b.overIfChanged(n, inputs)
@@ -52,7 +55,7 @@ func (b *Binder) aggregatedInOrder(n plan.Node) plan.Node {
 		}
 	}
 	rows := b.keep(inputs[0], among(inputs[0].Columns(), plan.ColumnsOf(exprsOf(n)...)))
-	return b.aggregate(b.window(rows, projectionExprs(op.Keys()), nil, windowed...), op.Keys(), measures...)
+	return b.aggregate(b.window(rows, inspect.Projected(op.Keys()), nil, windowed...), op.Keys(), measures...)
 }
 
 func (b *Binder) overIfChanged(n plan.Node, inputs []plan.Node) plan.Node {
@@ -77,7 +80,7 @@ func (b *Binder) repeatable(n plan.Node) plan.Node {
 	if slices.ContainsFunc(exprsOf(n), callsVolatileFunction) {
 		fail("a volatile function is not supported here: a subquery of this form needs the same rows twice")
 	}
-	inputs := mapped(n.Inputs(), b.repeatable)
+	inputs := slice.Map(n.Inputs(), b.repeatable)
 	switch op := operatorOf(n).(type) {
 	case *plan.Limit:
 		l := (&decorrelator{enclosing: b.enclose(n)}).lift(inputs[0], true)
@@ -99,19 +102,10 @@ func (b *Binder) repeatable(n plan.Node) plan.Node {
 // total appends the columns that an order lacks.
 func total(order []plan.SortKey, columns []*plan.Column) []plan.SortKey {
 	order = slices.Clip(order)
-	for _, c := range without(columns, bareColumns(keyExprs(order))) {
+	for _, c := range without(columns, inspect.BareColumns(inspect.SortExprs(order))) {
 		order = append(order, plan.SortKey{Expr: c})
 	}
 	return order
-}
-
-func bareColumns(exprs []plan.Expr) (columns []*plan.Column) {
-	for _, e := range exprs {
-		if c, ok := e.(*plan.Column); ok {
-			columns = append(columns, c)
-		}
-	}
-	return columns
 }
 
 // countsRows reports whether a window function goes by the rows' positions, and not by which of them tie.
@@ -126,12 +120,7 @@ func countsRows(m plan.Measure) bool {
 }
 
 func callsVolatileFunction(e plan.Expr) bool {
-	for part := range plan.WalkExpr(e) {
-		if c, ok := part.(*plan.Call); ok && c.Function() != nil && c.Function().Volatile {
-			return true
-		}
-	}
-	return false
+	return scalar.AnyCall(e, func(c *plan.Call) bool { return c.Function() != nil && c.Function().Volatile })
 }
 
 // unsteady returns the columns of a plan that may differ from one run to the next even once it is repeatable.

@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -86,7 +87,7 @@ func (d *decorrelator) joinTotal(total plan.Node) substitution {
 func (d *decorrelator) aggregatePairs(rows lifted, measures []plan.Measure) substitution {
 	outerRows, _ := d.numbered(d.node, d.outer, nil)
 	present, values := plan.As(yes, "present"), substitution{}
-	measures = mapped(measures, func(m plan.Measure) plan.Measure {
+	measures = slice.Map(measures, func(m plan.Measure) plan.Measure {
 		if values[m.Column] = m.Column; len(m.Args) == 0 {
 			m.Args = []plan.Expr{present.Column}
 		} else {

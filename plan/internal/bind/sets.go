@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -35,7 +36,7 @@ func (b *Binder) Except(left, right plan.Node, all bool) (_ plan.Node, err error
 // compare first makes each side's rows distinct: by dropping duplicates or, with all, by numbering them.
 func (b *Binder) compare(what string, kind plan.JoinKind, left, right plan.Node, all bool) plan.Node {
 	columns, inputs := b.widened(what, []plan.Node{left, right})
-	sides := mapped(inputs, func(input plan.Node) plan.Node {
+	sides := slice.Map(inputs, func(input plan.Node) plan.Node {
 		if !all {
 			return b.distinct(input)
 		}
@@ -65,7 +66,7 @@ func (b *Binder) widened(what string, inputs []plan.Node) ([]*plan.Column, []pla
 			columns[k] = plan.NewColumn(columns[k].Qualifier(), columns[k].Name(), t)
 		}
 	}
-	return columns, mapped(inputs, func(input plan.Node) plan.Node {
+	return columns, slice.Map(inputs, func(input plan.Node) plan.Node {
 		projections, changed := plan.Keep(input.Columns()...), false
 		for k, c := range input.Columns() {
 			if cast := must(plan.NewCast(c, columns[k].Type())); cast != plan.Expr(c) {

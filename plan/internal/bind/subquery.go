@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -44,7 +46,7 @@ func (b *Binder) Scalar(query plan.Node) (plan.Expr, error) {
 	if n := len(query.Columns()); n != 1 {
 		return nil, fmt.Errorf("the subquery has %s; expected 1, as it stands for one value", text.Count(n, "column"))
 	}
-	return b.standIn(&subquery{plan: query, exprs: asExprs(query.Columns())}), nil
+	return b.standIn(&subquery{plan: query, exprs: inspect.AsExprs(query.Columns())}), nil
 }
 
 // Exists returns whether a query has a row.
@@ -162,20 +164,20 @@ func (b *Binder) Replace(e plan.Expr, f func(plan.Expr) plan.Expr) (_ plan.Expr,
 				return other
 			}
 			before := changes
-			query, exprs := withinPlan(s.plan), mapped(s.exprs, within)
+			query, exprs := withinPlan(s.plan), slice.Map(s.exprs, within)
 			if changes == before {
 				return part
 			}
 			// The old subquery may yet be joined too, and the two must share no column.
 			query, renamed := b.copyOf(query)
-			return b.standIn(&subquery{plan: query, exprs: mapped(exprs, renamed.apply), isTest: s.isTest})
+			return b.standIn(&subquery{plan: query, exprs: slice.Map(exprs, renamed.apply), isTest: s.isTest})
 		})
 	}
 	withinPlan = func(n plan.Node) plan.Node {
 		if Outer(n) == nil {
 			return n
 		}
-		return b.remake(n, mapped(n.Inputs(), withinPlan), within, same)
+		return b.remake(n, slice.Map(n.Inputs(), withinPlan), within, same)
 	}
 	return within(e), nil
 }
@@ -187,5 +189,5 @@ func (b *Binder) take(s *subquery) (plan.Node, []plan.Expr) {
 		return s.plan, s.exprs
 	}
 	query, renamed := b.copyOf(s.plan)
-	return query, mapped(s.exprs, renamed.apply)
+	return query, slice.Map(s.exprs, renamed.apply)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -30,7 +31,7 @@ var heap = memory.NewGoAllocator()
 func ConstantTable(fields []arrow.Field, rows [][]plan.Expr) (_ *plan.Table, err error) {
 	defer catch(&err)
 	table, source := must(plan.NewTable("values", arrow.NewSchema(fields, nil))), &Constants{}
-	source.Rows = mapped(rows, func(row []plan.Expr) []plan.Expr {
+	source.Rows = slice.Map(rows, func(row []plan.Expr) []plan.Expr {
 		row = slices.Clone(row)
 		for k, c := range table.Columns() {
 			row[k] = must(plan.NewCast(row[k], c.Type()))
@@ -38,7 +39,7 @@ func ConstantTable(fields []arrow.Field, rows [][]plan.Expr) (_ *plan.Table, err
 		return row
 	})
 	for k, c := range table.Columns() {
-		cells := mapped(source.Rows, func(row []plan.Expr) plan.Expr { return row[k] })
+		cells := slice.Map(source.Rows, func(row []plan.Expr) plan.Expr { return row[k] })
 		source.columns = append(source.columns, constantColumn(c.Type(), cells))
 	}
 	return table.WithSource(source).WithRows(int64(len(rows))), nil
@@ -49,15 +50,15 @@ func constantColumn(t arrow.DataType, cells []plan.Expr) arrow.Array {
 	case len(cells) == 0 || t.ID() == arrow.NULL:
 		return array.MakeArrayOfNull(heap, t, len(cells))
 	case arrow.IsNested(t.ID()):
-		return must(column.Concat(heap, mapped(cells, func(e plan.Expr) arrow.Array { return must(eval.ConstantArray(heap, e)) })))
+		return must(column.Concat(heap, slice.Map(cells, func(e plan.Expr) arrow.Array { return must(eval.ConstantArray(heap, e)) })))
 	}
-	return must(eval.ArrayOf(heap, t, mapped(cells, func(e plan.Expr) layout.Value { return must(eval.Constant(e)) })))
+	return must(eval.ArrayOf(heap, t, slice.Map(cells, func(e plan.Expr) layout.Value { return must(eval.Constant(e)) })))
 }
 
 // Open implements [plan.Source].
 func (c *Constants) Open(_ context.Context, request plan.ScanRequest) (array.RecordReader, error) {
-	fields := mapped(request.Columns, request.Table.Schema().Field)
-	columns := mapped(request.Columns, func(k int) arrow.Array { return c.columns[k] })
+	fields := slice.Map(request.Columns, request.Table.Schema().Field)
+	columns := slice.Map(request.Columns, func(k int) arrow.Array { return c.columns[k] })
 	batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, int64(len(c.Rows)))
 	defer batch.Release()
 	return array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch})
@@ -101,7 +102,7 @@ func (b *Binder) Values(rows [][]plan.Expr) (_ plan.Node, err error) {
 	if constant {
 		return plan.NewScan(must(ConstantTable(fields, rows)), ""), nil
 	}
-	inputs := mapped(rows, func(row []plan.Expr) plan.Node {
+	inputs := slice.Map(rows, func(row []plan.Expr) plan.Node {
 		projections := make([]plan.Projection, len(row))
 		for k, e := range row {
 			projections[k] = plan.As(e, fields[k].Name)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 )
 
 // File is what was learned by opening a file. It holds no handle, and is safe for concurrent use.
@@ -43,11 +45,7 @@ type Batch struct {
 
 // Release releases the columns that have been set.
 func (b Batch) Release() {
-	for _, column := range b.Columns {
-		if column != nil {
-			column.Release()
-		}
-	}
+	column.Release(b.Columns)
 }
 
 // A batch is cut at whichever of these it reaches first, where the format allows.

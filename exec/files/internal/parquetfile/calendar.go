@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -51,23 +52,16 @@ func calendarOf(marks metadata.KeyValueMetadata) (c calendar, err error) {
 	return c, nil
 }
 
-func floorDiv(x, by int64) int64 {
-	if x%by < 0 {
-		return x/by - 1
-	}
-	return x / by
-}
-
 // rebaseDay never changes the order of two days. A February 29 that the Gregorian calendar lacks becomes March 1.
 func rebaseDay(day int64) int64 {
 	if day >= firstGregorianDay {
 		return day
 	}
 	const julianMarchOfYear0, fourYears = -719_470, 4*365 + 1
-	cycle := floorDiv(day-julianMarchOfYear0, fourYears)
+	cycle := datetime.FloorDiv(day-julianMarchOfYear0, fourYears)
 	inCycle := day - julianMarchOfYear0 - cycle*fourYears
 	year := min(inCycle/365, 3) // years start in March, so that the leap day is the last of its cycle
-	return floorDiv(time.Date(int(4*cycle+year), time.March, 1+int(inCycle-365*year), 0, 0, 0, 0, time.UTC).Unix(), 86_400)
+	return datetime.FloorDiv(time.Date(int(4*cycle+year), time.March, 1+int(inCycle-365*year), 0, 0, 0, 0, time.UTC).Unix(), 86_400)
 }
 
 func (c calendar) rebaseInstant(micros int64) int64 {
@@ -75,7 +69,7 @@ func (c calendar) rebaseInstant(micros int64) int64 {
 		return micros
 	}
 	local := micros + c.standard
-	day := floorDiv(local, microsPerDay)
+	day := datetime.FloorDiv(local, microsPerDay)
 	wall := time.UnixMicro(local + (rebaseDay(day)-day)*microsPerDay).UTC()
 	return time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), wall.Nanosecond(), c.zone).UnixMicro()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -12,7 +13,7 @@ func isTime(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == 
 
 func (w *Writer) cast(value string, from, to arrow.DataType) string {
 	switch f := from.ID(); {
-	case arrow.TypeEqual(from, to) || isZoned(from) && isZoned(to):
+	case arrow.TypeEqual(from, to) || datetime.IsZoned(from) && datetime.IsZoned(to):
 		return value
 	case f == arrow.NULL:
 		return cast("NULL", w.Type(to))
@@ -97,7 +98,7 @@ func (w *Writer) parsed(value string, to arrow.DataType) string {
 		return matching(`^\s*[+-]?\d+\s*$`, func(v string) string { return w.unsigned(cast(v, "DECIMAL(38, 0)"), to) })
 	case arrow.IsFloating(id):
 		return matching(`(?i)^\s*([-+.\de]+|[-+]?inf(inity)?|nan)\s*$`, plain)
-	case isZoned(to):
+	case datetime.IsZoned(to):
 		return matching(moment, func(v string) string {
 			return call("if", v+" RLIKE "+Quote(zoned), plain(v), w.fromWallClock(cast(v, "TIMESTAMP_NTZ"), to))
 		})

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -48,11 +49,7 @@ func (w *Writer) keyLiteral(v layout.Value, t arrow.DataType) string {
 }
 
 func each(exprs []plan.Expr, write func(plan.Expr) string) []string {
-	texts := make([]string, len(exprs))
-	for i, e := range exprs {
-		texts[i] = write(e)
-	}
-	return texts
+	return slice.Map(exprs, write)
 }
 
 func (w *Writer) call(c *plan.Call) string {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -66,10 +67,7 @@ func Among(value string, numbers []int) string {
 	} else if len(stretches) == 1 && len(numbers) > 2 {
 		return fmt.Sprintf("(%s BETWEEN %d AND %d)", value, stretches[0][0], stretches[0][1])
 	}
-	listed := make([]string, len(numbers))
-	for i, n := range numbers {
-		listed[i] = strconv.Itoa(n)
-	}
+	listed := slice.Map(numbers, strconv.Itoa)
 	return "(" + value + " IN (" + strings.Join(listed, ", ") + "))"
 }
 

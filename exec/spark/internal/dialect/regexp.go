@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -85,10 +86,7 @@ var javaAtoms = map[syntax.Op]string{
 
 // javaPattern spells out every class, so that nothing depends on Java's flags or its tables of Unicode.
 func javaPattern(re *syntax.Regexp) string {
-	parts := make([]string, len(re.Sub))
-	for i, sub := range re.Sub {
-		parts[i] = javaPattern(sub)
-	}
+	parts := slice.Map(re.Sub, javaPattern)
 	repeated := func(times string) string {
 		if re.Flags&syntax.NonGreedy != 0 {
 			times += "?"

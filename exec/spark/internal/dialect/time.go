@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/datetime"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -15,14 +16,9 @@ import (
 
 const microsPerDay = 86_400_000_000
 
-func isZoned(t arrow.DataType) bool {
-	ts, ok := t.(*arrow.TimestampType)
-	return ok && ts.TimeZone != ""
-}
-
 // zoneOf returns the quoted name of a type's zone, or "" if its clock is UTC's.
 func zoneOf(t arrow.DataType) string {
-	if !isZoned(t) {
+	if !datetime.IsZoned(t) {
 		return ""
 	}
 	ts := t.(*arrow.TimestampType)
@@ -157,7 +153,7 @@ func (w *Writer) timeArithmetic(c *plan.Call) string {
 func (w *Writer) timeText(value string, t arrow.DataType) string {
 	// Spark puts a plus before a year of five digits.
 	clock := func(v string) string { return call("ltrim", "'+'", cast(w.wallClock(v, t), "STRING")) }
-	if !isZoned(t) {
+	if !datetime.IsZoned(t) {
 		return clock(value)
 	}
 	return w.let(value, func(v string) string {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -101,11 +102,7 @@ func (w *Writer) KeepNames(columns []*plan.Column) {
 
 // Columns returns a new slice of names.
 func (w *Writer) Columns(columns []*plan.Column) []string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = w.Column(c)
-	}
-	return names
+	return slice.Map(columns, w.Column)
 }
 
 // Identifier quotes a name that must reach Spark as it is. An identifier has no escapes for unprintable characters.

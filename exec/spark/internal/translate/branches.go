@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -222,10 +224,7 @@ func (t *translator) whyWhole(n plan.Node) string {
 }
 
 func (t *translator) branches(groups [][]int, branch func(parts []int) query, n plan.Node) query {
-	queries := make([]query, len(groups))
-	for i, parts := range groups {
-		queries[i] = branch(parts)
-	}
+	queries := slice.Map(groups, branch)
 	t.note(n, "%s in %s", counted(len(t.live(n)), "partition", "partitions"), counted(len(groups), "branch", "branches"))
 	return unionAll(queries)
 }
@@ -253,7 +252,7 @@ func (t *translator) together(input plan.Node, r request) relation {
 	}
 	for _, p := range t.layoutsOf(input) {
 		if t.options.CheckBranches && hasFixedKeys(p) {
-			rel.query = rel.filtered(t.Assertion(p, r.parts, fmt.Sprintf("%s gave a row outside its partition of %v", operatorName(input), p)))
+			rel.query = rel.filtered(t.Assertion(p, r.parts, fmt.Sprintf("%s gave a row outside its partition of %v", inspect.Name(input), p)))
 		}
 	}
 	rel.query = rel.inOneTask()

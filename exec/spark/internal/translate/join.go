@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -59,7 +60,7 @@ func (t *translator) join(j *plan.HashJoin, r request) query {
 
 func (t *translator) joinHint(j *plan.HashJoin, r request, aliases [2]string) string {
 	build := 1
-	if kind := j.Kind(); j.Spec().BuildLeft && kind != plan.Semi && kind != plan.Anti && kind != plan.Mark {
+	if kind := j.Kind(); j.Spec().BuildLeft && !joinkind.TestsExistence(kind) {
 		build = 0
 	}
 	if t.factsOf(j.Inputs()[build]).rows*float64(len(r.parts))/float64(max(len(t.live(j)), 1)) > mostHashedRows {

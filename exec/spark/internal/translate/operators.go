@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -15,10 +16,7 @@ func (t *translator) rowWise(input plan.Node, r request, exprs ...plan.Expr) (re
 	below.id = r.id || slices.ContainsFunc(exprs, plan.IsVolatile)
 	rel := t.emit(input, below)
 	t.PartitionID = rel.id
-	texts := make([]string, len(exprs))
-	for i, e := range exprs {
-		texts[i] = t.Expr(e)
-	}
+	texts := slice.Map(exprs, t.Expr)
 	if !r.id {
 		rel.id = ""
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -127,9 +128,9 @@ func checkNodes(n plan.Node, depth int) error {
 	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.PartitionSort,
 		*plan.Window, *plan.Unnest, *plan.Union, *plan.HashJoin, *plan.HashAggregate, *plan.Exchange, *plan.Write:
 	case *plan.Join, *plan.Aggregate, *plan.Sort, *plan.Repartition:
-		return fmt.Errorf("%s is a logical operator: optimize the plan before running it on Spark", operatorName(n))
+		return fmt.Errorf("%s is a logical operator: optimize the plan before running it on Spark", inspect.Name(n))
 	default:
-		return fmt.Errorf("operator %s cannot run on Spark", operatorName(n))
+		return fmt.Errorf("operator %s cannot run on Spark", inspect.Name(n))
 	}
 	for _, input := range n.Inputs() {
 		if err := checkNodes(input, depth+1); err != nil {
@@ -137,11 +138,6 @@ func checkNodes(n plan.Node, depth int) error {
 		}
 	}
 	return nil
-}
-
-func operatorName(n plan.Node) string {
-	name, _, _ := strings.Cut(n.String(), " ")
-	return name
 }
 
 func (t *translator) note(n plan.Node, format string, args ...any) {
@@ -250,6 +246,6 @@ func (t *translator) operator(n plan.Node, r, original request) relation {
 	case *plan.Exchange:
 		return t.exchange(n, r, original)
 	}
-	t.Refuse("%s below the root of a plan", operatorName(n))
+	t.Refuse("%s below the root of a plan", inspect.Name(n))
 	return relation{}
 }

@@ -1,0 +1,38 @@
+// Package slice has what the standard package slices lacks.
+package slice
+
+import "slices"
+
+// Map returns f of each item.
+func Map[T, U any](items []T, f func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = f(item)
+	}
+	return results
+}
+
+// TryMap is Map, but stops at the first error.
+func TryMap[T, U any](items []T, f func(T) (U, error)) (_ []U, err error) {
+	results := make([]U, len(items))
+	for i, item := range items {
+		if results[i], err = f(item); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// Every reports whether all the items pass a test.
+func Every[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// Set returns a map that is true for the items.
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
