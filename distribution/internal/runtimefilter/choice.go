@@ -60,7 +60,7 @@ func (p *placer) best(d *direction) (best *choice) {
 		p.markNeeded(from.site)
 		for _, send := range from.sendings() {
 			keys, o := send.keys, p.offer(send, receivers)
-			if slices.ContainsFunc(offers, o.isOutdoneBy) {
+			if o.isOutdoneBy(offers) {
 				continue
 			}
 			// The topmost sender has the fewest keys, so where it is of no use none is.
@@ -94,9 +94,14 @@ func (p *placer) offer(send *sending, receivers []*stop) offer {
 	return o
 }
 
-func (o *offer) isOutdoneBy(other offer) bool {
+func (o *offer) isOutdoneBy(others []offer) bool {
 	const clearly = 1.2
-	return clearly*other.values < o.values && other.blocked <= o.blocked && other.rows <= o.rows && slices.Equal(o.keys, other.keys)
+	for i := range others {
+		if other := &others[i]; clearly*other.values < o.values && other.blocked <= o.blocked && other.rows <= o.rows && slices.Equal(o.keys, other.keys) {
+			return true
+		}
+	}
+	return false
 }
 
 // stopsEarly reports whether a limit may close a site before it has given all its rows. A sender that is read

@@ -142,8 +142,10 @@ func (t *table) hashed(positions []int) counts {
 		if hash.XXH64(hashes, values) != nil {
 			return make(counts, 1)
 		}
-		for row := 0; row < len(hashes) && values.NullN() > 0; row++ {
-			hasNull[row] = hasNull[row] || values.IsNull(row)
+		if values.NullN() > 0 {
+			for row := range hasNull {
+				hasNull[row] = hasNull[row] || values.IsNull(row)
+			}
 		}
 	}
 	found := make(counts, 1<<bits.Len(uint(len(hashes)*3/2)))

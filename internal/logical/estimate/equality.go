@@ -14,8 +14,17 @@ type equality struct {
 	selectivity float64
 	// matched is, for each column, the share of its rows whose value the other has.
 	matched [2]float64
-	// columns holds each column among those rows.
-	columns [2]*Column
+	of      equated
+	// columns holds each column among those rows, once one is asked for. Most equalities are only weighed.
+	columns *[2]Column
+}
+
+func (e *equality) column(side int) *Column {
+	if e.columns == nil {
+		e.columns = new([2]Column)
+		equate(e.of, e.columns)
+	}
+	return &e.columns[side]
 }
 
 // equalities remembers them, as a join search asks for each many times.
@@ -33,15 +42,16 @@ func (known *equalities) of(a, b *Column, nullsMatch bool) *equality {
 	}
 	e, ok := known.get(key)
 	if !ok {
-		e = equate(key.columns, nullsMatch)
+		e = new(equate(key, nil))
 		known.add(key, e)
 	}
 	return e
 }
 
 // equate restricts the columns to the bounds that they share. There, the smaller universe is taken to lie within
-// the larger, as a foreign key's does.
-func equate(columns [2]*Column, nullsMatch bool) *equality {
+// the larger, as a foreign key's does. It puts the columns that are left in out, unless that is nil.
+func equate(of equated, out *[2]Column) equality {
+	columns := of.columns
 	var low, high layout.Value
 	for _, c := range columns {
 		if c.Min.Compare(low) > 0 {
@@ -51,21 +61,20 @@ func equate(columns [2]*Column, nullsMatch bool) *equality {
 			high = c.Max
 		}
 	}
-	shared := domain.NotNull // if they share none, stale bounds are likelier than a join that matches nothing
-	if high.IsNull() || low.Compare(high) <= 0 {
-		shared = domain.Between(low, high)
+	if !high.IsNull() && low.Compare(high) > 0 { // stale bounds are likelier than a join that matches nothing
+		low, high = layout.Null(), layout.Null()
 	}
-	shared.Null = nullsMatch
-	e := &equality{selectivity: 1}
+	e := equality{selectivity: 1, of: of}
+	var left [2]Column
 	smallest := math.Inf(1)
 	for i, c := range columns {
-		e.columns[i], e.matched[i] = c.overlap(shared)
-		smallest = min(smallest, e.columns[i].universe)
+		left[i], e.matched[i] = c.overlap(low, high, of.nullsMatch)
+		smallest = min(smallest, left[i].universe)
 	}
-	cuts := make([]cut, 0, len(e.columns[0].cuts)+len(e.columns[1].cuts))
-	origins := slices.Concat(columns[0].origins, columns[1].origins)
-	density := 1.0
-	for i, c := range e.columns {
+	const mostKept = 12
+	cuts, density := make([]cut, 0, 2*mostKept), 1.0
+	for i := range left {
+		c := &left[i]
 		if c.shape.knowledge != measured { // its count was only a ceiling
 			c.universe = smallest
 		}
@@ -81,38 +90,46 @@ func equate(columns [2]*Column, nullsMatch bool) *equality {
 			}
 		}
 	}
-	const mostKept = 12
-	if len(cuts) > mostKept {
-		cuts = []cut{{cuts[0].id.with(cuts[len(cuts)-1].id), density}}
-	}
-	for i, c := range e.columns {
-		own := c.universe
-		for _, x := range c.cuts {
+	for i := range left {
+		own := left[i].universe
+		for _, x := range left[i].cuts {
 			own *= x.share
 		}
 		e.matched[i] *= ratio(smallest*density, own)
-		c.universe, c.cuts, c.origins = smallest, cuts, slices.Clip(origins[:min(len(origins), mostKept)])
-		c.Distinct = max(smallest*density, 1)
 	}
 	e.selectivity = min(max(e.selectivity, hotPairs(columns[0], columns[1]), 1/mostRows), 1)
+	if out == nil {
+		return e
+	}
+	kept, origins := slices.Clone(cuts), slices.Concat(columns[0].origins, columns[1].origins)
+	if len(cuts) > mostKept {
+		kept = []cut{{cuts[0].id.with(cuts[len(cuts)-1].id), density}}
+	}
+	for i, c := range left {
+		c.universe, c.cuts, c.origins = smallest, kept, slices.Clip(origins[:min(len(origins), mostKept)])
+		c.Distinct = max(smallest*density, 1)
+		out[i] = c
+	}
 	return e
 }
 
 // overlap is within, for the bounds of a join's other side. A calendar spans centuries and its facts a few years, so
 // if a filter left few enough values to fit the bounds, and nothing says where they are, they are taken to be there.
-func (c *Column) overlap(bounds domain.Set) (*Column, float64) {
+func (c *Column) overlap(low, high layout.Value, withNull bool) (Column, float64) {
 	const least, muchWider = 1e-9, 4
-	if low, high := hull(bounds); !bounds.Null && low == c.Min && high == c.Max { // as for most foreign keys
+	if !withNull && low == c.Min && high == c.Max { // as for most foreign keys
 		out := *c
 		out.NullShare = 0
-		return &out, max(1-c.NullShare, least)
+		return out, max(1-c.NullShare, least)
 	}
+	bounds := domain.Between(low, high)
+	bounds.Null = withNull
 	out, share := c.within(bounds)
 	if !c.located && len(c.cuts) > 0 && c.universe > muchWider*out.universe && c.Distinct <= out.universe {
 		out.cuts = nil
-		return out.withCut(c.cuts[len(c.cuts)-1].id.with(1), c.Distinct/out.universe), 1 - c.NullShare
+		return *out.withCut(c.cuts[len(c.cuts)-1].id.with(1), c.Distinct/out.universe), 1 - c.NullShare
 	}
-	return out, max(share, least)
+	return *out, max(share, least)
 }
 
 // hotPairs is the share of all pairs of rows that agree on a value which is frequent on both sides.

@@ -177,7 +177,7 @@ func (r *Relation) trueShare(call *plan.Call) (share float64, guessed bool) {
 	case plan.OpEqual, plan.OpNotDistinct, plan.OpNotEqual:
 		a, b := r.Column(call.Args()[0]), r.Column(call.Args()[1])
 		if share, guessed = equalityShare, !a.Known() || !b.Known(); !guessed {
-			share = equate([2]*Column{a, b}, call.Op() == plan.OpNotDistinct).selectivity
+			share = equate(equated{[2]*Column{a, b}, call.Op() == plan.OpNotDistinct}, nil).selectivity
 		}
 		if call.Op() == plan.OpNotEqual {
 			share = max((1-a.NullShare)*(1-b.NullShare)-share, leastGuess)

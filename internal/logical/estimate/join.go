@@ -21,8 +21,18 @@ type match struct {
 
 type keyColumn struct {
 	key     *plan.Column
-	column  *Column
 	matched float64
+	// Its estimate is extreme if that is set, and else one side of an equality.
+	extreme  *Column
+	equality *equality
+	side     int
+}
+
+func (k keyColumn) column() *Column {
+	if k.extreme != nil {
+		return k.extreme
+	}
+	return k.equality.column(k.side)
 }
 
 func (m *match) key(c *plan.Column) (keyColumn, bool) {
@@ -48,7 +58,7 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 			m.selectivity /= size
 			for side, expr := range [2]plan.Expr{key.Left, key.Right} {
 				if c, bare := scalar.Uncast(expr).(*plan.Column); bare && [2]*Column{a, b}[side].groupSize == 0 {
-					m.keys = append(m.keys, keyColumn{c, [2]*Column{b, a}[side], 1 / size})
+					m.keys = append(m.keys, keyColumn{key: c, matched: 1 / size, extreme: [2]*Column{b, a}[side]})
 				}
 			}
 			continue
@@ -60,7 +70,7 @@ func matchOn(left, right *Relation, keys []plan.JoinKey) match {
 		for side, expr := range [2]plan.Expr{key.Left, key.Right} {
 			m.matched[side] *= e.matched[side]
 			if c, bare := scalar.Uncast(expr).(*plan.Column); bare {
-				m.keys = append(m.keys, keyColumn{c, e.columns[side], e.matched[side]})
+				m.keys = append(m.keys, keyColumn{key: c, matched: e.matched[side], equality: e, side: side})
 			}
 		}
 	}
@@ -95,7 +105,7 @@ func (m *match) reduced(side int, c *plan.Column, share float64) *Column {
 	in, cause := m.in[side], m.in[1-side].id
 	before := in.find(c)
 	if key, ok := m.key(c); ok && before != nil {
-		return key.column.thinned(in.Rows*key.matched, ratio(share, key.matched), cause)
+		return key.column().thinned(in.Rows*key.matched, ratio(share, key.matched), cause)
 	}
 	if before != nil && share < 1 && len(m.columns[side]) == 1 {
 		return before.thinnedInClusters(in.Rows, before.clustering(m.columns[side][0]), share, cause)
