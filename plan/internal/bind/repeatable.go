@@ -46,16 +46,22 @@ func (b *Binder) aggregatedInOrder(n plan.Node) plan.Node {
 	if !ok || !slices.ContainsFunc(op.Measures(), dependsOnOrder) {
 		return b.overIfChanged(n, inputs)
 	}
-	measures := slices.Clone(op.Measures())
+	measures, results := slices.Clone(op.Measures()), plan.Keep(n.Columns()...)
 	var windowed []plan.Measure
 	for i, m := range measures {
-		if dependsOnOrder(m) {
-			m.Column, m.Frame = twin(m.Column), plan.Frame{Unit: plan.FrameRows, End: plan.FrameBound{Kind: plan.UnboundedFollowing}}
-			windowed, measures[i] = append(windowed, m), plan.Measure{Column: measures[i].Column, Func: plan.Min, Args: []plan.Expr{m.Column}}
+		if !dependsOnOrder(m) {
+			continue
 		}
+		picked := m.Column
+		if entry := function.MeasureNamed(m.Func); entry != nil && entry.Counts { // of no rows, it is 0
+			picked = twin(m.Column)
+			results[len(op.Keys())+i].Expr = call(plan.OpCoalesce, picked, integer(0))
+		}
+		m.Column, m.Frame = twin(m.Column), plan.Frame{Unit: plan.FrameRows, End: plan.FrameBound{Kind: plan.UnboundedFollowing}}
+		windowed, measures[i] = append(windowed, m), plan.Measure{Column: picked, Func: plan.Min, Args: []plan.Expr{m.Column}}
 	}
 	rows := b.keep(inputs[0], among(inputs[0].Columns(), plan.ColumnsOf(exprsOf(n)...)))
-	return b.aggregate(b.window(rows, inspect.Projected(op.Keys()), nil, windowed...), op.Keys(), measures...)
+	return b.project(b.aggregate(b.window(rows, inspect.Projected(op.Keys()), nil, windowed...), op.Keys(), measures...), results...)
 }
 
 func (b *Binder) overIfChanged(n plan.Node, inputs []plan.Node) plan.Node {
