@@ -96,11 +96,7 @@ func (s *search) stake(q *query, m move) float64 {
 
 // moves lists what may be worth trying, the most promising first.
 func (s *search) moves() []move {
-	const negligible = 1e-4 // of the workload's cost
-	least := 0.0
-	for _, q := range s.queries {
-		least += negligible * s.price(q)
-	}
+	least := s.bother()
 	var moves []move
 	var promises []float64
 	seen := map[string]bool{}

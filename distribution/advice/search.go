@@ -22,6 +22,8 @@ const (
 	rewritePrice = scanPrice / 2
 	// leastGain is the share of the cost of the queries that it changes that a move must save. Less is within the estimates' noise.
 	leastGain = 0.02
+	// botherShare is the share of the workload's cost that a table's rewrite must save, however small the table.
+	botherShare = 0.002
 )
 
 // The search stops when it has planned so many scans, or the whole workload so many times if that is more.
@@ -154,15 +156,23 @@ func (s *search) price(q *query) float64 {
 	return q.weight * (c.moved.Rows + scanPrice*c.scanned)
 }
 
+// bother is what any rewrite costs besides its rows.
+func (s *search) bother() (price float64) {
+	for _, q := range s.queries {
+		price += botherShare * s.price(q)
+	}
+	return price
+}
+
 // price is the cost of the rewrite. Split points age as a table grows, and Spark cannot record them, so a hash wins a tie.
-func (v *variant) price() float64 {
+func (v *variant) price(bother float64) float64 {
 	if !v.rewrites {
 		return 0
 	}
 	if _, ranged := v.Partitioning().Layout.(*layout.Range); ranged {
-		return 1.25 * rewritePrice * v.of.size.Rows
+		return 1.25 * (bother + rewritePrice*v.of.size.Rows)
 	}
-	return rewritePrice * v.of.size.Rows
+	return bother + rewritePrice*v.of.size.Rows
 }
 
 // try makes a move if it is worth it. It plans first the queries that have most to gain and to lose, and gives up
@@ -174,10 +184,10 @@ func (s *search) try(ctx context.Context, m move) bool {
 		return false
 	}
 	defer s.report()
-	next, undoes := slices.Clone(s.chosen), true
+	next, undoes, bother := slices.Clone(s.chosen), true, s.bother()
 	var gain, moved, scanned, changed float64 // what the rewrite, movement and pruning save, and what the changed queries cost
 	for _, v := range m {
-		next[v.of.index], gain, undoes = v, gain+s.chosen[v.of.index].price()-v.price(), undoes && v == v.of.fallback
+		next[v.of.index], gain, undoes = v, gain+s.chosen[v.of.index].price(bother)-v.price(bother), undoes && v == v.of.fallback
 	}
 	queries, hopes := s.affected(m)
 	costs := slices.Clone(s.costs)
