@@ -1,7 +1,10 @@
 package estimate
 
 import (
+	"cmp"
+
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -40,9 +43,24 @@ func (r *Relation) narrowed(key plan.Expr, other *Column) *Relation {
 	if r.sample == nil || !r.sample.whole || r.sample.thinned && r.reduction == nil || other.NullShare == 1 {
 		return r
 	}
-	if _, share := r.Column(key).within(other.bounds()); share > 0.5 || share == 0 {
-		return r
+	if r.narrowings == nil {
+		r.narrowings = new(smallMap[keyBounds, *Relation])
 	}
-	bounds, _ := plan.And(other.bounds().Conditions(scalar.Uncast(key))...) // comparisons are conditions
-	return r.Filter(bounds)
+	by := keyBounds{key, other.Min, other.Max}
+	out, known := r.narrowings.get(by)
+	if !known {
+		if _, share := r.Column(key).within(other.bounds()); share > 0 && share <= 0.5 {
+			bounds, _ := plan.And(other.bounds().Conditions(scalar.Uncast(key))...) // comparisons are conditions
+			if out = r.Filter(bounds); out == r {
+				out = nil
+			}
+		}
+		r.narrowings.add(by, out)
+	}
+	return cmp.Or(out, r)
+}
+
+type keyBounds struct {
+	key      plan.Expr
+	min, max layout.Value
 }

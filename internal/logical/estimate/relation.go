@@ -29,6 +29,8 @@ type Relation struct {
 	// filtered remembers the filters that were tried on the sample, by their form.
 	filtered map[fingerprint][]filtered
 	equated  equalities
+	// narrowings remembers the bounds that joins have put on the sample, with nil for those that left it as it is.
+	narrowings *smallMap[keyBounds, *Relation]
 	// placed lists the sets of columns that each decide a row's partition.
 	placed [][]*plan.Column
 	// merged is what a partial aggregate comes to once it is merged by all its keys.
