@@ -81,7 +81,7 @@ func (b boastful) Properties([]plan.Properties) plan.Properties { return *b.clai
 func TestCheckAllTestsWhatIsDerived(t *testing.T) {
 	input := scan(anyhow(2), fixed([]int64{1, 2}, []int64{3, 4}))
 	for want, claims := range map[string]plan.Properties{
-		"Reverse: partition 0 is not sorted":        {Order: []plan.SortKey{{Expr: key(input)}}},
+		"is not sorted by (t.k)":                    {Order: []plan.SortKey{{Expr: key(input)}}},
 		"Reverse: a row with key 3 is in partition": {Partitionings: []plan.Partitioning{byRange(4)(key(input))}},
 		"Reverse: partition 1 is declared empty":    {Empty: []bool{false, true}},
 	} {

@@ -175,15 +175,12 @@ func (p *Partition) checkOrder(cols []arrow.Array) error {
 			return p.outOfOrder(keyText(p.last, 0), keyText(cols, 0))
 		}
 	}
-	compare, err := keys.NewComparator(cols, cols, order.ordering)
+	rows, err := keys.SortedRows(cols, order.ordering)
 	if err != nil {
 		return err
 	}
-	rows := cols[0].Len()
-	for row := 1; row < rows; row++ {
-		if compare(row-1, row) > 0 {
-			return p.outOfOrder(keyText(cols, row-1), keyText(cols, row))
-		}
+	if rows < cols[0].Len() {
+		return p.outOfOrder(keyText(cols, rows-1), keyText(cols, rows))
 	}
 	p.last = p.last[:0]
 	for _, col := range cols {

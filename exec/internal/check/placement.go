@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -76,12 +77,12 @@ func (p *placement) tester(partition int) (func([]arrow.Array) error, error) {
 	switch l := p.Layout.(type) {
 	case *layout.Range:
 		within, err := p.boundsTester(l, partition)
-		return func(cols []arrow.Array) error {
+		return p.byExtremes(l.Ordering(), func(cols []arrow.Array) error {
 			if err := p.testRange(cols, p.points, l.Ordering(), partition); err != nil {
 				return err
 			}
 			return within(cols)
-		}, err
+		}), err
 	case *layout.Sampled:
 		return func(cols []arrow.Array) error {
 			points := p.sampled(p.Partitioning)
@@ -96,6 +97,28 @@ func (p *placement) tester(partition int) (func([]arrow.Array) error, error) {
 		return p.productTester(l, partition)
 	}
 	return nil, fmt.Errorf("rows cannot be checked against %v", p.Partitioning)
+}
+
+// byExtremes tests only a batch's least and greatest keys: a range that has both has all between them.
+// That fails where one of them may be a stray row, which is excused.
+func (p *placement) byExtremes(ordering layout.Ordering, test func([]arrow.Array) error) func([]arrow.Array) error {
+	if p.StrayNulls {
+		return test
+	}
+	return func(cols []arrow.Array) error {
+		first, last, err := keys.Extremes(cols, ordering)
+		if err != nil {
+			return err
+		}
+		ends := make([]arrow.Array, len(cols))
+		for i, col := range cols {
+			ends[i] = column.Take(memory.NewGoAllocator(), col, []int32{int32(first), int32(last)})
+		}
+		if test(ends) == nil {
+			return nil
+		}
+		return test(cols) // names the first row at fault
+	}
 }
 
 // productTester tests each field alone. A stray row is excused from all of them by a null in any.
