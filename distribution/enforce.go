@@ -21,6 +21,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/search"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/share"
+	"github.com/unshuffle-go/unshuffle/distribution/internal/sorted"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -42,6 +43,8 @@ type Options struct {
 	DisableRuntimeFilters bool
 	// DisableSharing runs a subplan once for each of its uses, and adds no [plan.Shared].
 	DisableSharing bool
+	// DisableSortedOperators keeps the hash forms of joins and aggregates whose inputs are sorted by their keys.
+	DisableSortedOperators bool
 	// DisableEagerAggregation aggregates and deduplicates nothing below a join. DisablePartialAggregation implies it.
 	DisableEagerAggregation bool
 	// KeepEagerAggregation lifts that implication, for an engine that runs a partial aggregate as a complete one, as Spark does.
@@ -100,6 +103,9 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 		best = planner.Unshared
 	}
 	physical, err := best(root)
+	if err == nil && !options.DisableSortedOperators {
+		physical, err = sorted.Use(ctx, physical)
+	}
 	if err != nil {
 		return nil, err
 	}

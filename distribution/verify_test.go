@@ -72,6 +72,16 @@ func TestVerifyRefusesBrokenPlans(t *testing.T) {
 				e.Mapping = e.Mapping.Without([]bool{true})
 			}
 		}), "an output for every input"},
+		{"scan h | join (scan h as g) on h.k = g.k", func(root plan.Node) plan.Node {
+			return replaced(root, func(j *plan.HashJoin) plan.Node {
+				spec := j.Spec()
+				spec.Sorted = layout.Ordering{{Descending: true}}
+				return must(plan.NewHashJoin(j.Left(), j.Right(), spec))
+			})
+		}, "both inputs sorted by its keys"},
+		{"scan h | aggregate count(*) as n by k, v", func(root plan.Node) plan.Node {
+			return replaced(root, func(a *plan.HashAggregate) plan.Node { return must(a.Streamed()) })
+		}, "its input sorted by its keys"},
 		{"scan a | limit 3", withoutExchanges, "needs one partition"},
 		{"scan a | window rank() as r partition by v order by k", withoutExchanges, "each window in one partition"},
 		{"scan a | window rank() as r partition by k order by v", func(n plan.Node) plan.Node { return replaced(n, (*plan.PartitionSort).Input) }, "sorted by its keys"},

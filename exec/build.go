@@ -128,11 +128,11 @@ func (s *stage) env() func(partition int) operator.Env {
 
 // ignoresOrder reports whether the rows that a stage reads end in a hash table, with nothing on the way that counts on their order.
 func (s *stage) ignoresOrder() bool {
-	switch s.node.(type) {
+	switch n := s.node.(type) {
 	case *plan.Project, *plan.Union:
 		return s.consumer != nil && s.consumer.ignoresOrder()
 	case *plan.HashAggregate:
-		return true
+		return !n.Streams()
 	}
 	return false
 }

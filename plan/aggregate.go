@@ -104,7 +104,8 @@ func (p Phase) String() string { return [...]string{"complete", "partial", "fina
 // HashAggregate aggregates each partition on its own.
 type HashAggregate struct {
 	grouped
-	phase Phase
+	phase   Phase
+	streams bool
 }
 
 // NewHashAggregate returns the Complete physical form of a.
@@ -112,6 +113,23 @@ func NewHashAggregate(a *Aggregate) *HashAggregate { return &HashAggregate{group
 
 // Phase says which part of the aggregation this is.
 func (a *HashAggregate) Phase() Phase { return a.phase }
+
+// Streamed returns the form that needs rows with equal keys to be adjacent, and gives each group as it ends, in order.
+// It prints as StreamAggregate. A measure that must hold all the values of a group has no such form.
+func (a *HashAggregate) Streamed() (*HashAggregate, error) {
+	if len(a.keys) == 0 {
+		return nil, errors.New("only an aggregate with keys can stream")
+	}
+	for _, m := range a.measures {
+		if a.phase == Complete && (m.Distinct || function.MeasureNamed(m.Func).Partials == nil) {
+			return nil, fmt.Errorf("%v holds the values of a group, and cannot stream", m)
+		}
+	}
+	return &HashAggregate{a.grouped, a.phase, true}, nil
+}
+
+// Streams reports whether this is the form that [HashAggregate.Streamed] returns.
+func (a *HashAggregate) Streams() bool { return a.streams }
 
 // Split returns a Final aggregate with the same columns, directly over a Partial one.
 func (a *HashAggregate) Split() (*HashAggregate, error) {
@@ -153,21 +171,25 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 	if err != nil {
 		return nil, err
 	}
-	final, err := groupedOver(&HashAggregate{partial, Partial}, Keep(a.columns[:len(a.keys)]...), finals)
-	return &HashAggregate{final, Final}, err
+	final, err := groupedOver(&HashAggregate{grouped: partial, phase: Partial}, Keep(a.columns[:len(a.keys)]...), finals)
+	return &HashAggregate{grouped: final, phase: Final}, err
 }
 
 // WithInputs implements [Node].
 func (a *HashAggregate) WithInputs(inputs ...Node) (Node, error) {
 	return rebuild(inputs, func(input Node) (*HashAggregate, error) {
 		g, err := groupedOver(input, a.keys, a.measures)
-		return &HashAggregate{g, a.phase}, err
+		return &HashAggregate{g, a.phase, a.streams}, err
 	})
 }
 
 func (a *HashAggregate) String() string {
-	if a.phase == Complete {
-		return a.describe("HashAggregate")
+	name := "HashAggregate"
+	if a.streams {
+		name = "StreamAggregate"
 	}
-	return a.describe("HashAggregate " + a.phase.String())
+	if a.phase == Complete {
+		return a.describe(name)
+	}
+	return a.describe(name + " " + a.phase.String())
 }

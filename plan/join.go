@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 // JoinKind says which rows a join keeps.
@@ -167,10 +169,13 @@ type JoinSpec struct {
 	BuildLeft bool
 	// Mark is the column that a [Mark] join defines, and nil for any other.
 	Mark *Column
+	// Sorted, if set, makes it a merge join: each partition of both inputs must be sorted by the keys, in these directions.
+	// The output is then sorted by the keys of the side that is not padded, unless it is a full join, or an outer one with a residual.
+	Sorted layout.Ordering
 }
 
 // HashJoin joins each partition of the left with the same partition of the right, in no particular order.
-// With no keys it compares every pair of rows, and prints as NestedLoopJoin.
+// With no keys it compares every pair of rows, and prints as NestedLoopJoin. With [JoinSpec.Sorted] it prints as MergeJoin.
 type HashJoin struct {
 	joined
 	spec JoinSpec
@@ -178,7 +183,10 @@ type HashJoin struct {
 
 // NewHashJoin returns a physical join.
 func NewHashJoin(left, right Node, spec JoinSpec) (*HashJoin, error) {
-	spec.Keys = slices.Clone(spec.Keys)
+	if len(spec.Sorted) > 0 && len(spec.Sorted) != len(spec.Keys) {
+		return nil, fmt.Errorf("a merge join on %s needs a direction for each, and has %d", count(len(spec.Keys), "key"), len(spec.Sorted))
+	}
+	spec.Keys, spec.Sorted = slices.Clone(spec.Keys), slices.Clone(spec.Sorted)
 	return newHashJoin([]Node{left, right}, spec)
 }
 
@@ -221,8 +229,11 @@ func (j *HashJoin) String() string {
 	if len(conditions) == 0 {
 		conditions = []string{"true"}
 	}
+	if len(j.spec.Sorted) > 0 {
+		name = "MergeJoin"
+	}
 	text := fmt.Sprintf("%s %v on %s", name, j.describeKind(), strings.Join(conditions, " and "))
-	if j.spec.BuildLeft {
+	if j.spec.BuildLeft && len(j.spec.Sorted) == 0 {
 		text += ", builds left"
 	}
 	return text

@@ -28,7 +28,7 @@ func NewPartialAggregate(input Node, keys []Projection, measures ...Measure) (*H
 	if err != nil {
 		return nil, err
 	}
-	return &HashAggregate{g, Partial}, nil
+	return &HashAggregate{grouped: g, phase: Partial}, nil
 }
 
 // partialType returns the type of a function's partial phase, given that of its result.

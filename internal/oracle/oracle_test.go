@@ -38,7 +38,7 @@ func TestRandomPlans(t *testing.T) {
 		return
 	}
 	wanted := []string{"pruned partitions", "join with no exchange", "rows",
-		"shared subplan", "whole filter", "sliced filter", "co-located filter", "steady filter"}
+		"shared subplan", "whole filter", "sliced filter", "co-located filter", "steady filter", "merge join", "streaming aggregate"}
 	for _, rule := range rules.Builtin() {
 		if name := rule.Name(); name != "PushSemiJoin" && name != "PushSmallJoin" { // other names for a part of OrderJoins
 			wanted = append(wanted, name)
@@ -90,7 +90,10 @@ func featuresOf(t *testing.T, trial *Trial, physical plan.Node) map[string]bool 
 			note("steady filter", spec.Steady)
 		case *plan.Scan:
 			note("pruned partitions", n.PartitionsRead() < plan.Partitions(n))
+		case *plan.HashAggregate:
+			note("streaming aggregate", n.Streams())
 		case *plan.HashJoin:
+			note("merge join", len(n.Spec().Sorted) > 0)
 			_, left := n.Left().(*plan.Exchange)
 			_, right := n.Right().(*plan.Exchange)
 			note("join with no exchange", !left && !right && plan.Partitions(n) > 1)

@@ -161,7 +161,10 @@ func aggregateProps(a *plan.HashAggregate, out *Facts, in State) *Props {
 		}
 	}
 	p := *in.Props
-	if p.Order = nil; len(twins) > 0 {
+	if !a.Streams() { // which outputs the first row of each group, in order
+		p.Order = nil
+	}
+	if len(twins) > 0 {
 		p.restate(func(key *term) *term { return cmp.Or(twins[key.core()], key) })
 	}
 	return p.within(out)

@@ -12,7 +12,7 @@ import (
 func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props {
 	kind, left, right := join.Kind(), in[0], in[1]
 	padsLeft, padsRight := joinkind.Pads(kind, 0), joinkind.Pads(kind, 1)
-	p := &Props{Partitions: left.Partitions}
+	p := &Props{Partitions: left.Partitions, Order: orderAfterJoin(join.Spec(), in)}
 	p.Empty = emptyWhere(p.Partitions, func(i int) bool {
 		l, r := left.isEmpty(i), right.isEmpty(i)
 		return (l || r && !padsRight && kind != plan.Anti && kind != plan.Mark) && (r || !padsLeft)

@@ -131,6 +131,9 @@ func (a *Analysis) Unmet(node plan.Node, in []State) string {
 		if len(n.Keys()) == 0 {
 			return unless(n.Phase() == plan.Partial || in[0].Partitions == 1, "one partition")
 		}
+		if n.Streams() && !in[0].IsSortedWithin(a.sideOn(in[0], GroupKeys(n)).Cores, nil) {
+			return "its input sorted by its keys"
+		}
 		return unless(n.Phase() == plan.Partial || a.Colocated([]Side{a.sideOn(in[0], GroupKeys(n))}), "each group in one partition")
 	case *plan.Window:
 		s := a.sideOn(in[0], n.PartitionBy())
@@ -171,6 +174,9 @@ func MayBroadcast(kind plan.JoinKind, input int) bool {
 }
 
 func (a *Analysis) unmetByJoin(join *plan.HashJoin, in []State) string {
+	if len(join.Spec().Sorted) > 0 && (in[0].Replicated || in[1].Replicated || !CanMerge(join.Spec(), in[0], in[1])) {
+		return "both inputs sorted by its keys, and neither broadcast"
+	}
 	for i, s := range in {
 		if s.Replicated {
 			other := in[1-i]

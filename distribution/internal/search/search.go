@@ -180,7 +180,9 @@ func IsPlaced(node plan.Node) bool {
 	case *plan.Exchange, *plan.PartitionSort, *plan.PartitionLimit:
 		return true
 	case *plan.HashAggregate:
-		return n.Phase() == plan.Partial
+		return n.Phase() == plan.Partial || n.Streams()
+	case *plan.HashJoin:
+		return len(n.Spec().Sorted) > 0
 	case *plan.Union:
 		return n.Interleaved()
 	}

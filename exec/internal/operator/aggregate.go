@@ -24,6 +24,9 @@ const (
 
 // Aggregate groups its input. A Partial may give several rows for a group, and so never needs to spill.
 func Aggregate(node *plan.HashAggregate, input stream.Stream, env Env) stream.Stream {
+	if node.Streams() {
+		return drive(&streamAggregate{aggregate: aggregate{node: node, input: input, env: env, held: hold{budget: env.Budget}}})
+	}
 	return drive(&aggregate{node: node, input: input, env: env, held: hold{budget: env.Budget}, trialRows: firstTrialRows})
 }
 

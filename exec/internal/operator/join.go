@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
+	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -21,6 +22,9 @@ const pairBytes = 32 << 20
 
 // Join holds one input in memory, or else on disk, and streams the other past it.
 func Join(node *plan.HashJoin, left, right stream.Stream, env Env) stream.Stream {
+	if len(node.Spec().Sorted) > 0 {
+		return mergeJoinOf(node, left, right, env)
+	}
 	if node.Spec().BuildLeft {
 		return joinOf(shapeOf(node), left, right, env)
 	}
@@ -185,7 +189,7 @@ func (j *join) readProbe(ctx context.Context) error {
 }
 
 func (j *join) lookUp() error {
-	if j.table.keys == nil {
+	if j.table.keys == nil && j.table.sortedKeys == nil {
 		for i := range j.ids {
 			j.ids[i] = int32(j.table.keyCount) - 1 // the one key of a nested loop, or missing from an empty table
 		}
@@ -196,7 +200,7 @@ func (j *join) lookUp() error {
 		return err
 	}
 	defer column.Release(keys)
-	if err := j.table.keys.Find(&j.scratch, keys, j.ids); err != nil {
+	if err := j.find(keys); err != nil {
 		return err
 	}
 	for i, key := range j.shape.node.Spec().Keys {
@@ -205,6 +209,13 @@ func (j *join) lookUp() error {
 		}
 	}
 	return nil
+}
+
+func (j *join) find(keyColumns []arrow.Array) error {
+	if j.table.sortedKeys != nil {
+		return keys.Match(keyColumns, j.table.sortedKeys, j.shape.node.Spec().Sorted, j.ids)
+	}
+	return j.table.keys.Find(&j.scratch, keyColumns, j.ids)
 }
 
 // markKeys marks every build row whose key the probe batch has, visiting each key once.

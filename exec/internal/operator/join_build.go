@@ -22,7 +22,8 @@ type joinShape struct {
 	node         *plan.HashJoin
 	build, probe joinSide
 	// pairs says that matching rows are output side by side, as they are by all but semi, anti and mark joins.
-	pairs bool
+	pairs      bool
+	buildsLeft bool
 }
 
 type joinSide struct {
@@ -38,7 +39,9 @@ func (s joinSide) keeps(matched bool) bool {
 	return matched && s.keepsMatched || !matched && s.keepsUnmatched
 }
 
-func shapeOf(node *plan.HashJoin) joinShape {
+func shapeOf(node *plan.HashJoin) joinShape { return shapeBuilding(node, node.Spec().BuildLeft) }
+
+func shapeBuilding(node *plan.HashJoin, buildsLeft bool) joinShape {
 	kind := node.Kind()
 	left := joinSide{
 		columns:        node.Left().Columns(),
@@ -50,13 +53,11 @@ func shapeOf(node *plan.HashJoin) joinShape {
 		left.keys, right.keys = append(left.keys, key.Left), append(right.keys, key.Right)
 	}
 	shape := joinShape{node: node, build: right, probe: left, pairs: !joinkind.TestsExistence(kind)}
-	if node.Spec().BuildLeft {
+	if shape.buildsLeft = buildsLeft; buildsLeft {
 		shape.build, shape.probe = left, right
 	}
 	return shape
 }
-
-func (s joinShape) buildsLeft() bool { return s.node.Spec().BuildLeft }
 
 // visitsPairs reports whether the join needs more than to know which keys occur.
 func (s joinShape) visitsPairs() bool { return s.pairs || s.node.Spec().Residual != nil }
@@ -68,6 +69,8 @@ type joinTable struct {
 	widest   int64           // at least the bytes of any row
 	keys     *keytable.Table // nil for a nested loop, where every row has key 0
 	keyCount int
+	// sortedKeys stands for keys in a merge join, and has each key once, in order.
+	sortedKeys []arrow.Array
 	// The rows of key k are byKey[starts[k]:starts[k+1]]. Nil starts means that each key has one row,
 	// and nil byKey that the rows are already in key order.
 	starts, byKey []int32
@@ -248,6 +251,7 @@ func (t *joinTable) toRows(places []int32) {
 
 func (t *joinTable) release() {
 	column.Release(t.columns)
+	column.Release(t.sortedKeys)
 	if t.keys != nil {
 		t.keys.Release()
 	}

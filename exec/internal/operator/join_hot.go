@@ -65,7 +65,7 @@ func comparedColumn(node *plan.HashJoin) *plan.Column {
 func (j *join) searchHotKeys(ctx context.Context) error {
 	searches, err := j.listSearches()
 	matched := j.probeMatched
-	if j.shape.buildsLeft() {
+	if j.shape.buildsLeft {
 		matched = j.buildMatched
 	}
 	for width := 1; err == nil; width = min(2*width, j.pairLimit) {
@@ -109,7 +109,7 @@ func (j *join) listSearches() ([]search, error) {
 			from, to := j.table.span(id)
 			built = countFrom(from, make([]int32, to-from))
 		}
-		if j.shape.buildsLeft() {
+		if j.shape.buildsLeft {
 			built = slices.DeleteFunc(built, func(at int32) bool { return j.buildMatched[at] })
 			searches[i] = search{slices.Clone(built), worthTesting(probeRows[id])}
 		} else {
@@ -132,7 +132,7 @@ func (j *join) rightRowChooser() (func(rows []int32) []int32, error) {
 		}, nil
 	}
 	columns, rowAt := j.table.columns, j.table.rowAt
-	if j.shape.buildsLeft() {
+	if j.shape.buildsLeft {
 		columns, rowAt = j.batch.Columns(), func(row int32) int { return int(row) }
 	}
 	values := columns[slices.Index(j.shape.node.Right().Columns(), j.hot.compared)]
@@ -149,7 +149,7 @@ func (j *join) rightRowChooser() (func(rows []int32) []int32, error) {
 // advance tests the left rows of each search against its next right rows.
 func (j *join) advance(ctx context.Context, searches []search, width int) error {
 	left, right := &j.probeRows, &j.buildRows
-	if j.shape.buildsLeft() {
+	if j.shape.buildsLeft {
 		left, right = right, left
 	}
 	*left, *right = (*left)[:0], (*right)[:0]

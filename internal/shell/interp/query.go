@@ -72,6 +72,7 @@ func (s *Session) optimizerOptions() rules.Options {
 			KeepEagerAggregation:      s.settings.partialAggregation == "on",
 			DisableRuntimeFilters:     s.settings.runtimeFilters == "off",
 			DisableSharing:            s.settings.sharedSubplans == "off",
+			DisableSortedOperators:    s.settings.sortedOperators == "off" || s.onSpark(),
 			KeepJoinOrder:             s.settings.joinOrder == "written",
 			Weights:                   s.settings.costWeights,
 		},

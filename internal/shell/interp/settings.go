@@ -22,6 +22,7 @@ type settings struct {
 
 	layoutRelationships, partialAggregation string
 	runtimeFilters, sharedSubplans          string
+	sortedOperators                         string
 	checkLayouts, engine, sparkRemote       string
 	joinOrder                               string
 	costWeights                             distribution.Weights
@@ -50,6 +51,8 @@ var allSettings = []setting{
 		func(s *settings) *string { return &s.runtimeFilters }),
 	choice("shared_subplans", onOff, "a subplan that is used twice runs once",
 		func(s *settings) *string { return &s.sharedSubplans }),
+	choice("sorted_operators", onOff, "joins and aggregates of sorted rows need no hash table",
+		func(s *settings) *string { return &s.sortedOperators }),
 	choice("join_order", []string{"cheapest", "written"}, "the order in which joins run",
 		func(s *settings) *string { return &s.joinOrder }),
 	{name: "cost_weights", meaning: "changes to the weights row, byte, work and wait, as 'byte = 0.1'", apply: (*Session).setCostWeights},
