@@ -25,7 +25,7 @@ func NewAggregatePhase(phase Phase, input Node, keys []Projection, measures ...M
 	if err != nil {
 		return nil, err
 	}
-	return &HashAggregate{g, phase}, nil
+	return &HashAggregate{grouped: g, phase: phase}, nil
 }
 
 func (m Measure) checkIn(phase Phase) error {

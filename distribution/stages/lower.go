@@ -30,7 +30,11 @@ func (r *replanner) lowered(node plan.Node, d demand) (plan.Node, error) {
 		if union, ok := node.(*plan.Union); ok {
 			return plan.NewUnionOf(union.Columns(), inputs...) // no longer interleaved
 		}
-		return inline.WithInputs(node, inputs)
+		rebuilt, err := inline.WithInputs(node, inputs)
+		if err != nil {
+			return nil, err
+		}
+		return hashForm(rebuilt)
 	}
 	var rows plan.Node
 	var err error
@@ -70,6 +74,30 @@ func (r *replanner) lowered(node plan.Node, d demand) (plan.Node, error) {
 	return r.sorted(rows, node, d, err)
 }
 
+// hashForm returns a join or an aggregate that does not need its inputs sorted.
+func hashForm(node plan.Node) (plan.Node, error) {
+	switch n := node.(type) {
+	case *plan.HashJoin:
+		if spec := n.Spec(); len(spec.Sorted) > 0 {
+			spec.Sorted = nil
+			return plan.NewHashJoin(n.Left(), n.Right(), spec)
+		}
+	case *plan.HashAggregate:
+		if !n.Streams() {
+			break
+		}
+		if n.Phase() != plan.Complete {
+			return plan.NewAggregatePhase(n.Phase(), n.Input(), n.Keys(), n.Measures()...)
+		}
+		whole, err := plan.NewAggregate(n.Input(), n.Keys(), n.Measures()...)
+		if err != nil {
+			return nil, err
+		}
+		return plan.NewHashAggregate(whole), nil
+	}
+	return node, nil
+}
+
 func (r *replanner) loweredSort(n *plan.PartitionSort, d demand) (plan.Node, error) {
 	rows, err := r.lowered(n.Input(), demand{})
 	top, limited := n.Top()
@@ -100,7 +128,7 @@ func (r *replanner) loweredUse(use *plan.Shared, d demand) (plan.Node, error) {
 // placedPartial places the exchanges below a partial aggregate, whose input enforcement would take as it is.
 func (r *replanner) placedPartial(partial plan.Node) (plan.Node, error) {
 	options := r.options
-	options.DisableRuntimeFilters, options.DisableSharing, options.Trace = true, true, nil // those are chosen for a whole plan
+	options.DisableRuntimeFilters, options.DisableSharing, options.DisableSortedOperators, options.Trace = true, true, true, nil // those are chosen for a whole plan
 	input, err := distribution.Enforce(r.ctx, partial.Inputs()[0], options)
 	if err != nil {
 		return nil, err

@@ -89,20 +89,28 @@ type nodeDetail struct {
 	Order []packed    `json:"order,omitempty"` // SortField
 	Count int64       `json:"count,omitempty"` // of rows, or of a join's keys
 
-	Input       int              `json:"input,omitempty"`
-	Alias       string           `json:"alias,omitempty"`
-	Table       string           `json:"table,omitempty"` // a fingerprint
-	Pruned      []int            `json:"pruned,omitempty"`
-	BuildLeft   bool             `json:"build_left,omitempty"`
-	Phase       plan.Phase       `json:"phase,omitempty"`
-	Frames      []frameDetail    `json:"frames,omitempty"`
-	Rank        plan.MeasureFunc `json:"rank,omitempty"`
-	Interleaved bool             `json:"interleaved,omitempty"`
-	Exchange    *outputDetail    `json:"exchange,omitempty"`
-	InTurn      bool             `json:"in_turn,omitempty"`
-	Filter      int              `json:"filter,omitempty"`
-	Senders     [][]int          `json:"senders,omitempty"`
-	Steady      bool             `json:"steady,omitempty"`
+	Input       int               `json:"input,omitempty"`
+	Alias       string            `json:"alias,omitempty"`
+	Table       string            `json:"table,omitempty"` // a fingerprint
+	Pruned      []int             `json:"pruned,omitempty"`
+	BuildLeft   bool              `json:"build_left,omitempty"`
+	Sorted      []directionDetail `json:"sorted,omitempty"`
+	Streams     bool              `json:"streams,omitempty"`
+	Phase       plan.Phase        `json:"phase,omitempty"`
+	Frames      []frameDetail     `json:"frames,omitempty"`
+	Rank        plan.MeasureFunc  `json:"rank,omitempty"`
+	Interleaved bool              `json:"interleaved,omitempty"`
+	Exchange    *outputDetail     `json:"exchange,omitempty"`
+	InTurn      bool              `json:"in_turn,omitempty"`
+	Filter      int               `json:"filter,omitempty"`
+	Senders     [][]int           `json:"senders,omitempty"`
+	Steady      bool              `json:"steady,omitempty"`
+}
+
+// directionDetail is the order of one key of a merge join.
+type directionDetail struct {
+	Descending bool `json:"descending,omitempty"`
+	NullsFirst bool `json:"nulls_first,omitempty"`
 }
 
 // frameDetail has offsets that may be fractions or intervals, which Substrait's may not.

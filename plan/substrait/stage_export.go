@@ -124,9 +124,13 @@ func (ex *stageExporter) described(node plan.Node) (*pb.Rel, nodeDetail) {
 		if n.Mark() != nil {
 			rel = rel.GetProject().GetInput() // the enhancement says that the mark is never null
 		}
-		return rel, nodeDetail{Op: opJoin, Names: namesOf(n.Mark()), Count: int64(len(n.Spec().Keys)), BuildLeft: n.Spec().BuildLeft}
+		d := nodeDetail{Op: opJoin, Names: namesOf(n.Mark()), Count: int64(len(n.Spec().Keys)), BuildLeft: n.Spec().BuildLeft}
+		for _, order := range n.Spec().Sorted {
+			d.Sorted = append(d.Sorted, directionDetail(order))
+		}
+		return rel, d
 	case *plan.HashAggregate:
-		return ex.aggregate(n, n.Phase()), nodeDetail{Op: opAggregate, Names: namesOf(n.Columns()...), Phase: n.Phase()}
+		return ex.aggregate(n, n.Phase()), nodeDetail{Op: opAggregate, Names: namesOf(n.Columns()...), Phase: n.Phase(), Streams: n.Streams()}
 	case *plan.Window:
 		d := nodeDetail{Op: opWindow, Names: namesOf(n.Columns()[len(n.Input().Columns()):]...)}
 		for _, m := range n.Measures() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/internal/text"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -139,6 +140,9 @@ func (im *stageImporter) hashJoin(rel *pb.JoinRel, d nodeDetail, left, right pla
 		}
 		spec.Keys = append(spec.Keys, plan.JoinKey{Left: call.Args()[0], Right: call.Args()[1], NullsMatch: call.Op() == plan.OpNotDistinct})
 	}
+	for _, order := range d.Sorted {
+		spec.Sorted = append(spec.Sorted, layout.Order(order))
+	}
 	for _, name := range d.Names {
 		spec.Mark = plan.NewColumn(name[0], name[1], arrow.FixedWidthTypes.Boolean)
 	}
@@ -165,7 +169,11 @@ func (im *stageImporter) unary(rel *pb.Rel, d nodeDetail, input plan.Node) (plan
 	case opFilter, opProject:
 		return im.rowwise(rel, d, input)
 	case opAggregate:
-		return s.stageAggregate(rel.GetAggregate(), d, input)
+		node, err := s.stageAggregate(rel.GetAggregate(), d, input)
+		if aggregate, ok := node.(*plan.HashAggregate); ok && err == nil && d.Streams {
+			return aggregate.Streamed()
+		}
+		return node, err
 	case opWindow:
 		return im.stageWindow(rel.GetWindow(), d, input)
 	case opSort:
