@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"github.com/substrait-io/substrait-protobuf/go/substraitpb/extensions"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -152,8 +152,7 @@ func checkExportable(n plan.Node, portable bool) error {
 	case *plan.Write:
 		advice = ": export the rows without the write"
 	}
-	name, _, _ := strings.Cut(n.String(), " ")
-	return fmt.Errorf("%s cannot be exported to Substrait%s", name, advice)
+	return fmt.Errorf("%s cannot be exported to Substrait%s", inspect.Name(n), advice)
 }
 
 // An exporter builds a plan's messages, declaring extensions as they are first used, and keeps its first error.

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
@@ -52,12 +53,7 @@ func (d demand) under(exprs ...plan.Expr) demand {
 }
 
 func readsPartitionID(e plan.Expr) bool {
-	for part := range plan.WalkExpr(e) {
-		if call, ok := part.(*plan.Call); ok && call.Op() == plan.OpPartitionID {
-			return true
-		}
-	}
-	return false
+	return scalar.Calls(e, plan.OpPartitionID)
 }
 
 // maySpanPartitions reports whether the order within partitions may also hold from one to the next, and so stand for a sort.

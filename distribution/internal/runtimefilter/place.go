@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -123,10 +124,7 @@ func (p *placer) relation(s *site) *estimate.Relation {
 		return s.estimate
 	}
 	p.steps -= slowSteps
-	in := make([]*estimate.Relation, len(s.inputs))
-	for i, input := range s.inputs {
-		in[i] = p.relation(input)
-	}
+	in := slice.Map(s.inputs, p.relation)
 	if s.choice != nil {
 		s.estimate = in[0].Reduce(p.relation(s.awaits), s.choice.keys)
 	} else {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -13,16 +15,7 @@ import (
 // MayFilter reports whether the rows of a join's input (0 is the left) that match nothing can be dropped before it.
 // That is not so of a side whose unmatched rows are output.
 func MayFilter(kind plan.JoinKind, input int) bool {
-	switch kind {
-	case plan.Inner, plan.Semi:
-		return true
-	case plan.Left, plan.Anti, plan.Mark, plan.Single:
-		return input == 1
-	case plan.Right:
-		return input == 0
-	case plan.Full:
-	}
-	return false
+	return !joinkind.KeepsUnmatched(kind, input)
 }
 
 // A trail is a join's keys on one of its sides, followed down to some node. Every row that reaches the join from
@@ -76,10 +69,7 @@ func isCheap(key plan.Expr) bool {
 }
 
 func canFail(exprs ...plan.Expr) bool {
-	return slices.ContainsFunc(exprs, func(e plan.Expr) bool {
-		call, ok := e.(*plan.Call)
-		return ok && (trait.CanFail(call) || canFail(call.Args()...))
-	})
+	return slices.ContainsFunc(exprs, func(e plan.Expr) bool { return scalar.AnyCall(e, trait.CanFail) })
 }
 
 // A way is what every trail needs to know of a node, to get to one of its inputs.
@@ -170,7 +160,7 @@ func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, ex
 	same := func(key plan.Expr) plan.Expr { return over(key, columns) }
 	switch n := node.(type) {
 	case *plan.Exchange:
-		return same, slices.Concat(n.Spec().Target.Keys, sortExprs(n.Spec().Order))
+		return same, slices.Concat(n.Spec().Target.Keys, inspect.SortExprs(n.Spec().Order))
 	case *plan.SendFilter, *plan.ApplyFilter:
 		return same, nil
 	case *plan.Filter:
@@ -179,26 +169,23 @@ func passage(node plan.Node, input int) (translate func(plan.Expr) plan.Expr, ex
 		return same, []plan.Expr{n.List()}
 	case *plan.PartitionSort:
 		if _, limited := n.Top(); !limited {
-			return same, sortExprs(n.Keys())
+			return same, inspect.SortExprs(n.Keys())
 		}
 	case *plan.Project:
 		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), n.Exprs()) }, n.Exprs()
 	case *plan.Union:
 		return func(key plan.Expr) plan.Expr { return defined(key, n.Columns(), columns) }, nil
 	case *plan.HashAggregate:
-		for _, key := range n.Keys() {
-			exprs = append(exprs, key.Expr)
-		}
-		groups := exprs
+		groups := inspect.Projected(n.Keys())
 		return func(key plan.Expr) plan.Expr {
 			return defined(sameForEqual(key), n.Columns()[:len(groups)], groups)
-		}, withArgs(exprs, n.Measures())
+		}, inspect.WithArgs(groups, n.Measures())
 	case *plan.Window:
 		return func(key plan.Expr) plan.Expr { return fixedBy(same(key), n.PartitionBy()) },
-			withArgs(slices.Concat(n.PartitionBy(), sortExprs(n.OrderBy())), n.Measures())
+			inspect.WithArgs(slices.Concat(n.PartitionBy(), inspect.SortExprs(n.OrderBy())), n.Measures())
 	case *plan.GroupLimit:
 		return func(key plan.Expr) plan.Expr { return fixedBy(same(key), n.Spec().PartitionBy) },
-			slices.Concat(n.Spec().PartitionBy, sortExprs(n.Spec().OrderBy))
+			slices.Concat(n.Spec().PartitionBy, inspect.SortExprs(n.Spec().OrderBy))
 	case *plan.HashJoin:
 		return joinPassage(n, input)
 	case plan.FilterPasser:
@@ -303,17 +290,4 @@ func mayFailOnPart(measures []plan.Measure) bool {
 	return slices.ContainsFunc(measures, func(m plan.Measure) bool {
 		return m.Func == plan.Sum && arrow.IsInteger(m.Column.Type().ID()) || !slices.Contains([]plan.MeasureFunc{plan.Sum, plan.Count, plan.Min, plan.Max, plan.Avg}, m.Func)
 	})
-}
-
-func withArgs(exprs []plan.Expr, measures []plan.Measure) []plan.Expr {
-	exprs = slices.Clip(exprs)
-	for _, m := range measures {
-		exprs = append(exprs, m.Args...)
-	}
-	return exprs
-}
-
-func sortExprs(keys []plan.SortKey) []plan.Expr {
-	exprs, _ := plan.SplitSortKeys(keys)
-	return exprs
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -150,19 +151,11 @@ func (r *Relation) HottestShare(keys []plan.Expr) float64 {
 	return share
 }
 
-func keyExprs(keys []plan.Projection) []plan.Expr {
-	exprs := make([]plan.Expr, len(keys))
-	for i, key := range keys {
-		exprs[i] = key.Expr
-	}
-	return exprs
-}
-
 // Aggregate returns a row for each group.
 func (r *Relation) Aggregate(keys []plan.Projection, measures []plan.Measure) *Relation {
 	groups, id := 1.0, r.id
 	if len(keys) > 0 {
-		groups = min(r.Groups(keyExprs(keys)), r.Rows)
+		groups = min(r.Groups(inspect.Projected(keys)), r.Rows)
 	}
 	for _, key := range keys {
 		id = id.with(formOf(key.Expr))
@@ -231,7 +224,7 @@ func (r *Relation) hashAggregate(a *plan.HashAggregate) *Relation {
 		return complete
 	}
 	rows := float64(plan.Partitions(a))
-	if r.keepsTogether(keyExprs(a.Keys())) {
+	if r.keepsTogether(inspect.Projected(a.Keys())) {
 		rows = complete.Rows
 	} else if len(a.Keys()) > 0 {
 		rows = PartialGroups(r.Rows, max(complete.Rows, 1), plan.Partitions(a))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -107,12 +108,7 @@ func (s *sample) try(condition plan.Expr) []int32 {
 
 // callsPlanner reports whether a condition is volatile or calls a planner's own function, which may be slow or count its calls.
 func callsPlanner(condition plan.Expr) bool {
-	for part := range plan.WalkExpr(condition) {
-		if c, ok := part.(*plan.Call); ok && (c.Function() != nil || plan.IsVolatile(c)) {
-			return true
-		}
-	}
-	return false
+	return scalar.AnyCall(condition, func(c *plan.Call) bool { return c.Function() != nil || plan.IsVolatile(c) })
 }
 
 // mostLooks bounds the rows of a sample that are looked at for one column.

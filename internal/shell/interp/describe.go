@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/internal/shell/render"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -144,10 +145,7 @@ func (s *Session) describe(ctx context.Context, name string, p render.Printer) e
 		facts.Add("replicated", "on every worker")
 	}
 	for _, key := range table.UniqueKeys() {
-		names := make([]string, len(key))
-		for i, c := range key {
-			names[i] = c.String()
-		}
+		names := slice.Map(key, (*plan.Column).String)
 		facts.Add("unique", strings.Join(names, ", "))
 	}
 	if source, ok := table.Source().(*files.Source); ok {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 )
 
@@ -176,9 +177,5 @@ func identifier(t token.Token) string {
 }
 
 func spelled(names []string) []string {
-	words := make([]string, len(names))
-	for i, name := range names {
-		words[i] = token.Name(name)
-	}
-	return words
+	return slice.Map(names, token.Name)
 }
