@@ -14,6 +14,7 @@ import (
 
 	staged "github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -21,6 +22,7 @@ import (
 
 // Each plan runs from the bytes of its stages, once as it was cut and once with the rest planned again now and then.
 func TestRandomPlansInStages(t *testing.T) {
+	slow.Skip(t)
 	failures := 0
 	for seed := *firstSeed; seed < *firstSeed+*plans/4 && failures < 5; seed++ {
 		trial := NewTrial(seed)

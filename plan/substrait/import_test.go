@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 )
@@ -176,6 +177,7 @@ func smallCatalog(tb testing.TB) substrait.Catalog {
 }
 
 func TestRefusals(t *testing.T) {
+	slow.Skip(t)
 	catalog := smallCatalog(t)
 	catalog.Tables = append(catalog.Tables, tpchIn(1, false)...)
 	var deep []byte
