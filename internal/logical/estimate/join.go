@@ -121,12 +121,6 @@ func Match(left, right *Relation, keys []plan.JoinKey) (selectivity, matchedLeft
 	return m.selectivity * kept(l, left) * kept(r, right), m.matched[0] * kept(l, left), m.matched[1] * kept(r, right)
 }
 
-// Selectivity returns the first figure of [Match].
-func Selectivity(left, right *Relation, keys []plan.JoinKey) float64 {
-	selectivity, _, _ := Match(left, right, keys)
-	return selectivity
-}
-
 // Matched returns the share of the left rows that agree on the keys with some right row.
 func Matched(left, right *Relation, keys []plan.JoinKey) float64 {
 	_, matched, _ := Match(left, right, keys)
