@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column/columntest"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
+	"github.com/unshuffle-go/unshuffle/rules"
 )
 
 func bounded(bounds ...layout.Bounds) placer {
@@ -83,12 +84,20 @@ func TestCheckAllTestsWhatIsDerived(t *testing.T) {
 	for want, claims := range map[string]plan.Properties{
 		"is not sorted by (t.k)":                    {Order: []plan.SortKey{{Expr: key(input)}}},
 		"Reverse: a row with key 3 is in partition": {Partitionings: []plan.Partitioning{byRange(4)(key(input))}},
-		"Reverse: partition 1 is declared empty":    {Empty: []bool{false, true}},
 	} {
 		root := boastful{reverse{opaque{input}}, &claims}
-		mustRun(t, root, exec.Options{})
+		mustRun(t, root, exec.Options{CheckLayouts: exec.CheckOff})
 		_, _, err := run(t, root, exec.Options{CheckLayouts: exec.CheckAll, Parallelism: 1})
 		expectError(t, err, want)
+	}
+}
+
+func TestAnEmptinessThatCannotBeCheckedIsNotBelieved(t *testing.T) {
+	input := scan(anyhow(2), fixed([]int64{1, 2}, []int64{3, 4}))
+	claim := &boastful{reverse{opaque{input}}, &plan.Properties{Empty: []bool{false, true}}}
+	root := must(rules.Optimize(t.Context(), must(plan.NewRepartition(claim, byRange(3)(key(input)))), rules.Options{}))
+	if got, _ := mustRun(t, root, exec.Options{CheckLayouts: exec.CheckOff}); len(got) != 4 {
+		t.Errorf("got %v", got)
 	}
 }
 

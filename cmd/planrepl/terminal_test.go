@@ -143,7 +143,7 @@ func TestCtrlCKeepsTheTables(t *testing.T) {
 	term.enter(digits)
 	term.press("scan d | filter\r", "\n", "... ")
 	term.press("half typed"+ctrlC, "^C", "plan> ")
-	term.press(endless+" | aggregate count(*);\r", "rows scanned; Ctrl-C cancels")
+	term.press(endless+" | limit 1 offset 9000000000000;\r", "rows scanned; Ctrl-C cancels")
 	term.press(ctrlC, "interrupted", "plan> ")
 	term.enter("scan d | aggregate sum(n);", "45")
 	term.quit()
