@@ -78,10 +78,10 @@ func carried(filter *plan.RuntimeFilter) string {
 
 func outputText(out stages.Output) string {
 	parts := " [" + text.Count(out.Mapping.Channels(), "part") + "]"
-	switch {
-	case out.Kind == "":
+	switch out.Kind {
+	case "":
 		return "where they are" + parts
-	case out.Kind == plan.ExchangeBroadcast:
+	case plan.ExchangeBroadcast:
 		return "for every reader" + parts
 	}
 	return "to " + out.Target.String() + parts
