@@ -44,6 +44,7 @@ func (s *Session) opened(ctx context.Context, table *plan.Table, runs bool) (*pl
 		} else if err != nil {
 			return nil, err
 		}
+		s.warnOf(opened)
 		if d.opened = opened; d.statement.Rows >= 0 {
 			d.opened = opened.WithRows(d.statement.Rows)
 		}

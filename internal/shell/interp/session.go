@@ -121,12 +121,24 @@ func Message(err error) string {
 // Run carries out a script's statements until the first error, and writes their results to out.
 func (s *Session) Run(ctx context.Context, script Script, out io.Writer) error {
 	statements := dsl.NewScript(script.Name, script.Text)
-	for {
-		started := s.begin()
+	next := func() (dsl.Statement, error) {
 		catalog := s.catalog
 		catalog.Dir = script.Dir
 		catalog.OpenFiles = func(path string) (*plan.Table, error) { return s.openFiles(ctx, path) }
-		statement, err := statements.Next(catalog)
+		return statements.Next(catalog)
+	}
+	var ahead []parsed
+	if s.begin(); !s.timing {
+		ahead = s.readAhead(ctx, leadingTables(script.Text), next)
+	}
+	for {
+		started, current := s.begin(), parsed{}
+		if len(ahead) > 0 {
+			current, ahead = ahead[0], ahead[1:]
+		} else {
+			current.statement, current.err = next()
+		}
+		statement, err := current.statement, current.err
 		if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF, from a short file, is not the script's end
 			return nil
 		}
@@ -136,7 +148,9 @@ func (s *Session) Run(ctx context.Context, script Script, out io.Writer) error {
 		if err = ctx.Err(); err == nil {
 			err = statement.Wrap(s.openDeferred(ctx, statement))
 		}
-		if err == nil {
+		if err = cmp.Or(err, current.openErr); err == nil && current.table != nil {
+			s.addOpened(current.table, statement.(*dsl.FileTable))
+		} else if err == nil {
 			err = s.execute(ctx, statement, script.Dir, s.printer(out))
 		}
 		if err != nil && ctx.Err() != nil {

@@ -60,9 +60,14 @@ func (s *Session) declareFiles(ctx context.Context, statement *dsl.FileTable) er
 func (s *Session) declareOpened(ctx context.Context, statement *dsl.FileTable) error {
 	table, err := s.openTable(ctx, statement)
 	if err == nil {
-		s.add(table, statement.Rows)
+		s.addOpened(table, statement)
 	}
 	return err
+}
+
+func (s *Session) addOpened(table *plan.Table, statement *dsl.FileTable) {
+	s.warnOf(table)
+	s.add(table, statement.Rows)
 }
 
 func (s *Session) openTable(ctx context.Context, statement *dsl.FileTable) (_ *plan.Table, err error) {
@@ -97,7 +102,6 @@ func (s *Session) openTable(ctx context.Context, statement *dsl.FileTable) (_ *p
 	if err != nil {
 		return nil, err
 	}
-	s.warnOf(table)
 	return table, nil
 }
 
