@@ -93,6 +93,9 @@ func (j *Job) open(ctx context.Context, remote string) (*connect.Session, error)
 		return nil, err
 	}
 	for _, t := range j.tables {
+		if err == nil {
+			err = inTable(t.Table, refuseLakeRoot(ctx, session, t))
+		}
 		if err == nil && t.checks != nil {
 			err = inTable(t.Table, t.checks.run(ctx, session))
 		}
