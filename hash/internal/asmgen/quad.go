@@ -30,22 +30,6 @@ func (f form) loadQuads(from Mem) quads {
 	})
 }
 
-// forQuadStripes emits body for each form, widest first, to cover n lanes.
-func forQuadStripes(forms []form, body func(form)) {
-	n := argument("n")
-	for _, f := range forms {
-		Label(f.label("lanes"))
-		CMPQ(n, U8(f.total()))
-		JL(f.to("after"))
-		body(f)
-		SUBQ(U8(f.total()), n)
-		JMP(f.to("lanes"))
-		Label(f.label("after"))
-	}
-	VZEROUPPER()
-	RET()
-}
-
 // splatQuad is a whole AVX-512 vector, so that any instruction can take it from memory.
 func splatQuad(v uint64) Mem {
 	name := fmt.Sprintf("all_%016x", v)

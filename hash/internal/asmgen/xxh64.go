@@ -69,7 +69,7 @@ func xxDenseKernel(name string, size int) {
 	Doc(name + " folds values[i] into h[i] for the live ones of n lanes, a multiple of 8.")
 	Pragma("noescape")
 	hashes, live, values := pointer("h"), pointer("live"), pointer("values")
-	forQuadStripes(wideQuadForms, func(f form) {
+	forStripes(wideQuadForms, func(f form) {
 		var v quads
 		if size == 4 {
 			v = f.eachGroup(func(g int) reg.VecVirtual { return widened(values.Offset(32 * g)) })
@@ -86,7 +86,7 @@ func xxNarrowDenseKernel() {
 	Doc("xxLongsAVX2 folds values[i] into h[i] for n lanes, a multiple of 4.")
 	Pragma("noescape")
 	hashes, values := pointer("h"), pointer("values")
-	forQuadStripes(append([]form{{3, 4}}, narrowQuadForms...), func(f form) {
+	forStripes(append([]form{{3, 4}}, narrowQuadForms...), func(f form) {
 		stripe(xxValue(f.loadQuads(hashes), f.loadQuads(values), 8)).store(hashes)
 		advance(hashes, 8*f.total())
 		advance(values, 8*f.total())
@@ -98,7 +98,7 @@ func xxRunKernel(name string, size int) {
 	Doc(name + " folds the count values from values[positions[i]] on into h[i], for the live ones of n lanes, a multiple of 8.")
 	Pragma("noescape")
 	hashes, live, positions := pointer("h"), pointer("live"), pointer("positions")
-	forQuadStripes(wideQuadForms, func(f form) {
+	forStripes(wideQuadForms, func(f form) {
 		h, values, left := f.loadQuads(hashes), indexed{pointer("values"), positions, uint8(size)}, argument("count")
 		Label(f.label("value"))
 		v := f.eachGroup(func(g int) reg.VecVirtual {
@@ -124,7 +124,7 @@ func xxBytesKernel(name string, forms []form) {
 		"It may read 32 bytes from every start, a skipped lane's too. It prefetches 16 bytes a lane from upcoming on.")
 	Pragma("noescape")
 	hashes, starts, lengths, upcoming := pointer("h"), pointer("starts"), pointer("lengths"), pointer("upcoming")
-	forQuadStripes(forms, func(f form) {
+	forStripes(forms, func(f form) {
 		data := indexed{pointer("data"), starts, 1}
 		length := f.eachGroup(func(g int) reg.VecVirtual {
 			v := f.quadVector()
