@@ -1,10 +1,9 @@
 package stages
 
 import (
-	"slices"
-
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -139,28 +138,13 @@ func (r *replanner) placedPartial(partial plan.Node) (plan.Node, error) {
 // sorted gives rows the order that the node which they replace had, if it is demanded.
 func (r *replanner) sorted(rows, node plan.Node, d demand, err error) (plan.Node, error) {
 	known := r.proven[node]
-	if err != nil || !d.order || len(known.Order) == 0 || !d.merged && !maySpanPartitions(node, known) {
+	if err != nil || !d.order || len(known.Order) == 0 || !d.merged && !inspect.MaySpanPartitions(node, known) {
 		return rows, err
 	}
 	if _, read := rows.(*Input); read && !d.merged {
 		return rows, nil // its partitions and their rows are still in order, perhaps by more columns than it has
 	}
 	return plan.NewSort(rows, known.Order...)
-}
-
-// maySpanPartitions reports whether the order within partitions may also hold from one to the next, and so stand for a sort.
-func maySpanPartitions(node plan.Node, known plan.Properties) bool {
-	occupied := plan.Partitions(node)
-	for _, empty := range known.Empty {
-		if empty {
-			occupied--
-		}
-	}
-	sorted, _ := plan.SplitSortKeys(known.Order)
-	columns := plan.ColumnsOf(sorted...)
-	return occupied <= 1 || slices.ContainsFunc(known.Partitionings, func(p plan.Partitioning) bool {
-		return p.SortKeys() != nil && slices.ContainsFunc(plan.ColumnsOf(p.Keys...), func(c *plan.Column) bool { return slices.Contains(columns, c) })
-	})
 }
 
 func readsPartitionID(node plan.Node) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -31,7 +32,7 @@ func (ex *exporter) relation(n plan.Node, d demand) *pb.Rel {
 	}
 	rel, ordered := ex.operator(n, d)
 	known, s := ex.properties[n], positionsOf(n.Columns())
-	if d.order && !ordered && len(known.Order) > 0 && (d.merged || maySpanPartitions(n, known)) {
+	if d.order && !ordered && len(known.Order) > 0 && (d.merged || inspect.MaySpanPartitions(n, known)) {
 		rel = ex.sort(rel, known.Order, s)
 	}
 	switch n.(type) {
@@ -54,21 +55,6 @@ func (d demand) under(exprs ...plan.Expr) demand {
 
 func readsPartitionID(e plan.Expr) bool {
 	return scalar.Calls(e, plan.OpPartitionID)
-}
-
-// maySpanPartitions reports whether the order within partitions may also hold from one to the next, and so stand for a sort.
-func maySpanPartitions(n plan.Node, known plan.Properties) bool {
-	occupied := plan.Partitions(n)
-	for _, empty := range known.Empty {
-		if empty {
-			occupied--
-		}
-	}
-	sorted, _ := plan.SplitSortKeys(known.Order)
-	columns := plan.ColumnsOf(sorted...)
-	return occupied <= 1 || slices.ContainsFunc(known.Partitionings, func(p plan.Partitioning) bool {
-		return p.SortKeys() != nil && slices.ContainsFunc(plan.ColumnsOf(p.Keys...), func(c *plan.Column) bool { return slices.Contains(columns, c) })
-	})
 }
 
 // placementOf returns a layout that puts each of n's rows where it is.
