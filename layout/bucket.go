@@ -125,6 +125,8 @@ func (b *Bucket) Locate(ids []int32, keys []arrow.Array) error {
 
 func (b *Bucket) into(n int) Layout { return &Bucket{function: b.function, types: b.types, n: n} }
 
+func (*Bucket) placement() placement { return fixed }
+
 func (b *Bucket) resembles(other Layout) bool {
 	o, ok := other.(*Bucket)
 	return ok && b.function == o.function && slices.EqualFunc(b.types, o.types, b.Alike)

@@ -83,6 +83,8 @@ func (h *Hash) Locate(ids []int32, keys []arrow.Array) error {
 
 func (h *Hash) into(n int) Layout { return &Hash{types: h.types, n: n} }
 
+func (*Hash) placement() placement { return fixed }
+
 func (h *Hash) resembles(other Layout) bool {
 	o, ok := other.(*Hash)
 	return ok && slices.EqualFunc(h.types, o.types, HashAlike)

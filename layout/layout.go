@@ -26,11 +26,28 @@ type Layout interface {
 	// If brief is set, it cuts a long list of split points short.
 	Spell(keys []string, brief bool) string
 
+	placement() placement
 	// resembles reports whether other differs at most in its split points or its modulus.
 	resembles(other Layout) bool
 	// relate reports false if it can prove nothing of target, which shares so many leading keys.
 	relate(target Layout, keys int) (Relationship, bool)
 }
+
+// A placement says what decides the partition of a row.
+type placement uint8
+
+const (
+	arbitrary placement = iota // nothing in the row
+	fixed                      // the row's keys
+	deferred                   // the row's keys, and something that is chosen at run time
+)
+
+// IsFixed reports whether a row's partition follows from the row's keys and the layout alone.
+// It does not in a [RoundRobin] or a [Sampled] layout, where it depends on the other rows.
+func IsFixed(l Layout) bool { return l != nil && l.placement() == fixed }
+
+// IsDeferred reports whether a layout keeps equal keys together, but chooses their partition only at run time, as [Sampled] does.
+func IsDeferred(l Layout) bool { return l != nil && l.placement() == deferred }
 
 // Similar reports whether two layouts place rows in the same way, but for their split points or moduli.
 func Similar(a, b Layout) bool { return a.resembles(b) }
@@ -47,6 +64,7 @@ func (Single) String() string { return "single" }
 
 // Spell implements [Layout].
 func (s Single) Spell([]string, bool) string           { return s.String() }
+func (Single) placement() placement                    { return fixed }
 func (Single) resembles(Layout) bool                   { return false }
 func (Single) relate(Layout, int) (Relationship, bool) { return Relationship{}, false }
 
@@ -70,6 +88,7 @@ func (r RoundRobin) String() string { return fmt.Sprintf("round_robin into %d", 
 
 // Spell implements [Layout].
 func (r RoundRobin) Spell([]string, bool) string           { return r.String() }
+func (RoundRobin) placement() placement                    { return arbitrary }
 func (RoundRobin) resembles(Layout) bool                   { return false }
 func (RoundRobin) relate(Layout, int) (Relationship, bool) { return Relationship{}, false }
 
@@ -100,6 +119,7 @@ func (s *Sampled) Partitions() int { return s.n }
 // Keys returns the number of keys.
 func (s *Sampled) Keys() int           { return len(s.ordering) }
 func (s *Sampled) String() string      { return fmt.Sprintf("range(%v) into %d", s.ordering, s.n) }
+func (*Sampled) placement() placement  { return deferred }
 func (*Sampled) resembles(Layout) bool { return false }
 
 // Spell implements [Layout].

@@ -86,6 +86,8 @@ func (p *Product) Through(field int, r Relationship) Relationship {
 	return Relationship{Kind: kind, Mapping: scatteredMapping(spans, m.targets, m.stride)}
 }
 
+func (*Product) placement() placement { return fixed }
+
 func (p *Product) resembles(other Layout) bool {
 	o, ok := other.(*Product)
 	return ok && slices.EqualFunc(p.fields, o.fields, Similar)

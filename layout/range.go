@@ -135,6 +135,8 @@ func (r *Range) Spell(keys []string, brief bool) string {
 	return fmt.Sprintf("range(%s) splits (%s)", r.ordering.spell(keys), join(r.points))
 }
 
+func (*Range) placement() placement { return fixed }
+
 func (r *Range) resembles(other Layout) bool {
 	o, ok := other.(*Range)
 	return ok && slices.Equal(r.ordering, o.ordering)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -120,7 +121,7 @@ func (p Partitioning) checked() (Partitioning, error) {
 			return p, fmt.Errorf("%s cannot be a partitioning key: its value is not fixed by the row", brief(key))
 		case hashed && !h.Alike(h.KeyTypes()[i], key.Type()):
 			return p, fmt.Errorf("hash key %s is %s, but the layout hashes %s", brief(key), TypeName(key.Type()), TypeName(h.KeyTypes()[i]))
-		case !hashed && isNested(key.Type()):
+		case layoutinfo.Ordering(p.Layout) != nil && isNested(key.Type()):
 			return p, fmt.Errorf("range key %s is %s, and a range needs scalar keys: use hash", brief(key), TypeName(key.Type()))
 		}
 	}
@@ -146,14 +147,9 @@ func (p Partitioning) checkedFields(product *layout.Product) (_ Partitioning, er
 }
 
 // Fields returns each field of a [layout.Product] with its own keys. Any other partitioning is its one field.
-func (p Partitioning) Fields() []Partitioning {
-	product, ok := p.Layout.(*layout.Product)
-	if !ok {
-		return []Partitioning{p}
-	}
-	fields, keys := make([]Partitioning, len(product.Fields())), p.Keys
-	for i, l := range product.Fields() {
-		fields[i], keys = Partitioning{Layout: l, Keys: slices.Clip(keys[:l.Keys()]), StrayNulls: p.StrayNulls}, keys[l.Keys():]
+func (p Partitioning) Fields() (fields []Partitioning) {
+	for l, keys := range layoutinfo.Fields(p.Layout, p.Keys) {
+		fields = append(fields, Partitioning{Layout: l, Keys: keys, StrayNulls: p.StrayNulls})
 	}
 	return fields
 }
@@ -201,12 +197,12 @@ func typedRange(r *layout.Range, keys []Expr) (*layout.Range, error) {
 
 // SortKeys returns the keys of a range or sampled partitioning with their directions, and nil for any other.
 func (p Partitioning) SortKeys() []SortKey {
-	ordered, ok := p.Layout.(interface{ Ordering() layout.Ordering })
-	if !ok {
+	ordering := layoutinfo.Ordering(p.Layout)
+	if ordering == nil {
 		return nil
 	}
 	keys := make([]SortKey, len(p.Keys))
-	for i, order := range ordered.Ordering() {
+	for i, order := range ordering {
 		keys[i] = SortKey{Expr: p.Keys[i], Order: order}
 	}
 	return keys

@@ -118,7 +118,7 @@ func (t Table) WithPartitioning(p Partitioning) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, sampled := p.Layout.(*layout.Sampled); sampled {
+	if layout.IsDeferred(p.Layout) {
 		return nil, errors.New("a table's range layout needs split points: only repartition can sample them")
 	}
 	t.partitioning = p

@@ -147,11 +147,8 @@ var pushFilterThroughSort = filterOver("PushFilterThroughSort", "filters before 
 // pushFilterThroughRepartition keeps each row in its partition when keys alone place it. A round robin and sampled
 // split points depend on the other rows, which matters once the plan can see partition_id().
 var pushFilterThroughRepartition = filterOver("PushFilterThroughRepartition", "filters before rows are moved", func(r *run, f *plan.Filter, p *plan.Repartition) (plan.Node, error) {
-	switch p.Target().Layout.(type) {
-	case layout.RoundRobin, *layout.Sampled:
-		if r.readsPartitionID {
-			return f, nil
-		}
+	if r.readsPartitionID && !layout.IsFixed(p.Target().Layout) {
+		return f, nil
 	}
 	return r.pushFilter(f, true, unchanged)
 })

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/text"
-	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -31,7 +30,7 @@ func (s *search) reason(t *table) string {
 		parts = append(parts, "it is small, and no layout was found to move fewer rows")
 	}
 	if sc := v.scheme; sc != nil {
-		if _, ranged := v.Partitioning().Layout.(*layout.Range); ranged && sc.model != t {
+		if v.Partitioning().SortKeys() != nil && sc.model != t {
 			parts = append(parts, "split where "+sc.model.Name()+" would be")
 		}
 		parts = append(parts, fmt.Sprintf("its largest partition holds about %.2g%%", 100*v.largest))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
-	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -169,7 +168,7 @@ func (v *variant) price(bother float64) float64 {
 	if !v.rewrites {
 		return 0
 	}
-	if _, ranged := v.Partitioning().Layout.(*layout.Range); ranged {
+	if v.Partitioning().SortKeys() != nil {
 		return 1.25 * (bother + rewritePrice*v.of.size.Rows)
 	}
 	return bother + rewritePrice*v.of.size.Rows

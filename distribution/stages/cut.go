@@ -86,7 +86,7 @@ func (c cutter) build(p *piece) (err error) {
 		spec = p.exchange.Spec()
 	}
 	writer := p.stage
-	if _, sampled := spec.Target.Layout.(*layout.Sampled); sampled && p.exchange != nil && tasks > 1 {
+	if layout.IsDeferred(spec.Target.Layout) && p.exchange != nil && tasks > 1 {
 		gather := spec
 		gather.Kind, gather.Target, gather.Mapping = plan.ExchangeGather, anywhere(1), toOne(spec.Mapping)
 		all := writer.write(gather, nil, p.root.Columns())
@@ -98,7 +98,7 @@ func (c cutter) build(p *piece) (err error) {
 	p.reader.standIn = estimate.StandingFor(c.root, p.root)
 	p.reader.proven = plan.Properties{Order: proven.Order, Empty: proven.Empty}
 	for _, claim := range proven.Partitionings {
-		if _, sampled := claim.Layout.(*layout.Sampled); !sampled { // only the task that chose the points knows them
+		if !layout.IsDeferred(claim.Layout) { // only the task that chose the points knows them
 			p.reader.proven.Partitionings = append(p.reader.proven.Partitionings, claim)
 		}
 	}

@@ -182,6 +182,8 @@ func (ex *exporter) bucketCall(target plan.Partitioning, s positions) *pb.Expres
 			constant(layout.Int(int64(field.Layout.Partitions())), arrow.PrimitiveTypes.Int32)
 			args = append(args, valueArgument(ex.bucketCall(field, s)))
 		}
+	default:
+		ex.refuse("an exchange to " + target.String())
 	}
 	return ex.scalarFunction(ownURN, name+":any", int32Type, args)
 }

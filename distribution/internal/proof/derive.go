@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -114,7 +115,8 @@ func (k Keyset) Partitioning(t Target) (plan.Partitioning, bool) {
 
 // adaptKey gives a key a type that the layout can place, without changing its value.
 func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
-	switch l := l.(type) {
+	field, i := layoutinfo.FieldOf(l, i)
+	switch l := field.(type) {
 	case *layout.Range:
 		t := (*key).Type()
 		holds := func(p layout.Point) bool {
@@ -126,13 +128,6 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 		}
 		return !arrow.IsNested(t.ID()) && !slices.ContainsFunc(l.Points(), func(p layout.Point) bool { return !holds(p) }) &&
 			!slices.ContainsFunc(l.Bounds(), func(b layout.Bounds) bool { return !holds(b.First) || !holds(b.Last) })
-	case *layout.Product:
-		for _, field := range l.Fields() {
-			if i < field.Keys() {
-				return adaptKey(key, i, field)
-			}
-			i -= field.Keys()
-		}
 	case layout.Hashed:
 		t := l.KeyTypes()[i]
 		if l.Alike((*key).Type(), t) {
@@ -146,6 +141,7 @@ func adaptKey(key *plan.Expr, i int, l layout.Layout) bool {
 			return false
 		}
 		*key = widened
+		return true
 	}
-	return true
+	return layout.IsDeferred(field) // its split points will be values of the key, whatever its type
 }

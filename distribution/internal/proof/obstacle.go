@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -23,7 +24,7 @@ func (s Side) Obstacle(r Route, t Target) string {
 		}
 		return "each partition of " + r.View.ownerName() + " fits within one output"
 	}
-	if _, sampled := t.Layout.(*layout.Sampled); sampled {
+	if layout.IsDeferred(t.Layout) {
 		return "its split points are not known until it runs"
 	}
 	// The nearest miss says most: the view that the route uses, then any other, then a claim that gave no view.
@@ -61,11 +62,15 @@ func viewObstacle(s Side, v view, t Target, r Route) string {
 	}
 	from, fromRange := v.Layout.(*layout.Range)
 	to, toRange := t.Layout.(*layout.Range)
+	fromHash, _ := v.Layout.(layout.Hashed)
+	toHash, _ := t.Layout.(layout.Hashed)
 	_, fromProduct := v.Layout.(*layout.Product)
 	_, toProduct := t.Layout.(*layout.Product)
 	switch {
 	case fromProduct || toProduct:
 		return v.ownerName() + " does not have these partitions in every field"
+	case !fromRange && fromHash == nil, !toRange && toHash == nil:
+		return ""
 	case v.cutBy != nil:
 		return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, s.lastKey(v))
 	case v.isPartial() && (!toRange || r.View == nil || lacksPoint(from, to, r.Mapping) == nil):
@@ -79,7 +84,7 @@ func viewObstacle(s Side, v view, t Target, r Route) string {
 	case shared < max(len(v.Keys), len(t.Keys)):
 		return v.ownerName() + " is hashed on a different list of keys"
 	}
-	return hashObstacle(v.Layout, t.Layout, v.ownerName())
+	return hashObstacle(fromHash, toHash, v.ownerName())
 }
 
 func (s Side) lastKey(v view) plan.Expr {
@@ -124,12 +129,7 @@ func lacksPoint(from, to *layout.Range, m layout.Mapping) layout.Point {
 	return nil
 }
 
-func hashObstacle(source, target layout.Layout, owner string) string {
-	from, fromHash := source.(layout.Hashed)
-	to, toHash := target.(layout.Hashed)
-	if !fromHash || !toHash {
-		return ""
-	}
+func hashObstacle(from, to layout.Hashed, owner string) string {
 	for i, have := range from.KeyTypes() {
 		if want := to.KeyTypes()[i]; !from.Alike(have, want) {
 			names := []string{plan.TypeName(have), plan.TypeName(want)}
@@ -148,8 +148,8 @@ func hashObstacle(source, target layout.Layout, owner string) string {
 
 func claimObstacle(s Side, c Claim) string {
 	wanted := func(key *term) bool { return slices.Contains(s.Cores, key.core()) }
-	_, isRange := c.Layout.(*layout.Range)
-	if _, sampled := c.Layout.(*layout.Sampled); sampled && wanted(c.Keys[0]) {
+	isRange := layoutinfo.Ordering(c.Layout) != nil
+	if layout.IsDeferred(c.Layout) && wanted(c.Keys[0]) {
 		return "the input's split points are not known until it runs"
 	}
 	i := slices.IndexFunc(c.Keys, wanted)
@@ -194,7 +194,7 @@ func (a *Analysis) WhyNotInTurn(input State, keys []plan.SortKey) string {
 	}
 	leading := a.sideOn(input, inspect.SortExprs(keys[:1]))
 	for _, v := range leading.Views {
-		if v.cutBy != nil && v.Layout.(*layout.Range).Ordering()[0] == first.order {
+		if v.cutBy != nil && layoutinfo.Ordering(v.Layout)[0] == first.order {
 			return fmt.Sprintf("split point %v cuts a bin of %v", v.cutBy, keys[0].Expr)
 		}
 	}

@@ -3,6 +3,7 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -76,12 +77,12 @@ func (a *Analysis) AscendsInTurn(s State, keys []plan.SortKey) bool {
 
 // cutsInOrder reports whether a layout is a range whose keys lead the wanted order, or are led by it.
 func (f *Facts) cutsInOrder(l layout.Layout, keys []*term, wanted []orderKey) bool {
-	ranged, ok := l.(interface{ Ordering() layout.Ordering })
-	if !ok {
+	ordering := layoutinfo.Ordering(l)
+	if ordering == nil {
 		return false
 	}
 	holds := make([]orderKey, len(keys))
-	for i, order := range ranged.Ordering() {
+	for i, order := range ordering {
 		holds[i] = orderKey{keys[i], order}
 	}
 	// To order by a key is to order by its bin and then by the key.

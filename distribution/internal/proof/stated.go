@@ -113,7 +113,7 @@ func checkedLayout(p plan.Partitioning, partitions int, leaf bool) (plan.Partiti
 	if n := p.Layout.Partitions(); n != partitions {
 		return p, fmt.Errorf("%v has %d partitions, and the node has %d", p, n, partitions)
 	}
-	if _, sampled := p.Layout.(*layout.Sampled); sampled && leaf {
+	if layout.IsDeferred(p.Layout) && leaf {
 		return p, errors.New("a leaf's range needs split points")
 	}
 	return p, nil

@@ -3,6 +3,7 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -108,7 +109,7 @@ func (s Side) nullsHarmless(slots []Slot) bool {
 func (a *Analysis) viewsOf(s Side) []view {
 	var views []view
 	for _, c := range s.Claims {
-		if _, sampled := c.Layout.(*layout.Sampled); sampled || len(c.Keys) == 0 {
+		if !layout.IsFixed(c.Layout) || len(c.Keys) == 0 {
 			continue
 		}
 		c.stray = c.stray && !All(c.Keys, s.neverNull)
@@ -129,15 +130,9 @@ func (a *Analysis) viewsOf(s Side) []view {
 }
 
 // fieldsOf returns a claim for each field of a product. Any other claim is its one field.
-func fieldsOf(c Claim) []Claim {
-	product, ok := c.Layout.(*layout.Product)
-	if !ok {
-		return []Claim{c}
-	}
-	fields, keys := make([]Claim, len(product.Fields())), c.Keys
-	for i, l := range product.Fields() {
-		c.Layout, c.Keys, keys = l, keys[:l.Keys()], keys[l.Keys():]
-		fields[i] = c
+func fieldsOf(c Claim) (fields []Claim) {
+	for l, keys := range layoutinfo.Fields(c.Layout, c.Keys) {
+		fields = append(fields, Claim{Layout: l, Keys: keys, stray: c.stray, Owner: c.Owner})
 	}
 	return fields
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -59,18 +60,15 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 		return nil, err
 	}
 	pruned := make([]bool, plan.Partitions(s))
-	product, _ := s.Table().Partitioning().Layout.(*layout.Product)
-	for i, field := range s.Table().Partitioning().Fields() {
+	declared := s.Table().Partitioning()
+	for i, field := range declared.Fields() {
 		reached, err := reachable(field, hinted.Filter())
 		if err != nil {
 			return nil, err
 		}
 		byBins := reachableByBins(field, hinted.Filter())
 		for p := range pruned {
-			along := p
-			if product != nil {
-				along = product.Coordinate(p, i)
-			}
+			along := layoutinfo.Coordinate(declared.Layout, p, i)
 			pruned[p] = pruned[p] || !s.Reads(p) || reached != nil && !reached[along] || byBins != nil && !byBins[along]
 		}
 	}

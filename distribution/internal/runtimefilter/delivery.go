@@ -87,7 +87,7 @@ func slicing(s *site, own, sent []plan.Expr, nullsMatch []bool) (plan.Partitioni
 }
 
 func restated(p plan.Partitioning, own, sent []plan.Expr, nullsMatch []bool) (plan.Partitioning, bool) {
-	if _, sampled := p.Layout.(*layout.Sampled); sampled || len(p.Keys) == 0 || p.StrayNulls && slices.Contains(nullsMatch, true) {
+	if !layout.IsFixed(p.Layout) || len(p.Keys) == 0 || p.StrayNulls && slices.Contains(nullsMatch, true) {
 		return p, false
 	}
 	var columns []*plan.Column

@@ -142,7 +142,7 @@ func (e *searcher) candidateAt(n need, sides [][]proof.Side, t proof.Target, onl
 func (e *searcher) moveTo(from *alternative, s proof.Side, t proof.Target) move {
 	m := move{from: from, side: s, route: e.BestRoute(s, t)}
 	m.stays = m.route.Mapping.IsIdentity()
-	if _, sampled := t.Layout.(*layout.Sampled); sampled && t.Layout.Partitions() > 1 {
+	if layout.IsDeferred(t.Layout) && t.Layout.Partitions() > 1 {
 		m.stays = false
 	}
 	if e.DisableRelationships {

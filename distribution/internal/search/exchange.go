@@ -7,6 +7,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -28,7 +29,7 @@ func (e *searcher) exchange(consumer plan.Node, m move, t proof.Target, order []
 	spec := plan.ExchangeSpec{Target: partitioning, Mapping: m.route.Mapping, Order: order}
 	separate := proof.FeedsOneEach(spec.Mapping)
 	// Between related ranges an output has only a few neighbouring inputs, so reading them in turn costs little.
-	_, ranged := t.Layout.(*layout.Range)
+	ranged := layout.IsFixed(t.Layout) && layoutinfo.Ordering(t.Layout) != nil
 	if len(order) == 0 && (m.route.Routed == 0 || separate || ranged && m.route.View != nil) {
 		spec.Order = proof.SpellerOf(m.from.node, m.from.Facts).SpellOrder(m.from.Order)
 	}

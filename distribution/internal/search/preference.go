@@ -175,7 +175,7 @@ func (e *searcher) preferredBelow(node plan.Node, above []preference) []preferen
 
 func (e *searcher) prefer(own preference, above []preference) []preference {
 	families := own.Keys
-	if _, sampled := own.Layout.(*layout.Sampled); own.Layout == nil || sampled || len(families) == 0 || slices.Contains(families, nil) {
+	if !layout.IsFixed(own.Layout) || len(families) == 0 || slices.Contains(families, nil) {
 		return above
 	}
 	// Many joins on one key prefer the same layout.

@@ -37,8 +37,8 @@ func newPlacement(p plan.Partitioning, columns []*plan.Column, sampled func(plan
 	if r, ok := p.Layout.(*layout.Range); ok {
 		placed.points, err = PointArrays(placed.types, r.Points())
 	}
-	if _, ok := p.Layout.(*layout.Product); ok {
-		for _, field := range p.Fields() {
+	if fields := p.Fields(); len(fields) > 1 {
+		for _, field := range fields {
 			along, err := newPlacement(field, columns, nil)
 			if err != nil {
 				return nil, err

@@ -34,7 +34,7 @@ func (t *translator) layoutsOf(n plan.Node) []plan.Partitioning {
 // exactLayout returns a layout that places every row of n, null keys included. A range is preferred.
 func (t *translator) exactLayout(n plan.Node) (best plan.Partitioning, ok bool) {
 	for _, p := range t.layoutsOf(n) {
-		if _, ranged := p.Layout.(*layout.Range); hasFixedKeys(p) && !p.StrayNulls && (!ok || ranged && best.SortKeys() == nil) {
+		if hasFixedKeys(p) && !p.StrayNulls && (!ok || p.SortKeys() != nil && best.SortKeys() == nil) {
 			best, ok = p, true
 		}
 	}
@@ -118,8 +118,7 @@ func (t *translator) numbered(n plan.Node, r request) relation {
 
 // isDealt reports whether an exchange leaves it to the engine where a row goes.
 func isDealt(e *plan.Exchange) bool {
-	_, sampled := e.Spec().Target.Layout.(*layout.Sampled)
-	return sampled || e.Spec().Kind == plan.ExchangeRoundRobin
+	return layout.IsDeferred(e.Spec().Target.Layout) || e.Spec().Kind == plan.ExchangeRoundRobin
 }
 
 // dealt shuffles by a hint, and takes the plan's partitions from Spark's.
@@ -186,7 +185,7 @@ func (t *translator) orderWithin(n plan.Node) []plan.SortKey {
 		if len(n.Spec().Order) > 0 {
 			return n.Spec().Order
 		}
-		if _, sampled := n.Spec().Target.Layout.(*layout.Sampled); sampled {
+		if layout.IsDeferred(n.Spec().Target.Layout) {
 			return n.Spec().Target.SortKeys()
 		}
 	}
