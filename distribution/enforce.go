@@ -23,6 +23,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/share"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/sorted"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -78,7 +79,7 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	if root == nil {
 		return nil, errors.New("the plan is missing a node")
 	}
-	if has(root, search.IsPlaced) || has(root, spansNodes) {
+	if inspect.Has(root, search.IsPlaced) || inspect.Has(root, spansNodes) {
 		if verify(ctx, a, root, nil) == nil {
 			return root, nil
 		}
@@ -128,22 +129,13 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		DisableRuntimeFilters:   o.DisableRuntimeFilters,
 		DisableSharing:          o.DisableSharing, KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
 	})
-	if err == nil && !has(physical, search.IsPlaced) {
+	if err == nil && !inspect.Has(physical, search.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
 		if pruned, err := prune.Scans(physical); err == nil && pruned != physical {
 			return o.search(ctx, a, pruned)
 		}
 	}
 	return physical, err
-}
-
-func has(root plan.Node, is func(plan.Node) bool) bool {
-	for n := range plan.Walk(root) {
-		if is(n) {
-			return true
-		}
-	}
-	return false
 }
 
 // spansNodes reports whether a node is tied to others elsewhere in its plan.

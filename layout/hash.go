@@ -53,13 +53,7 @@ func (h *Hash) Partitions() int { return h.n }
 // Keys returns the number of keys.
 func (h *Hash) Keys() int { return len(h.types) }
 
-func (h *Hash) String() string {
-	names := make([]string, len(h.types))
-	for i, t := range h.types {
-		names[i] = t.String()
-	}
-	return h.Spell(names, false)
-}
+func (h *Hash) String() string { return h.Spell([]string{join(h.types)}, false) }
 
 // Spell implements [Layout].
 func (h *Hash) Spell(keys []string, _ bool) string {

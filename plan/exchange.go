@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -114,7 +116,7 @@ func (s ExchangeSpec) checkKind() error {
 	fits := false
 	switch s.Kind {
 	case ExchangeGroup:
-		fits = (keyed || !single) && spreading(s.Mapping) == 0
+		fits = (keyed || !single) && layoutinfo.Routed(s.Mapping) == 0
 	case ExchangeSplit:
 		fits = keyed
 	case ExchangeRange:
@@ -136,17 +138,6 @@ func (s ExchangeSpec) checkKind() error {
 	return nil
 }
 
-// spreading counts the sources with more than one target.
-func spreading(m layout.Mapping) int {
-	n := 0
-	for s := range m.Sources() {
-		if m.Fanout(s) > 1 {
-			n++
-		}
-	}
-	return n
-}
-
 // Spec returns the exchange's description.
 func (e *Exchange) Spec() ExchangeSpec { return e.spec }
 
@@ -158,7 +149,7 @@ func (e *Exchange) RoutedInputs() int {
 	if len(e.spec.Target.Keys) == 0 {
 		return 0
 	}
-	return spreading(e.spec.Mapping)
+	return layoutinfo.Routed(e.spec.Mapping)
 }
 
 // WithInputs implements [Node]. The input must have as many partitions as before.
@@ -168,21 +159,21 @@ func (e *Exchange) WithInputs(inputs ...Node) (Node, error) {
 
 func (e *Exchange) String() string {
 	s := e.spec
-	text := fmt.Sprintf("Exchange %s %d -> %d", s.Kind, s.Mapping.Sources(), e.partitions)
+	line := fmt.Sprintf("Exchange %s %d -> %d", s.Kind, s.Mapping.Sources(), e.partitions)
 	if len(s.Target.Keys) > 0 {
-		text += " to " + s.Target.String()
+		line += " to " + s.Target.String()
 	}
-	text += " [" + count(e.Channels(), "channel")
+	line += " [" + text.Count(e.Channels(), "channel")
 	if routed := e.RoutedInputs(); routed > 0 {
-		text += ", " + count(routed, "input") + " routed"
+		line += ", " + text.Count(routed, "input") + " routed"
 	}
 	if s.InTurn {
-		text += ", in turn"
+		line += ", in turn"
 	} else if len(s.Order) > 0 {
-		text += ", merged by " + join(s.Order)
+		line += ", merged by " + join(s.Order)
 	}
-	if text += "]"; s.Reason != "" {
-		text += ": " + s.Reason
+	if line += "]"; s.Reason != "" {
+		line += ": " + s.Reason
 	}
-	return text
+	return line
 }

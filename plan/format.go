@@ -190,10 +190,3 @@ func join[T fmt.Stringer](items []T) string { return joinFunc(items, T.String) }
 func typeList(exprs []Expr) string {
 	return joinFunc(exprs, func(e Expr) string { return TypeName(e.Type()) })
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

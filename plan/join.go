@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -184,7 +185,7 @@ type HashJoin struct {
 // NewHashJoin returns a physical join.
 func NewHashJoin(left, right Node, spec JoinSpec) (*HashJoin, error) {
 	if len(spec.Sorted) > 0 && len(spec.Sorted) != len(spec.Keys) {
-		return nil, fmt.Errorf("a merge join on %s needs a direction for each, and has %d", count(len(spec.Keys), "key"), len(spec.Sorted))
+		return nil, fmt.Errorf("a merge join on %s needs a direction for each, and has %d", text.Count(len(spec.Keys), "key"), len(spec.Sorted))
 	}
 	spec.Keys, spec.Sorted = slices.Clone(spec.Keys), slices.Clone(spec.Sorted)
 	return newHashJoin([]Node{left, right}, spec)

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // Op names a built-in operation. For a function it is the name that the plan language uses, so one that has no
@@ -143,7 +144,7 @@ func checkArity(name string, args []Expr, least, most int) error {
 	if len(args) >= least && len(args) <= most {
 		return present(args)
 	}
-	want := count(least, "argument")
+	want := text.Count(least, "argument")
 	if most == function.Many {
 		want = "at least " + want
 	} else if most > least {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -105,7 +106,7 @@ func (p Partitioning) checked() (Partitioning, error) {
 		return p, errors.New("a partitioning has no layout")
 	}
 	if len(p.Keys) != p.Layout.Keys() {
-		return p, fmt.Errorf("the layout has %s, but was given %d", count(p.Layout.Keys(), "key"), len(p.Keys))
+		return p, fmt.Errorf("the layout has %s, but was given %d", text.Count(p.Layout.Keys(), "key"), len(p.Keys))
 	}
 	if err := present(p.Keys); err != nil {
 		return p, err

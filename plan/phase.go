@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // NewAggregatePhase returns one phase of an aggregation on its own, as a stage has it. The measures must be as
@@ -35,7 +36,7 @@ func (m Measure) checkIn(phase Phase) error {
 	}
 	if phase == Final {
 		if len(entry.Partials) == 0 || len(m.Args) != len(entry.Partials) {
-			return fmt.Errorf("a final %s takes %s, not %d", m.Func, count(len(entry.Partials), "state"), len(m.Args))
+			return fmt.Errorf("a final %s takes %s, not %d", m.Func, text.Count(len(entry.Partials), "state"), len(m.Args))
 		}
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // Filter keeps the rows for which a condition is true, in their order.
@@ -59,11 +61,7 @@ func As(e Expr, name string) Projection {
 
 // Keep returns projections that pass columns on.
 func Keep(columns ...*Column) []Projection {
-	kept := make([]Projection, len(columns))
-	for i, c := range columns {
-		kept[i] = Projection{Column: c, Expr: c}
-	}
-	return kept
+	return slice.Map(columns, func(c *Column) Projection { return Projection{Column: c, Expr: c} })
 }
 
 func (p Projection) passes() bool { return p.Expr == Expr(p.Column) }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // A RuntimeFilter is the set of keys that one side of a join turns out to have. One [SendFilter] collects it, and
@@ -93,7 +95,7 @@ func NewApplyFilter(input Node, spec ApplySpec) (*ApplyFilter, error) {
 		return nil, err
 	}
 	if l := spec.Slices.Layout; l != nil && (spec.Senders != nil || l.Partitions() != u.partitions) || spec.Senders != nil && len(spec.Senders) != u.partitions {
-		return nil, fmt.Errorf("runtime filter %s needs one slice, or one list of senders, for each of %s", spec.Filter.Name, count(u.partitions, "partition"))
+		return nil, fmt.Errorf("runtime filter %s needs one slice, or one list of senders, for each of %s", spec.Filter.Name, text.Count(u.partitions, "partition"))
 	}
 	spec.Keys = slices.Clone(spec.Keys)
 	return &ApplyFilter{u, spec}, nil

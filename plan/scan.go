@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // Scan reads a table. It has the table's partitions; pruned ones keep their ids and are empty.
@@ -84,7 +86,7 @@ func (s Scan) WithColumns(columns ...*Column) (*Scan, error) {
 // and that does not read the partitions marked in pruned. Either may be nil.
 func (s Scan) WithFilter(condition Expr, pruned []bool) (_ *Scan, err error) {
 	if pruned != nil && len(pruned) != s.partitions {
-		return nil, fmt.Errorf("table %s has %s, not %d", quoteName(s.table.name), count(s.partitions, "partition"), len(pruned))
+		return nil, fmt.Errorf("table %s has %s, not %d", quoteName(s.table.name), text.Count(s.partitions, "partition"), len(pruned))
 	}
 	if s.filter, s.pruned = nil, slices.Clone(pruned); condition == nil {
 		return &s, nil

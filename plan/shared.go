@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // A Subplan is a physical plan that runs once for all of its uses. The pointer is its identity.
@@ -54,7 +56,7 @@ func (s *Shared) Ordinals() []int { return s.ordinals }
 func (s Shared) WithInputs(inputs ...Node) (Node, error) {
 	if len(inputs) > 1 || len(inputs) == 1 &&
 		(inputs[0] == nil || Partitions(inputs[0]) != s.partitions || !slices.EqualFunc(inputs[0].Columns(), s.subplan.Root.Columns(), sameType)) {
-		return nil, fmt.Errorf("subplan %s takes at most 1 input, with its own column types and %s", s.subplan.Name, count(s.partitions, "partition"))
+		return nil, fmt.Errorf("subplan %s takes at most 1 input, with its own column types and %s", s.subplan.Name, text.Count(s.partitions, "partition"))
 	}
 	s.inputs = slices.Clone(inputs)
 	return &s, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -60,7 +61,7 @@ func (t *Table) Statistics() Statistics {
 // WithStatistics replaces the table's statistics. It keeps s, which must not change afterwards.
 func (t Table) WithStatistics(s Statistics) (*Table, error) {
 	if n := t.partitioning.Layout.Partitions(); s.PartitionRows != nil && (len(s.PartitionRows) != n || slices.Min(s.PartitionRows) < 0) {
-		return nil, fmt.Errorf("table %s has %s, and needs a row count of 0 or more for each", quoteName(t.name), count(n, "partition"))
+		return nil, fmt.Errorf("table %s has %s, and needs a row count of 0 or more for each", quoteName(t.name), text.Count(n, "partition"))
 	}
 	sameType := func(a, b arrow.Field) bool { return arrow.TypeEqual(a.Type, b.Type) }
 	if s.Sample != nil && !slices.EqualFunc(s.Sample.Schema().Fields(), t.schema.Fields(), sameType) {

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
 // Union has the rows of all its inputs, duplicates included. Columns match by position.
@@ -20,10 +23,7 @@ func NewUnion(inputs ...Node) (*Union, error) {
 	if len(inputs) == 0 || slices.Contains(inputs, nil) {
 		return nil, errNoUnionInput
 	}
-	var columns []*Column
-	for _, c := range inputs[0].Columns() {
-		columns = append(columns, NewColumn(c.qualifier, c.name, c.typ))
-	}
+	columns := slice.Map(inputs[0].Columns(), func(c *Column) *Column { return NewColumn(c.qualifier, c.name, c.typ) })
 	for i, input := range inputs {
 		if err := checkUnionWidth(i, input, columns); err != nil {
 			return nil, err
@@ -36,12 +36,9 @@ func NewUnion(inputs ...Node) (*Union, error) {
 			columns[k].typ = t
 		}
 	}
-	widened := make([]Node, len(inputs))
-	for i, input := range inputs {
-		var err error
-		if widened[i], err = widenTo(input, columns); err != nil {
-			return nil, err
-		}
+	widened, err := slice.TryMap(inputs, func(input Node) (Node, error) { return widenTo(input, columns) })
+	if err != nil {
+		return nil, err
 	}
 	return NewUnionOf(columns, widened...)
 }
@@ -90,7 +87,7 @@ var errNoUnionInput = errors.New("a union is missing an input")
 
 func checkUnionWidth(i int, input Node, columns []*Column) error {
 	if n := len(input.Columns()); n != len(columns) {
-		return fmt.Errorf("input %d of the union has %s, where %d are needed", i+1, count(n, "column"), len(columns))
+		return fmt.Errorf("input %d of the union has %s, where %d are needed", i+1, text.Count(n, "column"), len(columns))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -55,7 +56,7 @@ func (w Write) WithLayout(p Partitioning, order []SortKey) (_ *Write, err error)
 		return nil, err
 	}
 	if p.Layout.Partitions() != w.partitions {
-		return nil, fmt.Errorf("write has %s, not the %d of %v", count(w.partitions, "partition"), p.Layout.Partitions(), p)
+		return nil, fmt.Errorf("write has %s, not the %d of %v", text.Count(w.partitions, "partition"), p.Layout.Partitions(), p)
 	}
 	w.order = slices.Clone(order)
 	return &w, scopeOf(w.Input().Columns()).check("write", slices.Concat(p.Keys, sortExprs(order))...)

@@ -82,11 +82,9 @@ func simplifyNot(not *plan.Call) (_ plan.Expr, err error) {
 		return plan.NewCall(opposite[inner.Op()], inner.Args()...)
 	case inner.Op() == plan.OpOr:
 		// Conjuncts can be pushed down one by one.
-		negated := make([]plan.Expr, len(inner.Args()))
-		for i, arg := range inner.Args() {
-			if negated[i], err = plan.NewCall(plan.OpNot, arg); err != nil {
-				return nil, err
-			}
+		negated, err := slice.TryMap(inner.Args(), func(arg plan.Expr) (plan.Expr, error) { return plan.NewCall(plan.OpNot, arg) })
+		if err != nil {
+			return nil, err
 		}
 		return connect(plan.OpAnd, negated)
 	}

@@ -32,7 +32,7 @@ var splitDistinct = define("SplitDistinct", "computes distinct aggregates in two
 			return plan.NewAggregate(a.Input(), a.Keys(), measures...)
 		case !slice.Every(m.Args[1:], scalar.IsLiteral):
 			return a, nil
-		case indexOfExpr(values, m.Args[0]) < 0:
+		case scalar.Index(values, m.Args[0]) < 0:
 			values = append(values, m.Args[0])
 		}
 	}
@@ -51,10 +51,6 @@ var splitDistinct = define("SplitDistinct", "computes distinct aggregates in two
 	r.because("each row is repeated for %s, and grouped by that value, so that repeated values do not move", listOf(values))
 	return expanded(a, values)
 })
-
-func indexOfExpr(exprs []plan.Expr, e plan.Expr) int {
-	return slices.IndexFunc(exprs, func(other plan.Expr) bool { return plan.Equal(e, other) })
-}
 
 // expansionPays reports whether the first step is expected to leave far fewer rows than the input has, for all its copies.
 func (r *run) expansionPays(a *plan.Aggregate, values []plan.Expr) bool {
@@ -111,7 +107,7 @@ func expanded(a *plan.Aggregate, values []plan.Expr) (plan.Node, error) {
 	results := plan.Keep(a.Columns()...)
 	for i, m := range a.Measures() {
 		if m.Distinct {
-			value := keys[len(a.Keys())+1+indexOfExpr(values, m.Args[0])].Column
+			value := keys[len(a.Keys())+1+scalar.Index(values, m.Args[0])].Column
 			m.Distinct, m.Args = false, slices.Concat([]plan.Expr{value}, m.Args[1:])
 			upper = append(upper, m)
 			continue

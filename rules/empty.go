@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -35,10 +36,7 @@ var propagateEmpty = New("PropagateEmpty", "removes what has no rows, or works o
 	return node, nil
 })
 
-func isEmpty(n plan.Node) bool {
-	_, ok := n.(*plan.Empty)
-	return ok
-}
+func isEmpty(n plan.Node) bool { return inspect.Is[*plan.Empty](n) }
 
 func neverHolds(condition plan.Expr) bool {
 	if c, ok := asCall(condition, plan.OpAnd); ok {
@@ -49,10 +47,8 @@ func neverHolds(condition plan.Expr) bool {
 
 // emptied replaces a node that is known to have no rows, unless a repartition would go with it.
 func emptied(n plan.Node) plan.Node {
-	for below := range plan.Walk(n) {
-		if _, ok := below.(*plan.Repartition); ok {
-			return n
-		}
+	if inspect.Has(n, inspect.Is[*plan.Repartition]) {
+		return n
 	}
 	return plan.NewEmpty(n.Columns()...)
 }
@@ -97,7 +93,7 @@ func unionOfEmpty(u *plan.Union) (plan.Node, error) {
 
 // flattenUnions is sound because a union keeps duplicates. Enforcement can then lay out all the inputs together.
 var flattenUnions = New("FlattenUnions", "joins a union of unions into one", func(u *plan.Union) (plan.Node, error) {
-	return withInputs(u, appendUnited(nil, u)...)
+	return inspect.WithInputs(u, appendUnited(nil, u)...)
 })
 
 func appendUnited(all []plan.Node, n plan.Node) []plan.Node {

@@ -139,7 +139,7 @@ func (r *run) settleInputs(n plan.Node) (_ plan.Node, err error) {
 		}
 		r.path = r.path[:len(r.path)-1]
 	}
-	return withInputs(n, inputs...)
+	return inspect.WithInputs(n, inputs...)
 }
 
 func (r *run) fireFirst(n plan.Node) (plan.Node, error) {
@@ -187,7 +187,7 @@ func (r *run) wholePlan(n plan.Node) (_ plan.Node, err error) {
 	for _, a := range slices.Backward(r.path) {
 		inputs := slices.Clone(a.inputs)
 		inputs[a.at] = n
-		if n, err = withInputs(a.node, inputs...); err != nil {
+		if n, err = inspect.WithInputs(a.node, inputs...); err != nil {
 			return nil, err
 		}
 	}
@@ -204,12 +204,4 @@ func (r *run) cycleError() error {
 func isMissing(n plan.Node) bool {
 	v := reflect.ValueOf(n)
 	return n == nil || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
-// withInputs is Node.WithInputs, but gives n itself for its own inputs.
-func withInputs(n plan.Node, inputs ...plan.Node) (plan.Node, error) {
-	if slices.Equal(inputs, n.Inputs()) {
-		return n, nil
-	}
-	return n.WithInputs(inputs...)
 }

@@ -156,14 +156,8 @@ var pushFilterThroughRepartition = filterOver("PushFilterThroughRepartition", "f
 // pushFilterThroughUnion is sound because each output row is a row of one input.
 var pushFilterThroughUnion = filterOver("PushFilterThroughUnion", "filters each input of a union", func(r *run, f *plan.Filter, u *plan.Union) (plan.Node, error) {
 	renames := slice.Map(u.Inputs(), func(input plan.Node) map[*plan.Column]plan.Expr { return definitions(renaming(u, input)) })
-	return r.pushFilter(f, true, func(condition plan.Expr) (_ []plan.Expr, err error) {
-		below := make([]plan.Expr, len(renames))
-		for i, rename := range renames {
-			if below[i], err = plan.Substitute(condition, rename); err != nil {
-				return nil, err
-			}
-		}
-		return below, nil
+	return r.pushFilter(f, true, func(condition plan.Expr) ([]plan.Expr, error) {
+		return slice.TryMap(renames, func(rename map[*plan.Column]plan.Expr) (plan.Expr, error) { return plan.Substitute(condition, rename) })
 	})
 })
 

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -51,7 +52,7 @@ func withFilteredInputs(j *plan.Join, conditions [2][]plan.Expr) (plan.Node, err
 	if err != nil {
 		return nil, err
 	}
-	return withInputs(j, inputs...)
+	return inspect.WithInputs(j, inputs...)
 }
 
 // pushFilterThroughJoin moves a condition on one side into that side, unless the side is padded: there, dropping

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -47,7 +48,7 @@ var topK = New("TopK", "makes a sort under a limit keep only its first rows", fu
 	if l.Offset() == 0 {
 		return s, nil
 	}
-	return withInputs(l, s)
+	return inspect.WithInputs(l, s)
 })
 
 // limitInputs is sound because a union or a join promises no order, so any rows will do, and each row of these
@@ -68,11 +69,11 @@ var limitInputs = define("LimitInputs", "limits the inputs of a union, and the k
 			return nil, err
 		}
 	}
-	input, err := withInputs(l.Input(), inputs...)
+	input, err := inspect.WithInputs(l.Input(), inputs...)
 	if err != nil {
 		return nil, err
 	}
-	return withInputs(l, input)
+	return inspect.WithInputs(l, input)
 })
 
 // dropUnseenSort removes a sort whose order ends at a node that neither needs nor keeps it. A limit, a write and
@@ -92,7 +93,7 @@ var dropUnseenSort = define("DropUnseenSort", "removes a sort whose order nothin
 			return nil, err
 		}
 	}
-	return withInputs(node, inputs...)
+	return inspect.WithInputs(node, inputs...)
 })
 
 func (r *run) withoutSort(node plan.Node) (plan.Node, error) {
@@ -106,7 +107,7 @@ func (r *run) withoutSort(node plan.Node) (plan.Node, error) {
 		if err != nil || r.impure(n) {
 			return n, err
 		}
-		return withInputs(n, input)
+		return inspect.WithInputs(n, input)
 	}
 	return node, nil
 }

@@ -31,7 +31,7 @@ var dropNeedlessGrouping = define("DropNeedlessGrouping", "removes a grouping on
 	if err != nil {
 		return nil, err
 	}
-	return withInputs(a, input)
+	return inspect.WithInputs(a, input)
 })
 
 // ungrouped computes an aggregate whose groups have one row each, or gives nil if it cannot.
@@ -81,7 +81,7 @@ func (r *run) withoutDistinct(node plan.Node) (_ plan.Node, err error) {
 				return nil, err
 			}
 		}
-		return withInputs(n, inputs...)
+		return inspect.WithInputs(n, inputs...)
 	}
 	return node, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -149,10 +150,7 @@ func (o Options) check() error {
 	}
 	for _, name := range o.Disabled {
 		if !slices.ContainsFunc(known, named(name)) {
-			names := make([]string, len(known))
-			for i, rule := range known {
-				names[i] = rule.name
-			}
+			names := slice.Map(known, func(rule Rule) string { return rule.name })
 			return fmt.Errorf("unknown rule %q: the rules that can be switched off are %s", name, strings.Join(names, ", "))
 		}
 	}

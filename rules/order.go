@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -65,7 +66,7 @@ func (r *run) takeApart(n plan.Node, tree *joinTree) (_ plan.Node, err error) {
 			return nil, err
 		}
 	}
-	if n, err = withInputs(n, inputs...); !inTree {
+	if n, err = inspect.WithInputs(n, inputs...); !inTree {
 		tree.leaves = append(tree.leaves, n)
 		return n, err
 	}

@@ -76,7 +76,7 @@ func (p pruner) prune(node plan.Node, asSet bool) (plan.Node, error) {
 			return nil, err
 		}
 	}
-	return withInputs(node, inputs...)
+	return inspect.WithInputs(node, inputs...)
 }
 
 // dropOutputs stops a node from making the columns that are not used.

@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -114,7 +115,7 @@ var dropNullKeys = define("DropNullKeys", "drops the rows whose join key is null
 			}
 		}
 	}
-	return withInputs(j, inputs...)
+	return inspect.WithInputs(j, inputs...)
 })
 
 // withoutNulls filters out a column's nulls below the first exchange that would move them. That is the nearest one above

@@ -15,6 +15,7 @@ import (
 	"runtime"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -131,10 +132,8 @@ func check(tables []*plan.Table, workload []Query, workers int) error {
 		if w := cmp.Or(q.Weight, 1); math.IsNaN(w) || w < 1/MaxWeight || w > MaxWeight {
 			return fmt.Errorf("query %s has the weight %g; expected from %g to %g", q.Name, w, 1/MaxWeight, float64(MaxWeight))
 		}
-		for n := range plan.Walk(q.Plan) {
-			if _, placed := n.(*plan.Exchange); placed {
-				return fmt.Errorf("query %s has exchanges, which fit only today's layouts; expected a logical plan, as export portable writes", q.Name)
-			}
+		if inspect.Has(q.Plan, inspect.Is[*plan.Exchange]) {
+			return fmt.Errorf("query %s has exchanges, which fit only today's layouts; expected a logical plan, as export portable writes", q.Name)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -29,17 +30,7 @@ type spread struct {
 }
 
 func (t *table) spreadOf(exprs []plan.Expr) spread {
-	scanned := map[*plan.Column]plan.Expr{}
-	for i, c := range t.Columns() {
-		scanned[c] = t.scan.TableColumns()[i]
-	}
-	keys := make([]plan.Expr, len(exprs))
-	for i, e := range exprs {
-		var err error
-		if keys[i], err = plan.Substitute(e, scanned); err != nil {
-			return spread{hottest: 1}
-		}
-	}
+	keys := inspect.InScan(t.scan, exprs...)
 	distinct := max(t.rows.Groups(keys), 1)
 	s := spread{hottest: max(t.rows.HottestShare(keys), 1/distinct), collision: 1 / distinct}
 	columns := plan.ColumnsOf(exprs...)

@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -96,29 +96,18 @@ func (j *judge) plan(ctx context.Context, q *query, a assignment) cost {
 	}
 	estimates := distribution.Estimate(root, j.options.Distribution.TargetPartitions)
 	c := cost{moved: estimates.Moved()}
-	for n := range plan.Walk(root) {
-		if scan, ok := n.(*plan.Scan); ok {
-			c.scanned += estimates.Output(scan).Rows
-		}
+	for scan := range inspect.Scans(root) {
+		c.scanned += estimates.Output(scan).Rows
 	}
 	return c
 }
 
 // over returns a plan that scans the assigned variants.
-func (j *judge) over(node plan.Node, a assignment) (_ plan.Node, err error) {
+func (j *judge) over(node plan.Node, a assignment) (plan.Node, error) {
 	if scan, ok := node.(*plan.Scan); ok {
 		if t := j.byTable[scan.Table()]; t != nil && a[t.index].Table != t.Table {
 			return scan.WithTable(a[t.index].Table)
 		}
 	}
-	inputs := slices.Clone(node.Inputs())
-	for i := range inputs {
-		if inputs[i], err = j.over(inputs[i], a); err != nil {
-			return nil, err
-		}
-	}
-	if slices.Equal(inputs, node.Inputs()) {
-		return node, nil
-	}
-	return node.WithInputs(inputs...)
+	return inspect.MapInputs(node, func(input plan.Node) (plan.Node, error) { return j.over(input, a) })
 }

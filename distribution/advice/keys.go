@@ -7,8 +7,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -90,11 +92,7 @@ func (s *survey) visit(node plan.Node) {
 	case *plan.HashJoin:
 		s.join(n)
 	case *plan.HashAggregate:
-		var keys []plan.Expr
-		for _, k := range n.Keys() {
-			keys = append(keys, k.Expr)
-		}
-		s.group(keys, min(s.rows(n.Input()), float64(s.workers)*s.rows(n)))
+		s.group(inspect.Projected(n.Keys()), min(s.rows(n.Input()), float64(s.workers)*s.rows(n)))
 		s.define(n.Keys())
 	case *plan.Window:
 		s.group(n.PartitionBy(), s.rows(n))
@@ -201,11 +199,7 @@ func (s *survey) ordered(exprs, counterparts []plan.Expr) []plan.Expr {
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(names[a], names[b]) })
-	sorted := make([]plan.Expr, len(exprs))
-	for i, from := range order {
-		sorted[i] = exprs[from]
-	}
-	return sorted
+	return slice.Pick(exprs, order)
 }
 
 func (s *survey) join(j *plan.HashJoin) {

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // A move gives some tables a variant each.
 type move []*variant
 
 func (m move) id() string {
-	ids := make([][2]int, len(m))
-	for i, v := range m {
-		ids[i] = [2]int{v.of.index, v.id}
-	}
+	ids := slice.Map(m, func(v *variant) [2]int { return [2]int{v.of.index, v.id} })
 	slices.SortFunc(ids, func(a, b [2]int) int { return cmp.Compare(a[0], b[0]) })
 	return fmt.Sprint(ids)
 }
@@ -115,11 +114,7 @@ func (s *search) moves() []move {
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(promises[b], promises[a]) })
-	sorted := make([]move, len(order))
-	for i, from := range order {
-		sorted[i] = moves[from]
-	}
-	return sorted
+	return slice.Pick(moves, order)
 }
 
 // movesOf lists a family's moves. A table gains little by a join's key until its partner has it too, so tables

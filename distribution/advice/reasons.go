@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -64,7 +65,7 @@ func (s *search) usesOf(k *key) (parts []string) {
 		switch {
 		case n == 0:
 		case parts == nil:
-			parts = append(parts, fmt.Sprintf("%s by %s in %s", r.verb, spell(k.exprs), countQueries(n)))
+			parts = append(parts, fmt.Sprintf("%s by %s in %s", r.verb, spell(k.exprs), text.CountOf(n, "query", "queries")))
 		default:
 			parts[0] += fmt.Sprintf(", %s in %d", r.verb, n)
 		}
@@ -125,18 +126,7 @@ func (s *search) notes() (notes []string) {
 }
 
 func spell(exprs []plan.Expr) string {
-	names := make([]string, len(exprs))
-	for i, e := range exprs {
-		names[i] = e.String()
-	}
-	return strings.Join(names, " and ")
-}
-
-func countQueries(n int) string {
-	if n == 1 {
-		return "1 query"
-	}
-	return fmt.Sprint(n, " queries")
+	return strings.Join(slice.Map(exprs, plan.Expr.String), " and ")
 }
 
 func some(names []string) string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -108,16 +109,8 @@ func (f *family) addScheme(model *table, workers int, layoutFor func(*table) lay
 
 // groupsInto reports whether one layout serves as another without routing a row.
 func groupsInto(source, target layout.Layout) bool {
-	if !layout.Similar(source, target) || source.Partitions() < target.Partitions() {
-		return false
-	}
-	m := layout.Relate(source, target).Mapping
-	for p := range m.Sources() {
-		if m.Fanout(p) > 1 {
-			return false
-		}
-	}
-	return true
+	return layout.Similar(source, target) && source.Partitions() >= target.Partitions() &&
+		layoutinfo.Routed(layout.Relate(source, target).Mapping) == 0
 }
 
 // under returns the key's table in a layout, or nil if the layout does not suit the key or its balance is unknown.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -77,12 +78,10 @@ func (s *search) add(ctx context.Context, q *query) error {
 	if err != nil {
 		return err
 	}
-	for n := range plan.Walk(q.Plan) {
-		if scan, ok := n.(*plan.Scan); ok {
-			q.scans++
-			if t := s.byTable[scan.Table()]; t != nil && !slices.Contains(q.tables, t) {
-				q.tables, t.queries = append(q.tables, t), append(t.queries, q)
-			}
+	for scan := range inspect.Scans(q.Plan) {
+		q.scans++
+		if t := s.byTable[scan.Table()]; t != nil && !slices.Contains(q.tables, t) {
+			q.tables, t.queries = append(q.tables, t), append(t.queries, q)
 		}
 	}
 	s.queries, s.budget = append(s.queries, q), s.budget+budgetPasses*q.scans

@@ -8,8 +8,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -88,7 +90,7 @@ func (c cutter) build(p *piece) (err error) {
 	writer := p.stage
 	if layout.IsDeferred(spec.Target.Layout) && p.exchange != nil && tasks > 1 {
 		gather := spec
-		gather.Kind, gather.Target, gather.Mapping = plan.ExchangeGather, anywhere(1), toOne(spec.Mapping)
+		gather.Kind, gather.Target, gather.Mapping = plan.ExchangeGather, anywhere(1), layoutinfo.ToOne(spec.Mapping)
 		all := writer.write(gather, nil, p.root.Columns())
 		all.standIn = estimate.StandingFor(c.root, p.root)
 		writer = c.newStage()
@@ -116,7 +118,7 @@ func (s *Stage) write(spec plan.ExchangeSpec, filter *plan.RuntimeFilter, column
 		in.Merge = spec.Order
 	}
 	if in.Broadcast {
-		out.Target, out.Mapping = anywhere(1), toOne(spec.Mapping)
+		out.Target, out.Mapping = anywhere(1), layoutinfo.ToOne(spec.Mapping)
 		if i := slices.IndexFunc(s.Outputs, func(o Output) bool { return o.Filter == filter && o.Kind == spec.Kind }); i >= 0 {
 			in.Output = i // the receivers of a whole filter share it
 			return in
@@ -133,11 +135,9 @@ func (c cutter) node(p *piece, node plan.Node) (_ plan.Node, err error) {
 		p.stage.Inputs = append(p.stage.Inputs, in)
 		return rows, err
 	}
-	inputs := make([]plan.Node, len(node.Inputs()))
-	for i, input := range node.Inputs() {
-		if inputs[i], err = c.node(p, input); err != nil {
-			return nil, err
-		}
+	inputs, err := slice.TryMap(node.Inputs(), func(input plan.Node) (plan.Node, error) { return c.node(p, input) })
+	if err != nil {
+		return nil, err
 	}
 	switch n := node.(type) {
 	case *Input: // of a stage that ran before the plan was made again
@@ -181,7 +181,7 @@ func (c cutter) receiver(p *piece, n *plan.ApplyFilter, input plan.Node) (plan.N
 		return plan.NewApplyFilter(input, spec)
 	}
 	s, partitions := from.piece.stage, plan.Partitions(n)
-	delivery := plan.ExchangeSpec{Kind: plan.ExchangeBroadcast, Mapping: layout.AllToAll(s.Tasks(), partitions).Without(idle(s.Outputs[0].Mapping))}
+	delivery := plan.ExchangeSpec{Kind: plan.ExchangeBroadcast, Mapping: layout.AllToAll(s.Tasks(), partitions).Without(layoutinfo.Idle(s.Outputs[0].Mapping))}
 	if sliced.Layout != nil {
 		delivery.Kind, delivery.Target = plan.ExchangeRange, sliced
 		if slices.ContainsFunc(sliced.Fields(), func(field plan.Partitioning) bool { return field.SortKeys() == nil }) {
@@ -202,14 +202,3 @@ func identity(partitions int) layout.Mapping {
 	same, _ := layout.NewHash(partitions, arrow.PrimitiveTypes.Int64) // some node has so many
 	return layout.Relate(same, same).Mapping
 }
-
-// idle marks the sources that have no target.
-func idle(m layout.Mapping) []bool {
-	empty := make([]bool, m.Sources())
-	for i := range empty {
-		empty[i] = m.Fanout(i) == 0
-	}
-	return empty
-}
-
-func toOne(m layout.Mapping) layout.Mapping { return layout.AllToAll(m.Sources(), 1).Without(idle(m)) }

@@ -1,9 +1,13 @@
 package stages
 
 import (
+	"slices"
+
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -19,12 +23,10 @@ func (r *replanner) lowered(node plan.Node, d demand) (plan.Node, error) {
 	if rows, err := r.written(node); rows != nil || err != nil {
 		return r.sorted(rows, node, d, err)
 	}
-	over := func(d demand) (_ plan.Node, err error) {
-		inputs := make([]plan.Node, len(node.Inputs()))
-		for i, input := range node.Inputs() {
-			if inputs[i], err = r.lowered(input, d); err != nil {
-				return nil, err
-			}
+	over := func(d demand) (plan.Node, error) {
+		inputs, err := slice.TryMap(node.Inputs(), func(input plan.Node) (plan.Node, error) { return r.lowered(input, d) })
+		if err != nil {
+			return nil, err
 		}
 		if union, ok := node.(*plan.Union); ok {
 			return plan.NewUnionOf(union.Columns(), inputs...) // no longer interleaved
@@ -155,12 +157,5 @@ func readsPartitionID(node plan.Node) bool {
 	case *plan.Project:
 		exprs = n.Exprs()
 	}
-	for _, e := range exprs {
-		for part := range plan.WalkExpr(e) {
-			if call, ok := part.(*plan.Call); ok && call.Op() == plan.OpPartitionID {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(exprs, func(e plan.Expr) bool { return scalar.Calls(e, plan.OpPartitionID) })
 }

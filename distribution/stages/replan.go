@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -44,10 +46,7 @@ func (g *Graph) Replan(ctx context.Context, done map[int]Outcome, options distri
 	known, asPlanned := maps.Collect(maps.All(g.done)), true
 	maps.Copy(known, done)
 	r := &replanner{Graph: g, ctx: ctx, options: options, definitions: plan.Definitions(g.root), finished: map[plan.Node]*Input{}}
-	r.fixed = g.Write != nil && len(g.Write.Order()) > 0
-	for node := range plan.Walk(g.root) {
-		r.fixed = r.fixed || readsPartitionID(node)
-	}
+	r.fixed = g.Write != nil && len(g.Write.Order()) > 0 || inspect.Has(g.root, readsPartitionID)
 	for node, reader := range g.readers {
 		outcome, ran := known[reader.Stage]
 		if !ran {
@@ -106,7 +105,7 @@ func (r *replanner) relayOut(in *Input, s *Stage, target plan.Partitioning) erro
 	if _, err := plan.NewRepartition(s.Plan, target); err != nil {
 		return err
 	}
-	in.Mapping = layout.AllToAll(s.Tasks(), target.Layout.Partitions()).Without(idle(in.Mapping))
+	in.Mapping = layout.AllToAll(s.Tasks(), target.Layout.Partitions()).Without(layoutinfo.Idle(in.Mapping))
 	in.proven = plan.Properties{Partitionings: []plan.Partitioning{target}}
 	return nil
 }
@@ -141,7 +140,7 @@ func (r *replanner) written(node plan.Node) (plan.Node, error) {
 	}
 	in := *r.finished[top]
 	if in.Broadcast {
-		in.Mapping, in.proven = toOne(in.Mapping), plan.Properties{Order: in.proven.Order}
+		in.Mapping, in.proven = layoutinfo.ToOne(in.Mapping), plan.Properties{Order: in.proven.Order}
 	}
 	_, rows, err := in.as(node)
 	return rows, err

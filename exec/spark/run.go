@@ -18,6 +18,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec"
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -81,12 +82,9 @@ func (j *Job) open(ctx context.Context, remote string) (*connect.Session, error)
 			return nil, err
 		}
 	}
-	relations := make([]connect.Relation, len(j.views))
-	for i, v := range j.views {
-		var err error
-		if relations[i], err = v.relation(ctx, j.options.Allocator); err != nil {
-			return nil, err
-		}
+	relations, err := slice.TryMap(j.views, func(v view) (connect.Relation, error) { return v.relation(ctx, j.options.Allocator) })
+	if err != nil {
+		return nil, err
 	}
 	session, err := connect.Open(ctx, remote, settings())
 	if err != nil {

@@ -36,3 +36,19 @@ func Set[T comparable](items []T) map[T]bool {
 	}
 	return set
 }
+
+// Pick returns the items at some positions, in the order of the positions.
+func Pick[T any, I int | int32](items []T, positions []I) []T {
+	return Map(positions, func(i I) T { return items[i] })
+}
+
+// Indices returns 0 to n-1.
+func Indices[I int | int32](n int) []I { return CountFrom(0, make([]I, n)) }
+
+// CountFrom fills s with first and the numbers after it, and returns s.
+func CountFrom[I int | int32](first I, s []I) []I {
+	for i := range s {
+		s[i] = first + I(i)
+	}
+	return s
+}

@@ -53,11 +53,14 @@ func Quote(name string) string {
 }
 
 // Count gives a number with its noun, such as "1 row" or "3 rows".
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
+func Count[N int | int64](n N, noun string) string { return CountOf(n, noun, noun+"s") }
+
+// CountOf is Count for a noun with another plural, such as "2 queries".
+func CountOf[N int | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
 	}
-	return strconv.FormatInt(int64(n), 10) + " " + noun
+	return strconv.FormatInt(int64(n), 10) + " " + many
 }
 
 // Or joins alternatives as "a, b or c".

@@ -190,10 +190,7 @@ func (b *binder) lookUp(n name) (*plan.Table, *Let, error) {
 	for table := b.commonTables; table != nil; table = table.previous {
 		known = append(known, table.Name.text)
 	}
-	positions := make([]int, len(names))
-	for i := range positions {
-		positions[i] = i
-	}
+	positions := slice.Indices[int](len(names))
 	nameAt := func(i int) string { return names[i] }
 	switch found := matching(n, positions, nameAt); {
 	case len(known) == 0:

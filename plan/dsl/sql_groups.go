@@ -3,6 +3,7 @@ package dsl
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -58,14 +59,10 @@ func (q *selection) bindGroups() (err error) {
 
 // keyAt returns the position of a key, which it adds if need be.
 func (q *selection) keyAt(e plan.Expr) int {
-	if q.keyIndex(e) < 0 {
+	if scalar.Index(q.keys, e) < 0 {
 		q.keys = append(q.keys, e)
 	}
-	return q.keyIndex(e)
-}
-
-func (q *selection) keyIndex(e plan.Expr) int {
-	return slices.IndexFunc(q.keys, func(key plan.Expr) bool { return plan.Equal(key, e) })
+	return scalar.Index(q.keys, e)
 }
 
 // product gives each way to take one set of every element.
@@ -181,7 +178,7 @@ func (q *selection) group(input plan.Node, clauses *outputClauses) (node plan.No
 		if restated[old] == nil {
 			restated[old], err = q.plans.Replace(old, func(part plan.Expr) plan.Expr {
 				// A constant that is also a key stays one within an expression, where round(x, 2) needs it to.
-				if i := q.keyIndex(part); i >= 0 && (plan.ColumnsOf(part) != nil || part == old && len(q.sets) > 1) {
+				if i := scalar.Index(q.keys, part); i >= 0 && (plan.ColumnsOf(part) != nil || part == old && len(q.sets) > 1) {
 					return keys[i].Column
 				}
 				return groupings[part]
@@ -239,7 +236,7 @@ func (q *selection) lateExprs(c *outputClauses) []*plan.Expr {
 func (q *selection) groupingValue(g groupingCall, set *plan.Column) (plan.Expr, error) {
 	masks := make([]int64, len(q.sets))
 	for i, arg := range g.args {
-		key := q.keyIndex(arg)
+		key := scalar.Index(q.keys, arg)
 		if key < 0 {
 			return nil, errorAt(g.at, "argument %d of grouping is not a key of group by", i+1)
 		}

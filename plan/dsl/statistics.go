@@ -69,11 +69,9 @@ func (b *binder) annotate(table *plan.Table, clauses clauseSyntax) (_ *plan.Tabl
 		table = table.WithReplicated(true)
 	}
 	for _, names := range clauses.keys {
-		key := make([]*plan.Column, len(names))
-		for i, n := range names {
-			if key[i], err = columnOf(table, *n); err != nil {
-				return nil, err
-			}
+		key, err := slice.TryMap(names, func(n *name) (*plan.Column, error) { return columnOf(table, *n) })
+		if err != nil {
+			return nil, err
 		}
 		if table, err = table.WithUnique(key...); err != nil {
 			return nil, locate(names[0].at, err)

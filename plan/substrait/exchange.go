@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -134,10 +135,7 @@ func (s *scope) bucketLayout(call *pb.Expression_ScalarFunction, n int) (p plan.
 
 func (ex *exporter) exchange(input *pb.Rel, s positions, target plan.Partitioning, broadcast bool) *pb.Rel {
 	rel := &pb.ExchangeRel{Input: input, PartitionCount: int32(target.Layout.Partitions())}
-	var fields []*pb.Expression_FieldReference
-	for _, key := range target.Keys {
-		fields = append(fields, ex.expression(key, s).GetSelection())
-	}
+	fields := slice.Map(target.Keys, func(key plan.Expr) *pb.Expression_FieldReference { return ex.expression(key, s).GetSelection() })
 	switch _, hashed := target.Layout.(*layout.Hash); {
 	case broadcast:
 		rel.ExchangeKind = &pb.ExchangeRel_Broadcast_{Broadcast: &pb.ExchangeRel_Broadcast{}}

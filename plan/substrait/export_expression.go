@@ -9,6 +9,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -25,11 +26,7 @@ func positionsOf(columns []*plan.Column) positions {
 }
 
 func (ex *exporter) expressions(exprs []plan.Expr, s positions) []*pb.Expression {
-	out := make([]*pb.Expression, len(exprs))
-	for i, e := range exprs {
-		out[i] = ex.expression(e, s)
-	}
-	return out
+	return slice.Map(exprs, func(e plan.Expr) *pb.Expression { return ex.expression(e, s) })
 }
 
 func structField(i int32) *pb.Expression_ReferenceSegment {
@@ -183,10 +180,7 @@ func (ex *exporter) reshaped(call *plan.Call, arguments []*pb.FunctionArgument) 
 }
 
 func signature(args []plan.Expr) string {
-	names := make([]string, len(args))
-	for i, arg := range args {
-		names[i] = signatureName(arg.Type())
-	}
+	names := slice.Map(args, func(arg plan.Expr) string { return signatureName(arg.Type()) })
 	return strings.Join(names, "_")
 }
 
@@ -196,11 +190,7 @@ func (ex *exporter) scalarFunction(urn, name string, t arrow.DataType, arguments
 }
 
 func (ex *exporter) arguments(args []plan.Expr, s positions) []*pb.FunctionArgument {
-	arguments := make([]*pb.FunctionArgument, len(args))
-	for i, arg := range args {
-		arguments[i] = valueArgument(ex.expression(arg, s))
-	}
-	return arguments
+	return slice.Map(args, func(arg plan.Expr) *pb.FunctionArgument { return valueArgument(ex.expression(arg, s)) })
 }
 
 func valueArgument(e *pb.Expression) *pb.FunctionArgument {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -83,11 +84,7 @@ func (ex *exporter) dataType(t arrow.DataType) *pb.Type {
 }
 
 func (ex *exporter) fieldTypes(fields []arrow.Field) []*pb.Type {
-	types := make([]*pb.Type, len(fields))
-	for i, f := range fields {
-		types[i] = ex.dataType(f.Type)
-	}
-	return types
+	return slice.Map(fields, func(f arrow.Field) *pb.Type { return ex.dataType(f.Type) })
 }
 
 func (ex *exporter) namedStruct(fields []arrow.Field) *pb.NamedStruct {

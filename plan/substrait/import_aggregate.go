@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -48,7 +50,7 @@ func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int,
 			if byReference && k < len(grouping.GetExpressionReferences()) {
 				at = int(grouping.GetExpressionReferences()[k])
 			} else if several || byReference {
-				at = slices.IndexFunc(keys, func(key plan.Expr) bool { return plan.Equal(key, member) })
+				at = scalar.Index(keys, member)
 			}
 			if at < 0 {
 				at, keys = len(keys), append(keys, member)
@@ -96,15 +98,8 @@ func (im *importer) aggregate(rel *pb.AggregateRel) (relation, error) {
 		}
 		return im.groupingSets(s.node, allKeys, sets, measures, results)
 	}
-	outputs := make([]plan.Expr, len(allKeys))
-	for i, key := range allKeys {
-		outputs[i] = null(key.Type())
-	}
-	var members []plan.Expr
-	for _, at := range sets[0] {
-		members = append(members, allKeys[at])
-	}
-	keys, keyColumns := im.projections(s.node, members)
+	outputs := slice.Map(allKeys, func(key plan.Expr) plan.Expr { return null(key.Type()) })
+	keys, keyColumns := im.projections(s.node, slice.Pick(allKeys, sets[0]))
 	for i, at := range sets[0] {
 		outputs[at] = keyColumns[i]
 	}

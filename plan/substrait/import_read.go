@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
@@ -23,10 +24,7 @@ func (im *importer) read(rel *pb.ReadRel) (r relation, err error) {
 	if rel.GetVirtualTable() != nil {
 		schema = distinctlyNamed(schema)
 	}
-	selected := make([]int32, len(schema))
-	for i := range selected {
-		selected[i] = int32(i)
-	}
+	selected := slice.Indices[int32](len(schema))
 	if mask := rel.GetProjection().GetSelect(); mask != nil {
 		selected = selected[:0]
 		for _, item := range mask.GetStructItems() {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -171,11 +172,7 @@ func detailOf[D stageDetail | nodeDetail](e *extensions.AdvancedExtension, url s
 // fingerprint sums up what a stage relies on in a table. Files count by their own names, as workers may mount them elsewhere.
 func fingerprint(table *plan.Table) string {
 	h, p := sha256.New(), table.Partitioning()
-	keys := make([]string, len(p.Keys))
-	for i, key := range p.Keys {
-		keys[i] = key.String()
-	}
-	text := fmt.Sprintln(p.Layout.Spell(keys, false), p.StrayNulls, table.Order())
+	text := fmt.Sprintln(p.Layout.Spell(slice.Map(p.Keys, plan.Expr.String), false), p.StrayNulls, table.Order())
 	for _, c := range table.Columns() {
 		text += fmt.Sprintln(c, plan.TypeName(c.Type()))
 	}

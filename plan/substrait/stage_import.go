@@ -137,14 +137,6 @@ func newColumns(names [][2]string, types ...arrow.DataType) ([]*plan.Column, err
 	return columns, nil
 }
 
-func typesOf[E plan.Expr](exprs []E) []arrow.DataType {
-	types := make([]arrow.DataType, len(exprs))
-	for i, e := range exprs {
-		types[i] = e.Type()
-	}
-	return types
-}
-
 // over returns the scope of the columns of some nodes.
 func (im *stageImporter) over(nodes ...plan.Node) *scope {
 	var fields []*plan.Column

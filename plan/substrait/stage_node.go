@@ -10,6 +10,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"github.com/unshuffle-go/unshuffle/distribution/stages"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -66,10 +67,7 @@ func (im *stageImporter) leaf(rel *pb.ReadRel, d nodeDetail) (plan.Node, error) 
 	case d.Op != opEmpty:
 		return nil, errMalformedNode
 	}
-	types := make([]arrow.DataType, len(schema))
-	for i, f := range schema {
-		types[i] = f.Type
-	}
+	types := slice.Map(schema, func(f arrow.Field) arrow.DataType { return f.Type })
 	columns, err := newColumns(d.Names, types...)
 	return plan.NewEmpty(columns...), err
 }
@@ -96,10 +94,7 @@ func (im *stageImporter) stageScan(rel *pb.ReadRel, d nodeDetail, schema []arrow
 		}
 		pruned[p] = true
 	}
-	var selected []int32
-	for _, item := range rel.GetProjection().GetSelect().GetStructItems() {
-		selected = append(selected, item.GetField())
-	}
+	selected := slice.Map(rel.GetProjection().GetSelect().GetStructItems(), (*pb.Expression_MaskExpression_StructItem).GetField)
 	columns, err := pick(scan.Columns(), selected)
 	if err == nil {
 		scan, err = scan.WithFilter(condition, pruned)
@@ -111,7 +106,7 @@ func (im *stageImporter) stageScan(rel *pb.ReadRel, d nodeDetail, schema []arrow
 }
 
 func stageUnion(d nodeDetail, inputs []plan.Node) (plan.Node, error) {
-	columns, err := newColumns(d.Names, typesOf(inputs[0].Columns())...)
+	columns, err := newColumns(d.Names, slice.Map(inputs[0].Columns(), (*plan.Column).Type)...)
 	if err != nil {
 		return nil, err
 	}
@@ -238,7 +233,7 @@ func (im *stageImporter) rowwise(rel *pb.Rel, d nodeDetail, input plan.Node) (no
 
 // namedProjections passes a column on if it keeps its name.
 func namedProjections(names [][2]string, exprs []plan.Expr) ([]plan.Projection, error) {
-	columns, err := newColumns(names, typesOf(exprs)...)
+	columns, err := newColumns(names, slice.Map(exprs, plan.Expr.Type)...)
 	projections, passed := make([]plan.Projection, len(columns)), map[*plan.Column]bool{}
 	for i, c := range columns {
 		if from, ok := exprs[i].(*plan.Column); ok && !passed[from] && from.String() == c.String() {

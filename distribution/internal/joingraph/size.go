@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -139,11 +140,9 @@ func (c *Class) memberIn(inputs Set) *Value {
 }
 
 func joinKeys(keys []Key) []plan.JoinKey {
-	out := make([]plan.JoinKey, len(keys))
-	for i, k := range keys {
-		out[i] = plan.JoinKey{Left: k.Left.Expr, Right: k.Right.Expr, NullsMatch: k.NullsMatch}
-	}
-	return out
+	return slice.Map(keys, func(k Key) plan.JoinKey {
+		return plan.JoinKey{Left: k.Left.Expr, Right: k.Right.Expr, NullsMatch: k.NullsMatch}
+	})
 }
 
 // Combinations estimates how many values some of a group's columns have together.

@@ -3,6 +3,7 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -168,7 +169,7 @@ func (a *Analysis) Colocated(sides []Side) bool {
 
 // clusteredBy reports whether the wanted keys fix a claim's keys, and so a row's partition.
 func (s Side) clusteredBy(c Claim) bool {
-	return len(c.Keys) > 0 && All(c.Keys, func(key *term) bool { return key.fixedBy(s.Cores) && (!c.stray || s.neverNull(key)) })
+	return len(c.Keys) > 0 && slice.Every(c.Keys, func(key *term) bool { return key.fixedBy(s.Cores) && (!c.stray || s.neverNull(key)) })
 }
 
 // meetAt reports whether each partition of a target can only draw on partitions with one id. A key has one

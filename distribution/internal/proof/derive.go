@@ -75,7 +75,7 @@ func (s State) properties(node plan.Node) plan.Properties {
 			continue
 		}
 		if spelled, ok := (Keyset{Exprs: keys}).Partitioning(Target{Layout: c.Layout, Keys: Positions(len(keys))}); ok {
-			spelled.StrayNulls = c.stray && !All(c.Keys, s.neverNull)
+			spelled.StrayNulls = c.stray && !slice.Every(c.Keys, s.neverNull)
 			p.Partitionings = append(p.Partitionings, spelled)
 		}
 	}

@@ -61,7 +61,7 @@ func (f *Facts) neverNull(t *term) bool {
 		return !t.literal.Value().IsNull()
 	}
 	_, binned := binArgument(t)
-	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && All(t.args, f.neverNull)
+	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && slice.Every(t.args, f.neverNull)
 }
 
 // current returns t with this node's merges applied.

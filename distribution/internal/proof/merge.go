@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -13,7 +14,7 @@ func CanMerge(spec plan.JoinSpec, left, right State) bool {
 func (f *Facts) mergeOrder(spec plan.JoinSpec, side int) []orderKey {
 	order := make([]orderKey, len(spec.Sorted))
 	for i, direction := range spec.Sorted {
-		order[i] = orderKey{f.termOf([]plan.Expr{spec.Keys[i].Left, spec.Keys[i].Right}[side]), direction}
+		order[i] = orderKey{f.termOf(inspect.Side(spec.Keys[i], side)), direction}
 	}
 	return order
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -55,7 +56,7 @@ func (s Side) Obstacle(r Route, t Target) string {
 
 func viewObstacle(s Side, v view, t Target, r Route) string {
 	shared := s.sharedKeys(&v, t)
-	if shared == 0 && len(v.Keys) > 1 && len(v.Keys) == len(t.Keys) && All(v.Keys, func(at Slot) bool { return slices.Contains(t.Keys, at) }) {
+	if shared == 0 && len(v.Keys) > 1 && len(v.Keys) == len(t.Keys) && slice.Every(v.Keys, func(at Slot) bool { return slices.Contains(t.Keys, at) }) {
 		return v.ownerName() + " has the keys in another order"
 	} else if shared == 0 {
 		return ""
@@ -158,7 +159,7 @@ func claimObstacle(s Side, c Claim) string {
 		return ""
 	case i >= 0 && c.stray:
 		return fmt.Sprintf("nulls of %v may be in any partition", s.Exprs[slices.Index(s.Cores, c.Keys[i].core())])
-	case i >= 0 && !isRange && !All(c.Keys, wanted):
+	case i >= 0 && !isRange && !slice.Every(c.Keys, wanted):
 		return c.ownerName() + " is hashed on further keys"
 	case i > 0 && isRange:
 		return c.ownerName() + "'s range begins with another key"

@@ -51,7 +51,7 @@ func (s State) IsSortedWithin(keys []*term, wanted []orderKey) bool {
 	}
 	rest := s.Order[len(leading):]
 	// The rows that agree on the leading keys of the order form a run, which bins of the next key cut into runs.
-	inRuns := All(keys, func(key *term) bool { return key.fixedBy(leading) || len(rest) > 0 && isBinOf(key, rest[0].term) })
+	inRuns := slice.Every(keys, func(key *term) bool { return key.fixedBy(leading) || len(rest) > 0 && isBinOf(key, rest[0].term) })
 	follows, _ := s.follow(rest, wanted, keys)
 	return inRuns && follows
 }
@@ -63,7 +63,7 @@ func (a *Analysis) AscendsInTurn(s State, keys []plan.SortKey) bool {
 	}
 	wanted := s.OrderOf(keys)
 	if slices.ContainsFunc(s.Claims, func(c Claim) bool {
-		return (!c.stray || All(c.Keys, s.neverNull)) && s.cutsInOrder(c.Layout, c.Keys, wanted)
+		return (!c.stray || slice.Every(c.Keys, s.neverNull)) && s.cutsInOrder(c.Layout, c.Keys, wanted)
 	}) {
 		return true
 	}

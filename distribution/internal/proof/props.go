@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/prune"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -79,11 +81,7 @@ func emptyWhere(partitions int, isEmpty func(int) bool) []bool {
 }
 
 func (f *Facts) OrderOf(keys []plan.SortKey) []orderKey {
-	order := make([]orderKey, len(keys))
-	for i, k := range keys {
-		order[i] = orderKey{f.termOf(k.Expr), k.Order}
-	}
-	return order
+	return slice.Map(keys, func(k plan.SortKey) orderKey { return orderKey{f.termOf(k.Expr), k.Order} })
 }
 
 func (a *Analysis) claimOf(p plan.Partitioning, f *Facts, owner string) Claim {
@@ -243,11 +241,7 @@ func (p *Props) add(c Claim) {
 
 // narrowed gives a scan's range the bounds that a filter directly above it implies.
 func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
-	below := f.Input()
-	for isRuntimeFilter(below) {
-		below = below.Inputs()[0]
-	}
-	scan, ok := below.(*plan.Scan)
+	scan, ok := inspect.BelowRuntimeFilters(f.Input()).(*plan.Scan)
 	if !ok {
 		return in
 	}
@@ -264,10 +258,4 @@ func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
 	out.Claims = slices.Clone(in.Claims)
 	out.Claims[0].Layout = a.narrow[key]
 	return &out
-}
-
-func isRuntimeFilter(node plan.Node) bool {
-	_, sends := node.(*plan.SendFilter)
-	_, applies := node.(*plan.ApplyFilter)
-	return sends || applies
 }

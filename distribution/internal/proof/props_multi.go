@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -126,7 +127,7 @@ func (a *Analysis) unionProps(u *plan.Union, out *Facts, in []State) *Props {
 		p.Empty = emptyWhere(p.Partitions, func(i int) bool { return empty[i] })
 		return p
 	}
-	p.Empty = emptyWhere(p.Partitions, func(i int) bool { return All(in, func(s State) bool { return s.isEmpty(i) }) })
+	p.Empty = emptyWhere(p.Partitions, func(i int) bool { return slice.Every(in, func(s State) bool { return s.isEmpty(i) }) })
 	for _, shared := range a.SharedTargets(a.UnionSides(u, in)) {
 		c, _ := a.claimAt(shared, func(position int) *term { return out.values[u.Columns()[position]] })
 		p.add(c)

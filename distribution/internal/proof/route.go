@@ -3,6 +3,8 @@ package proof
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -15,15 +17,7 @@ type Route struct {
 	Routed  int   // inputs with several targets
 }
 
-func RouteOf(m layout.Mapping) Route {
-	r := Route{Mapping: m}
-	for source := range m.Sources() {
-		if m.Fanout(source) > 1 {
-			r.Routed++
-		}
-	}
-	return r
-}
+func RouteOf(m layout.Mapping) Route { return Route{Mapping: m, Routed: layoutinfo.Routed(m)} }
 
 // routes lists every proven route to a target. The last assumes nothing.
 func (a *Analysis) routes(s Side, t Target) []Route {
@@ -89,7 +83,7 @@ func (a *Analysis) routeBy(s Side, v *view, t Target) (Route, bool) {
 	} else if flipped, ok := withNullOrder(source, goal, shared); ok && s.nullsHarmless(t.Keys) {
 		// Only rows with a null in a shared key are placed differently by the flipped layout.
 		source = flipped
-		stray = stray || !All(t.Keys[:shared], func(at Slot) bool { return s.neverNull(s.coreAt(at)) })
+		stray = stray || !slice.Every(t.Keys[:shared], func(at Slot) bool { return s.neverNull(s.coreAt(at)) })
 	}
 	// A stray row has a null in one of the view's keys. It must be one of the target's too, and harmless there.
 	if stray && !s.nullsHarmless(t.Keys) || v.stray && s.sharedKeys(v, t) < len(v.Keys) {
@@ -113,10 +107,7 @@ func withPrefix(l layout.Layout, fixed layout.Point, ordering layout.Ordering) (
 	if !ok {
 		return nil, false
 	}
-	points := make([]layout.Point, len(r.Points()))
-	for i, p := range r.Points() {
-		points[i] = slices.Concat(fixed, p)
-	}
+	points := slice.Map(r.Points(), func(p layout.Point) layout.Point { return slices.Concat(fixed, p) })
 	prefixed, err := layout.NewRange(slices.Concat(ordering[:len(fixed)], r.Ordering()), points...)
 	return prefixed, err == nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -79,7 +80,7 @@ func (a *Analysis) stated(node plan.Deriver, in []State) (plan.Properties, error
 		return plan.Properties{}, fmt.Errorf("%v claims an order with a key missing", node)
 	}
 	// A partition that is taken for empty is never read. A run checks that claim beforehand, which it can where there are no input rows.
-	checkable := func(p int) bool { return All(in, func(s State) bool { return s.isEmpty(p) }) }
+	checkable := func(p int) bool { return slice.Every(in, func(s State) bool { return s.isEmpty(p) }) }
 	out, empty := plan.Properties{Order: claimed.Order}, make([]bool, partitions)
 	copy(empty, claimed.Empty)
 	for _, p := range claimed.Partitionings {

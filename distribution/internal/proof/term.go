@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -118,7 +119,7 @@ func (t *term) nullWhenPadded() bool {
 	case t.literal != nil:
 		return t.literal.Value().IsNull()
 	case t.is(plan.OpCoalesce):
-		return All(t.args, (*term).nullWhenPadded)
+		return slice.Every(t.args, (*term).nullWhenPadded)
 	case t.isOpen():
 		return t.call.Op().IsStrict() && slices.ContainsFunc(t.args, (*term).nullWhenPadded)
 	}
@@ -131,8 +132,4 @@ func (t *term) mayContain(part *term) bool {
 		return true
 	}
 	return t == part || t.call != nil && (!t.isOpen() || slices.ContainsFunc(t.args, func(arg *term) bool { return arg.mayContain(part) }))
-}
-
-func All[S ~[]E, E comparable](items S, holds func(E) bool) bool {
-	return !slices.ContainsFunc(items, func(item E) bool { return !holds(item) })
 }

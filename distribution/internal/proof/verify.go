@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -126,7 +127,7 @@ func (a *Analysis) Unmet(node plan.Node, in []State) string {
 	case *plan.SendFilter, *plan.ApplyFilter, *plan.PartitionSort, *plan.PartitionLimit:
 		return ""
 	case *plan.Union:
-		return unless(!n.Interleaved() || All(in, func(s State) bool { return s.Partitions == in[0].Partitions }), "equally many partitions")
+		return unless(!n.Interleaved() || slice.Every(in, func(s State) bool { return s.Partitions == in[0].Partitions }), "equally many partitions")
 	case *plan.HashAggregate:
 		if len(n.Keys()) == 0 {
 			return unless(n.Phase() == plan.Partial || in[0].Partitions == 1, "one partition")
@@ -194,7 +195,7 @@ func (a *Analysis) sideAndTarget(in State, p plan.Partitioning) (Side, Target) {
 func (a *Analysis) hasLayout(in State, p plan.Partitioning) bool {
 	keys := in.termsOf(p.Keys)
 	return slices.ContainsFunc(in.Claims, func(c Claim) bool {
-		return c.Layout == p.Layout && slices.Equal(c.Keys, keys) && (p.StrayNulls || !c.stray || All(keys, in.neverNull))
+		return c.Layout == p.Layout && slices.Equal(c.Keys, keys) && (p.StrayNulls || !c.stray || slice.Every(keys, in.neverNull))
 	}) || a.BestRoute(a.sideAndTarget(in, p)).Mapping.IsIdentity()
 }
 

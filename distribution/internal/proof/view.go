@@ -5,6 +5,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -103,7 +104,7 @@ func (v view) isPartial() bool { return len(v.Keys) < v.Layout.Keys() }
 
 // nullsHarmless reports whether no row is out of place merely for having a null in one of the slots.
 func (s Side) nullsHarmless(slots []Slot) bool {
-	return All(slots, func(at Slot) bool { return at.constant == nil && s.strict[at.Position] || s.neverNull(s.coreAt(at)) })
+	return slice.Every(slots, func(at Slot) bool { return at.constant == nil && s.strict[at.Position] || s.neverNull(s.coreAt(at)) })
 }
 
 func (a *Analysis) viewsOf(s Side) []view {
@@ -112,7 +113,7 @@ func (a *Analysis) viewsOf(s Side) []view {
 		if !layout.IsFixed(c.Layout) || len(c.Keys) == 0 {
 			continue
 		}
-		c.stray = c.stray && !All(c.Keys, s.neverNull)
+		c.stray = c.stray && !slice.Every(c.Keys, s.neverNull)
 		views = a.appendViews(views, s, c)
 		// Rows that day × bucket places are placed by day, and by bucket too. Not so a stray row: a null day
 		// lets it be in any partition, whatever its bucket.

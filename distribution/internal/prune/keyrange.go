@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -165,7 +166,7 @@ func NarrowedRange(scan *plan.Scan, r *layout.Range, condition plan.Expr) *layou
 	keys := scan.Table().Partitioning().Keys
 	read, keyColumns := plan.ColumnsOf(condition), plan.ColumnsOf(keys...)
 	if !slices.ContainsFunc(keyColumns, func(c *plan.Column) bool {
-		return slices.Contains(read, scan.TableColumns()[slices.Index(scan.Table().Columns(), c)])
+		return slices.Contains(read, inspect.ScanColumn(scan, c))
 	}) {
 		return r
 	}

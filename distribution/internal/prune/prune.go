@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/eval"
 	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -34,17 +35,7 @@ func prune(node plan.Node, conditions []plan.Expr) (plan.Node, error) {
 	default:
 		conditions = nil
 	}
-	inputs := slices.Clone(node.Inputs())
-	for i, input := range inputs {
-		var err error
-		if inputs[i], err = prune(input, conditions); err != nil {
-			return nil, err
-		}
-	}
-	if slices.Equal(inputs, node.Inputs()) {
-		return node, nil
-	}
-	return node.WithInputs(inputs...)
+	return inspect.MapInputs(node, func(input plan.Node) (plan.Node, error) { return prune(input, conditions) })
 }
 
 func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {

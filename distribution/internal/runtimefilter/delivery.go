@@ -3,6 +3,8 @@ package runtimefilter
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -53,11 +55,7 @@ func colocated(sender, receiver, join *site, least int) [][]int {
 	for p, fed := range sending {
 		feeding[fed] = append(feeding[fed], p)
 	}
-	senders := make([][]int, len(receiving))
-	for p, fed := range receiving {
-		senders[p] = feeding[fed]
-	}
-	return senders
+	return slice.Map(receiving, func(fed int) []int { return feeding[fed] })
 }
 
 // slicing restates over a sender's keys the layout that places a site's rows by their own, if there is one.
@@ -99,7 +97,7 @@ func restated(p plan.Partitioning, own, sent []plan.Expr, nullsMatch []bool) (pl
 	}
 	keys := make([]plan.Expr, len(p.Keys))
 	for i, key := range p.Keys {
-		if k := slices.IndexFunc(own, func(e plan.Expr) bool { return plan.Equal(e, key) }); k >= 0 {
+		if k := scalar.Index(own, key); k >= 0 {
 			keys[i] = sent[k]
 		} else if !p.StrayNulls {
 			keys[i] = usable(defined(sameForEqual(key), columns, values))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -151,11 +152,7 @@ func (p *placer) commit(c *choice) {
 }
 
 func sidesOf(keys []plan.JoinKey, side int) []plan.Expr {
-	exprs := make([]plan.Expr, len(keys))
-	for i, key := range keys {
-		exprs[i] = sideOf(key, side)
-	}
-	return exprs
+	return slice.Map(keys, func(key plan.JoinKey) plan.Expr { return inspect.Side(key, side) })
 }
 
 // dropUnused takes out, latest first, each filter that does not pay and that shrinks no sender, or no longer drops rows.

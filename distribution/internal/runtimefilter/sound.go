@@ -39,13 +39,11 @@ type trail struct {
 func trailFrom(join *plan.HashJoin, input int) trail {
 	var t trail
 	for _, key := range join.Spec().Keys {
-		e := sideOf(key, input)
+		e := inspect.Side(key, input)
 		t.keys, t.mayFail = append(t.keys, usable(e)), t.mayFail || canFail(e)
 	}
 	return t
 }
-
-func sideOf(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.Left, key.Right}[input] }
 
 // usable returns a key only if the row fixes it, and it is cheap to compute once more.
 func usable(key plan.Expr) plan.Expr {
@@ -215,7 +213,7 @@ func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan
 			return own
 		}
 		for _, equal := range keys {
-			from, to := sideOf(equal, 1-input), sideOf(equal, input)
+			from, to := inspect.Side(equal, 1-input), inspect.Side(equal, input)
 			if plan.Equal(key, from) {
 				return to
 			}
@@ -272,9 +270,7 @@ func sameForEqual(key plan.Expr) plan.Expr {
 
 // fixedBy returns a key if rows that are equal on some expressions are equal on it.
 func fixedBy(key plan.Expr, exprs []plan.Expr) plan.Expr {
-	among := func(e plan.Expr) bool {
-		return slices.ContainsFunc(exprs, func(other plan.Expr) bool { return plan.Equal(e, other) })
-	}
+	among := func(e plan.Expr) bool { return scalar.Index(exprs, e) >= 0 }
 	if key == nil || among(key) {
 		return key
 	}

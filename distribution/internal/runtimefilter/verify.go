@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // Verify checks, from the plan alone, that no filter drops a row that could reach the result, and that no node waits
 // for itself. A receiver whose sender is not in the plan drops nothing.
 func Verify(root plan.Node) error {
-	if !waits(root) {
+	if !inspect.Has(root, waits) {
 		return nil
 	}
 	sites, sent := treeOf(root), map[*plan.RuntimeFilter]bool{}
@@ -37,14 +38,8 @@ func Verify(root plan.Node) error {
 	return nil
 }
 
-func waits(root plan.Node) bool {
-	for n := range plan.Walk(root) {
-		switch n.(type) {
-		case *plan.SendFilter, *plan.Shared:
-			return true
-		}
-	}
-	return false
+func waits(node plan.Node) bool {
+	return inspect.Is[*plan.SendFilter](node) || inspect.Is[*plan.Shared](node)
 }
 
 func onCycle(s *site) *site {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -153,9 +154,5 @@ func (p *placer) routeOf(c *choice) *route {
 }
 
 func nullsMatchOf(keys []plan.JoinKey) []bool {
-	nullsMatch := make([]bool, len(keys))
-	for i, key := range keys {
-		nullsMatch[i] = key.NullsMatch
-	}
-	return nullsMatch
+	return slice.Map(keys, func(key plan.JoinKey) bool { return key.NullsMatch })
 }

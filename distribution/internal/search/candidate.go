@@ -209,11 +209,7 @@ func (e *searcher) fits(n need, inputs []*alternative) bool {
 }
 
 func cheapestOf(inputs [][]*alternative) []*alternative {
-	cheapest := make([]*alternative, len(inputs))
-	for i, alts := range inputs {
-		cheapest[i] = alts[0]
-	}
-	return cheapest
+	return slice.Map(inputs, func(alts []*alternative) *alternative { return alts[0] })
 }
 
 // withoutUndone leaves out each explicit repartition whose layout says nothing of the keys. Any candidate would

@@ -6,6 +6,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -97,7 +98,7 @@ func (e *searcher) write(w *plan.Write, input *alternative) *alternative {
 		best, bestScore := bare.Partitioning(), 0
 		for _, p := range proven.Partitionings {
 			score := 1
-			if proof.All(p.Keys, func(key plan.Expr) bool { _, plain := key.(*plan.Column); return plain }) {
+			if slice.Every(p.Keys, func(key plan.Expr) bool { _, plain := key.(*plan.Column); return plain }) {
 				score++
 			}
 			if len(p.Keys) > 0 && !p.StrayNulls && score > bestScore {
@@ -116,10 +117,7 @@ func (e *searcher) write(w *plan.Write, input *alternative) *alternative {
 }
 
 func (e *searcher) window(w *plan.Window, in []*alternative, preferred []preference) []*alternative {
-	var order []plan.SortKey
-	for _, key := range w.PartitionBy() {
-		order = append(order, plan.SortKey{Expr: key})
-	}
+	order := slice.Map(w.PartitionBy(), func(key plan.Expr) plan.SortKey { return plan.SortKey{Expr: key} })
 	order = append(order, w.OrderBy()...)
 	ready := func(alt *alternative) bool {
 		return alt.IsSortedWithin(proof.KeysOf(alt.Facts, w.PartitionBy(), nil).Cores, alt.OrderOf(w.OrderBy()))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -40,7 +39,7 @@ func (e *searcher) union(u *plan.Union, in [][]*alternative, preferred []prefere
 // unite interleaves inputs that share a layout, and otherwise lists their partitions one after another.
 func (e *searcher) unite(u *plan.Union, inputs []*alternative) *alternative {
 	sides := e.UnionSides(u, statesOf(inputs))
-	single := proof.All(inputs, func(alt *alternative) bool { return alt.Partitions == 1 })
+	single := slice.Every(inputs, func(alt *alternative) bool { return alt.Partitions == 1 })
 	if single || e.fits(need{keys: columnsOf(u)}, inputs) && len(e.SharedTargets(sides)) > 0 {
 		return e.interleave(u, inputs)
 	}
@@ -61,9 +60,5 @@ func (e *searcher) interleave(u *plan.Union, inputs []*alternative) *alternative
 
 // columnsOf takes all the columns of each input for its keys.
 func columnsOf(u *plan.Union) [][]plan.Expr {
-	keys := make([][]plan.Expr, len(u.Inputs()))
-	for i, input := range u.Inputs() {
-		keys[i] = inspect.AsExprs(input.Columns())
-	}
-	return keys
+	return slice.Map(u.Inputs(), func(input plan.Node) []plan.Expr { return inspect.AsExprs(input.Columns()) })
 }

@@ -110,7 +110,7 @@ func (h *columnFamilies) addTables(scans []*plan.Scan) {
 		for _, key := range p.Keys {
 			var family *plan.Column
 			if c, ok := key.(*plan.Column); ok {
-				family = h.find(s.TableColumns()[slices.Index(s.Table().Columns(), c)])
+				family = h.find(inspect.ScanColumn(s, c))
 			}
 			w.Keys = append(w.Keys, family)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -140,10 +141,7 @@ func (r *region) describe(aggregate *plan.HashAggregate) {
 // offerOf restates what is proven of an alternative over the graph's values.
 func (r *region) offerOf(alt *alternative, values []*joingraph.Value) joinorder.Offer {
 	offer := joinorder.Offer{Cost: alt.cost, Rows: alt.rows(), Partitions: alt.Partitions, Largest: alt.largest, Replicated: facts.Replicated(alt.node)}
-	exprs := make([]plan.Expr, len(values))
-	for i, v := range values {
-		exprs[i] = v.Expr
-	}
+	exprs := slice.Map(values, func(v *joingraph.Value) plan.Expr { return v.Expr })
 	onClasses := func(t proof.Target) (joinorder.Layout, bool) {
 		l := joinorder.Layout{Layout: t.Layout, Owner: t.Owner}
 		for _, slot := range t.Keys {
@@ -208,10 +206,7 @@ func (r *region) targets(keys []joingraph.Key) []joinorder.Target {
 			}
 		}
 	}
-	exprs := make([]plan.Expr, len(keys))
-	for i, k := range keys {
-		exprs[i] = k.Left.Expr
-	}
+	exprs := slice.Map(keys, func(k joingraph.Key) plan.Expr { return k.Left.Expr })
 	if hashed, ok := r.invented(exprs); ok {
 		list = r.AddTarget(list, hashed)
 		// A hash of one key may serve other joins too.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -72,10 +73,8 @@ func (s *sharer) physical() (plan.Node, error) {
 func repeatedIn(top *form, unshared map[shape]bool) map[shape]bool {
 	seen, repeated, estimator := map[shape]bool{}, map[shape]bool{}, estimate.New()
 	scanned := sync.OnceValue(func() (rows float64) {
-		for n := range plan.Walk(top.node) {
-			if _, ok := n.(*plan.Scan); ok {
-				rows += estimator.Of(n).Rows
-			}
+		for scan := range inspect.Scans(top.node) {
+			rows += estimator.Of(scan).Rows
 		}
 		return rows
 	})
@@ -185,10 +184,7 @@ func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Equal(inputs, f.node.Inputs()) {
-		return f.node, nil
-	}
-	return f.node.WithInputs(inputs...)
+	return inspect.WithInputs(f.node, inputs...)
 }
 
 // expose names each subplan, and puts it below its first use.

@@ -9,19 +9,18 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // Use returns a physical plan with merge joins and streaming aggregates where they can run.
 func Use(ctx context.Context, root plan.Node) (plan.Node, error) {
-	for node := range plan.Walk(root) {
-		if beginsOrder(node) {
-			root, _, err := use(ctx, proof.NewAnalysis(), root)
-			return root, err
-		}
+	if !inspect.Has(root, beginsOrder) {
+		return root, nil
 	}
-	return root, nil
+	root, _, err := use(ctx, proof.NewAnalysis(), root)
+	return root, err
 }
 
 func beginsOrder(node plan.Node) bool {
@@ -43,10 +42,8 @@ func use(ctx context.Context, a *proof.Analysis, node plan.Node) (_ plan.Node, _
 		}
 		facts[i] = in[i].Facts
 	}
-	if !slices.Equal(inputs, node.Inputs()) {
-		if node, err = node.WithInputs(inputs...); err != nil {
-			return nil, proof.State{}, err
-		}
+	if node, err = inspect.WithInputs(node, inputs...); err != nil {
+		return nil, proof.State{}, err
 	}
 	var form plan.Node
 	switch n := node.(type) {

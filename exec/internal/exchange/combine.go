@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // mergeWidth bounds the inputs that one merge holds open.
@@ -23,11 +24,7 @@ func (x *Exchange) combine(from Partitions, partitions []int32) stream.Stream {
 
 // Chain reads the first n partitions one after another.
 func Chain(from Partitions, n int) stream.Stream {
-	partitions := make([]int32, n)
-	for i := range partitions {
-		partitions[i] = int32(i)
-	}
-	return &chain{pending: pending{from, partitions}}
+	return &chain{pending: pending{from, slice.Indices[int32](n)}}
 }
 
 // pending is the partitions that have not been opened.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -86,12 +87,9 @@ func (e expression) decode(column func(string) *plan.Column) (plan.Expr, error) 
 		}
 		return nil, errUnbound
 	}
-	args := make([]plan.Expr, len(e.Args))
-	for i, arg := range e.Args {
-		var err error
-		if args[i], err = arg.decode(column); err != nil {
-			return nil, err
-		}
+	args, err := slice.TryMap(e.Args, func(arg expression) (plan.Expr, error) { return arg.decode(column) })
+	if err != nil {
+		return nil, err
 	}
 	if e.Op != "" && e.Op != plan.OpCast {
 		call, err := plan.NewCall(e.Op, args...)

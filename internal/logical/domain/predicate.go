@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -119,10 +120,7 @@ func (p Predicate) Of(keys ...plan.Expr) Set {
 		}
 		return p.Values
 	}
-	sets := make([]Set, len(p.Parts))
-	for i, part := range p.Parts {
-		sets[i] = part.Of(keys...)
-	}
+	sets := slice.Map(p.Parts, func(part Predicate) Set { return part.Of(keys...) })
 	if p.Or {
 		return Union(sets...)
 	}

@@ -1,6 +1,9 @@
 package eager
 
-import "github.com/unshuffle-go/unshuffle/plan"
+import (
+	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
 
 // Complete is a split whose lower step is a logical aggregate. It must meet only rows that the original did,
 // so it suits what repeats or gathers rows, and no join.
@@ -23,12 +26,9 @@ func (c Complete) States() []*plan.Column { return c.split.States() }
 func (c Complete) Measures(renamed map[*plan.Column]plan.Expr) ([]plan.Measure, error) {
 	measures := make([]plan.Measure, len(c.split.states))
 	for i, m := range c.split.states {
-		args := make([]plan.Expr, len(m.Args))
-		for k, arg := range m.Args {
-			var err error
-			if args[k], err = plan.Substitute(arg, renamed); err != nil {
-				return nil, err
-			}
+		args, err := slice.TryMap(m.Args, func(arg plan.Expr) (plan.Expr, error) { return plan.Substitute(arg, renamed) })
+		if err != nil {
+			return nil, err
 		}
 		m.Column, m.Args = plan.NewColumn("", m.Column.Name(), m.Column.Type()), args
 		measures[i] = m

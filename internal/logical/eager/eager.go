@@ -43,11 +43,7 @@ func NewSplit(a *plan.HashAggregate, side []*plan.Column, padded bool) (*Split, 
 
 // States lists the columns that the lower step adds to its keys. They must be carried up to the upper one.
 func (s *Split) States() []*plan.Column {
-	columns := make([]*plan.Column, len(s.states))
-	for i, m := range s.states {
-		columns[i] = m.Column
-	}
-	return columns
+	return inspect.MeasureColumns(s.states)
 }
 
 // Reads lists the columns, other than the states, that the upper step needs. Those of the side must be keys of the lower one.

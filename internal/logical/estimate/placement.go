@@ -3,6 +3,7 @@ package estimate
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -15,7 +16,7 @@ func (r *Relation) placedLike(node plan.Node, in []*Relation) *Relation {
 	case *plan.Scan:
 		var keys []*plan.Column
 		for _, c := range plan.ColumnsOf(n.Table().Partitioning().Keys...) {
-			keys = append(keys, n.TableColumns()[slices.Index(n.Table().Columns(), c)])
+			keys = append(keys, inspect.ScanColumn(n, c))
 		}
 		placed = [][]*plan.Column{keys}
 	case *plan.Exchange:

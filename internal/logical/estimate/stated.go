@@ -1,13 +1,13 @@
 package estimate
 
-import "github.com/unshuffle-go/unshuffle/plan"
+import (
+	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
 
 // stated takes a node's own guess, unless that is no count.
 func stated(node plan.Estimator, in []*Relation) *Relation {
-	inputs := make([]float64, len(in))
-	for i, input := range in {
-		inputs[i] = input.Rows
-	}
+	inputs := slice.Map(in, func(input *Relation) float64 { return input.Rows })
 	r := unknownNode(node, in)
 	if rows := node.EstimateRows(inputs); rows >= 0 {
 		return r.resized(min(rows, mostRows))

@@ -8,6 +8,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -124,10 +125,7 @@ func (p *Prover) findDomain(node plan.Node, e plan.Expr) domain.Set {
 		}
 	case *plan.Union:
 		if bare {
-			var sets []domain.Set
-			for _, input := range n.Inputs() {
-				sets = append(sets, p.Domain(input, input.Columns()[position]))
-			}
+			sets := slice.Map(n.Inputs(), func(input plan.Node) domain.Set { return p.Domain(input, input.Columns()[position]) })
 			return domain.Union(sets...)
 		}
 	case *plan.Join, *plan.HashJoin:

@@ -6,6 +6,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -80,15 +81,8 @@ func (p *Prover) findKeys(node plan.Node) []Key {
 	case *plan.Empty:
 		return []Key{{}}
 	case *plan.Scan:
-		var declared []Key
-		for _, columns := range n.Table().UniqueKeys() {
-			declared = append(declared, Key{columns, true})
-		}
-		var read []plan.Expr
-		for _, i := range n.Ordinals() {
-			read = append(read, n.Table().Columns()[i])
-		}
-		return renamed(declared, read, n.Columns())
+		declared := slice.Map(n.Table().UniqueKeys(), func(columns []*plan.Column) Key { return Key{columns, true} })
+		return renamed(declared, inspect.AsExprs(slice.Pick(n.Table().Columns(), n.Ordinals())), n.Columns())
 	case *plan.Filter:
 		var keys []Key
 		for _, k := range p.Keys(n.Input()) {

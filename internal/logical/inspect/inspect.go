@@ -1,4 +1,4 @@
-// Package inspect reads names and expressions out of nodes and their parts.
+// Package inspect finds nodes in a plan, reads names and expressions out of them, and replaces their inputs.
 package inspect
 
 import (
@@ -72,4 +72,29 @@ func BareColumns(exprs []plan.Expr) (columns []*plan.Column) {
 		}
 	}
 	return columns
+}
+
+// Side returns the expression of a join key that an input computes. Input 0 is the left.
+func Side(key plan.JoinKey, input int) plan.Expr { return [...]plan.Expr{key.Left, key.Right}[input] }
+
+// MeasureColumns returns the column of each measure.
+func MeasureColumns(measures []plan.Measure) []*plan.Column {
+	return slice.Map(measures, func(m plan.Measure) *plan.Column { return m.Column })
+}
+
+// ScanColumn returns the column of a scan that stands for a column of its table.
+func ScanColumn(scan *plan.Scan, c *plan.Column) *plan.Column {
+	return scan.TableColumns()[slices.Index(scan.Table().Columns(), c)]
+}
+
+// InScan restates expressions of a table's columns over those of a scan of it.
+func InScan(scan *plan.Scan, exprs ...plan.Expr) []plan.Expr {
+	own := map[*plan.Column]plan.Expr{}
+	for i, c := range scan.Table().Columns() {
+		own[c] = scan.TableColumns()[i]
+	}
+	return slice.Map(exprs, func(e plan.Expr) plan.Expr {
+		restated, _ := plan.Substitute(e, own) // the types are the same
+		return restated
+	})
 }

@@ -109,3 +109,8 @@ func SpecOf(j *plan.Join) plan.JoinSpec {
 	spec.Residual, _ = plan.And(rest...) // they were conditions of one join already
 	return spec
 }
+
+// Index returns the position of the first expression that is equal to e, or -1.
+func Index(exprs []plan.Expr, e plan.Expr) int {
+	return slices.IndexFunc(exprs, func(other plan.Expr) bool { return plan.Equal(e, other) })
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/distribution/advice"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/internal/token"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -26,11 +27,7 @@ func Layout(table *plan.Table) string { return spellLayout(table, false) }
 
 func spellLayout(table *plan.Table, brief bool) string {
 	p := table.Partitioning()
-	keys := make([]string, len(p.Keys))
-	for i, key := range p.Keys {
-		keys[i] = key.String()
-	}
-	return p.Layout.Spell(keys, brief)
+	return p.Layout.Spell(slice.Map(p.Keys, plan.Expr.String), brief)
 }
 
 // Advice writes advice. CSV has one row for each table.

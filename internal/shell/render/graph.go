@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -118,10 +119,7 @@ func (g *graph) dot() []string {
 var dotEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 
 func dotText(lines ...string) string {
-	escaped := make([]string, len(lines))
-	for i, line := range lines {
-		escaped[i] = dotEscaper.Replace(text.Escape(line))
-	}
+	escaped := slice.Map(lines, func(line string) string { return dotEscaper.Replace(text.Escape(line)) })
 	return `"` + strings.Join(escaped, `\n`) + `"`
 }
 

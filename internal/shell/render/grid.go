@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/rivo/uniseg"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
@@ -38,11 +39,7 @@ func NewGrid(header ...string) *Grid {
 func (g *Grid) Add(texts ...string) { g.rows = append(g.rows, newCells(texts, Plain)) }
 
 func newCells(texts []string, style Style) []cell {
-	cells := make([]cell, len(texts))
-	for i, s := range texts {
-		cells[i] = newCell(s, style)
-	}
-	return cells
+	return slice.Map(texts, func(s string) cell { return newCell(s, style) })
 }
 
 // grid writes a grid: its header, a rule, and its rows.
@@ -66,10 +63,7 @@ func (p Printer) grid(g *Grid) error {
 			lines = append(lines, p.gridLine(line, widths, g.rightAligned))
 		}
 		if n == 0 {
-			rule := make([]string, len(widths))
-			for i, width := range widths {
-				rule[i] = strings.Repeat("─", width+2)
-			}
+			rule := slice.Map(widths, func(width int) string { return strings.Repeat("─", width+2) })
 			lines = append(lines, p.Paint(Faint, strings.Join(rule, "┼")))
 		}
 	}
@@ -93,10 +87,7 @@ func (p Printer) Listing(g *Grid) error {
 	if !p.Format.isForPrograms() {
 		return p.AsComments(func(p Printer) error { return p.grid(g) })
 	}
-	fields := make([]arrow.Field, len(g.header))
-	for i, name := range g.header {
-		fields[i] = arrow.Field{Name: name, Type: arrow.BinaryTypes.String}
-	}
+	fields := slice.Map(g.header, func(name string) arrow.Field { return arrow.Field{Name: name, Type: arrow.BinaryTypes.String} })
 	builder := array.NewRecordBuilder(memory.NewGoAllocator(), arrow.NewSchema(fields, nil))
 	for _, row := range g.rows {
 		for i, c := range row {

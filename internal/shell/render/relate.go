@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -67,19 +68,9 @@ func (p Printer) relationshipJSON(r layout.Relationship) error {
 	}{r.Kind.String(), m.Channels(), forward, backward})
 }
 
-func routedInputs(m layout.Mapping) int {
-	routed := 0
-	for s := range m.Sources() {
-		if m.Fanout(s) > 1 {
-			routed++
-		}
-	}
-	return routed
-}
-
 func channelSummary(m layout.Mapping) string {
 	return fmt.Sprintf("%s of %d; %d of %s with more than one target",
-		text.Count(m.Channels(), "channel"), m.Sources()*m.Targets(), routedInputs(m), text.Count(m.Sources(), "source"))
+		text.Count(m.Channels(), "channel"), m.Sources()*m.Targets(), layoutinfo.Routed(m), text.Count(m.Sources(), "source"))
 }
 
 // gap stands in a list of partitions for those left out.

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -77,7 +78,7 @@ func (b *Binder) Window(input plan.Node, partitionBy []plan.Expr, orderBy []plan
 	defer catch(&err)
 	q := b.enclose(input)
 	partitionBy, orderBy, measures = slice.Map(partitionBy, q.attach), mapKeys(orderBy, q.attach), mapMeasures(measures, q.attach)
-	return b.keep(b.window(q.node, partitionBy, orderBy, measures...), slices.Concat(input.Columns(), measureColumns(measures))), nil
+	return b.keep(b.window(q.node, partitionBy, orderBy, measures...), slices.Concat(input.Columns(), inspect.MeasureColumns(measures))), nil
 }
 
 // Sort is [plan.NewSort].

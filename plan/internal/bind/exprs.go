@@ -69,10 +69,6 @@ func mapMeasures(measures []plan.Measure, f func(plan.Expr) plan.Expr) []plan.Me
 	})
 }
 
-func measureColumns(measures []plan.Measure) []*plan.Column {
-	return slice.Map(measures, func(m plan.Measure) *plan.Column { return m.Column })
-}
-
 // twin returns a new column with c's name and type.
 func twin(c *plan.Column) *plan.Column { return plan.NewColumn(c.Qualifier(), c.Name(), c.Type()) }
 
@@ -81,10 +77,7 @@ func without(columns, others []*plan.Column) []*plan.Column {
 	if len(columns) == 0 {
 		return nil
 	}
-	dropped := make(map[*plan.Column]bool, len(others))
-	for _, c := range others {
-		dropped[c] = true
-	}
+	dropped := slice.Set(others)
 	return slices.DeleteFunc(slices.Clone(columns), func(c *plan.Column) bool { return dropped[c] })
 }
 

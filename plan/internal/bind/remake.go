@@ -93,7 +93,7 @@ func (b *Binder) copyOf(root plan.Node) (plan.Node, substitution) {
 		for i, c := range old.TableColumns() {
 			renamed[c] = scan.TableColumns()[i]
 		}
-		return must(scan.WithColumns(slice.Map(old.Ordinals(), func(i int) *plan.Column { return scan.TableColumns()[i] })...))
+		return must(scan.WithColumns(slice.Pick(scan.TableColumns(), old.Ordinals())...))
 	}
 	return clone(root), renamed
 }

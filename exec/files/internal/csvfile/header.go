@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // findHeader returns the index of the row that names the columns, below any title.
@@ -44,12 +46,9 @@ func findHeader(rows []sampleRow, declared *arrow.Schema) (int, error) {
 }
 
 func namesAll(cells []string, declared *arrow.Schema) bool {
-	for _, field := range declared.Fields() {
-		if !slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(trim(cell), field.Name) }) {
-			return false
-		}
-	}
-	return true
+	return slice.Every(declared.Fields(), func(field arrow.Field) bool {
+		return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(trim(cell), field.Name) })
+	})
 }
 
 // isValue reports whether a cell is a number, a date or a boolean.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/snapshot"
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/store"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // knownFeatures are the reader features that are implemented, or that are refused only where a file or a column uses them.
@@ -71,10 +72,7 @@ func (s *state) table() (*snapshot.Table, error) {
 	}
 	table := &snapshot.Table{Columns: schema.column(mapping).Children, Files: make([]snapshot.File, len(s.files))}
 	// The log names a column as its files do, even where they are searched by id.
-	physical := make([]string, len(table.Columns))
-	for i, f := range schema.Fields {
-		physical[i] = f.physicalName(mapping)
-	}
+	physical := slice.Map(schema.Fields, func(f field) string { return f.physicalName(mapping) })
 
 	var group sync.WaitGroup
 	for worker, workers := 0, runtime.GOMAXPROCS(0); worker < workers; worker++ {

@@ -3,6 +3,7 @@ package dialect
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,15 +85,7 @@ func (w *Writer) FileType(t arrow.DataType) string {
 
 func holds(t arrow.DataType, id arrow.Type) bool {
 	nested, ok := t.(arrow.NestedType)
-	if t.ID() == id || !ok {
-		return t.ID() == id
-	}
-	for _, f := range nested.Fields() {
-		if holds(f.Type, id) {
-			return true
-		}
-	}
-	return false
+	return t.ID() == id || ok && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return holds(f.Type, id) })
 }
 
 // rebuilt returns a struct of field's results for the fields of a struct value.

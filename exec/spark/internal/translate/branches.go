@@ -11,6 +11,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -225,7 +226,7 @@ func (t *translator) whyWhole(n plan.Node) string {
 
 func (t *translator) branches(groups [][]int, branch func(parts []int) query, n plan.Node) query {
 	queries := slice.Map(groups, branch)
-	t.note(n, "%s in %s", counted(len(t.live(n)), "partition", "partitions"), counted(len(groups), "branch", "branches"))
+	t.note(n, "%s in %s", text.Count(len(t.live(n)), "partition"), text.CountOf(len(groups), "branch", "branches"))
 	return unionAll(queries)
 }
 
@@ -257,11 +258,4 @@ func (t *translator) together(input plan.Node, r request) relation {
 	}
 	rel.query = rel.inOneTask()
 	return rel
-}
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

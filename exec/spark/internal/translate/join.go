@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -98,10 +99,7 @@ func (t *translator) countMatches(j *plan.HashJoin, sides *[2]query) func(query)
 		return q.filtered("CASE WHEN " + matches + " > 1 THEN raise_error('a scalar subquery gives more than one row') IS NULL ELSE true END")
 	}
 	if j.Spec().Residual == nil {
-		var keys []string
-		for _, key := range j.Spec().Keys {
-			keys = append(keys, t.Key(key.Right))
-		}
+		keys := slice.Map(j.Spec().Keys, func(key plan.JoinKey) string { return t.Key(key.Right) })
 		sides[1] = counted(sides[1], keys)
 		return checked
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -23,7 +24,7 @@ func (t *translator) layoutsOf(n plan.Node) []plan.Partitioning {
 	switch n := n.(type) {
 	case *plan.Scan:
 		p := n.Table().Partitioning()
-		p.Keys = t.inScan(n, p.Keys)
+		p.Keys = inspect.InScan(n, p.Keys...)
 		return []plan.Partitioning{p}
 	case *plan.Exchange:
 		return []plan.Partitioning{n.Spec().Target}
@@ -176,7 +177,7 @@ func (t *translator) orderWithin(n plan.Node) []plan.SortKey {
 	case *plan.Scan:
 		keys := slices.Clone(n.Table().Order())
 		for i := range keys {
-			keys[i].Expr = t.inScan(n, []plan.Expr{keys[i].Expr})[0]
+			keys[i].Expr = inspect.InScan(n, keys[i].Expr)[0]
 		}
 		return keys
 	case *plan.PartitionSort:

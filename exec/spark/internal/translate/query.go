@@ -3,6 +3,8 @@ package translate
 import (
 	"slices"
 	"strings"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // query is one SELECT. Its methods add to it where SQL's order of evaluation allows, and otherwise nest it.
@@ -122,11 +124,7 @@ func (r relation) hidden() []string {
 }
 
 func (r relation) orderTerms() []string {
-	terms := make([]string, len(r.order))
-	for i, o := range r.order {
-		terms[i] = o.name + o.direction
-	}
-	return terms
+	return slice.Map(r.order, func(o orderColumn) string { return o.name + o.direction })
 }
 
 // clause is empty when there are no terms.

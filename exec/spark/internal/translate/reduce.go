@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -56,7 +57,7 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 	estimates, shuffling := estimate.New(), 0
 	for n := range plan.Walk(root) {
 		apply, ok := n.(*plan.ApplyFilter)
-		if !ok || senders[apply.Spec().Filter] == nil || places[belowFilters(apply)] > 1 {
+		if !ok || senders[apply.Spec().Filter] == nil || places[inspect.BelowRuntimeFilters(apply)] > 1 {
 			continue // a node that stands in two places cannot be reduced in one
 		}
 		spec, send := apply.Spec(), senders[apply.Spec().Filter]
@@ -85,14 +86,6 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 		t.reductions[receiver] = append(t.reductions[receiver], r)
 		t.note(receiver, "cut by a semi join before it is shuffled, for runtime filter %s", spec.Filter.Name)
 	}
-}
-
-func belowFilters(n plan.Node) plan.Node {
-	switch n.(type) {
-	case *plan.SendFilter, *plan.ApplyFilter:
-		return belowFilters(n.Inputs()[0])
-	}
-	return n
 }
 
 // shuffles reports whether Spark shuffles the input of a node, or the branches their shares of it.

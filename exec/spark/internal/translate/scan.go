@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -61,26 +63,13 @@ func (t *translator) empty(columns []*plan.Column) query {
 	return query{where: []string{"false"}}.selecting(items...)
 }
 
-// inScan rewrites expressions of a table's columns to those of a scan.
-func (t *translator) inScan(scan *plan.Scan, exprs []plan.Expr) []plan.Expr {
-	own := map[*plan.Column]plan.Expr{}
-	for i, c := range scan.Table().Columns() {
-		own[c] = scan.TableColumns()[i]
-	}
-	out := make([]plan.Expr, len(exprs))
-	for i, e := range exprs {
-		out[i], _ = plan.Substitute(e, own) // the types are the same
-	}
-	return out
-}
-
 // scan also reads, withKeys, the columns of the table's layout and order.
 func (t *translator) scan(scan *plan.Scan, r request, withKeys bool) query {
 	table, storage := scan.Table(), t.storages[scan.Table()]
 	columns := slices.Clone(scan.Columns())
 	if withKeys {
 		ordered, _ := plan.SplitSortKeys(table.Order())
-		for _, c := range plan.ColumnsOf(t.inScan(scan, slices.Concat(table.Partitioning().Keys, ordered))...) {
+		for _, c := range plan.ColumnsOf(inspect.InScan(scan, slices.Concat(table.Partitioning().Keys, ordered)...)...) {
 			if !slices.Contains(columns, c) {
 				columns = append(columns, c)
 			}
@@ -90,10 +79,7 @@ func (t *translator) scan(scan *plan.Scan, r request, withKeys bool) query {
 		r.parts = t.live(scan)
 	}
 	parts := slices.DeleteFunc(slices.Clone(r.parts), func(p int) bool { return !scan.Reads(p) })
-	ordinals := make([]int, len(columns))
-	for i, c := range columns {
-		ordinals[i] = slices.Index(scan.TableColumns(), c)
-	}
+	ordinals := slice.Map(columns, func(c *plan.Column) int { return slices.Index(scan.TableColumns(), c) })
 	switch {
 	case len(parts) == 0:
 		return t.empty(columns)

@@ -8,16 +8,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 func (t *translator) window(w *plan.Window, r request) relation {
 	rel := t.together(w.Input(), r)
-	var group []string
-	for _, key := range w.PartitionBy() {
-		group = append(group, t.Key(key))
-	}
+	group := slice.Map(w.PartitionBy(), t.Key)
 	// Spark has no distinct in a window. A value's first row is in the frame of every row that has the value in its frame.
 	q, firsts := t.markFirsts(rel.query, w.Measures(), group, t.SortKeys(w.OrderBy()))
 	var items []string

@@ -1,0 +1,61 @@
+package inspect
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/plan"
+)
+
+// Is reports whether a node is an N.
+func Is[N plan.Node](node plan.Node) bool {
+	_, ok := node.(N)
+	return ok
+}
+
+// Has reports whether some node of a plan passes a test.
+func Has(root plan.Node, holds func(plan.Node) bool) bool {
+	for node := range plan.Walk(root) {
+		if holds(node) {
+			return true
+		}
+	}
+	return false
+}
+
+// Scans yields the scans of a plan, in the order of [plan.Walk].
+func Scans(root plan.Node) iter.Seq[*plan.Scan] {
+	return func(yield func(*plan.Scan) bool) {
+		for node := range plan.Walk(root) {
+			if scan, ok := node.(*plan.Scan); ok && !yield(scan) {
+				return
+			}
+		}
+	}
+}
+
+// BelowRuntimeFilters returns the first node, from this one down, that neither sends nor applies a runtime filter.
+func BelowRuntimeFilters(node plan.Node) plan.Node {
+	for Is[*plan.SendFilter](node) || Is[*plan.ApplyFilter](node) {
+		node = node.Inputs()[0]
+	}
+	return node
+}
+
+// WithInputs is [plan.Node.WithInputs], but gives the node itself for its own inputs.
+func WithInputs(node plan.Node, inputs ...plan.Node) (plan.Node, error) {
+	if slices.Equal(inputs, node.Inputs()) {
+		return node, nil
+	}
+	return node.WithInputs(inputs...)
+}
+
+// MapInputs is [WithInputs] with f of each input.
+func MapInputs(node plan.Node, f func(plan.Node) (plan.Node, error)) (plan.Node, error) {
+	inputs, err := slice.TryMap(node.Inputs(), f)
+	if err != nil {
+		return nil, err
+	}
+	return WithInputs(node, inputs...)
+}
