@@ -1,11 +1,9 @@
 package pages
 
 import (
-	"bytes"
-	"context"
-
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/unshuffle-go/unshuffle/exec/files/internal/compact"
 )
 
 type header struct {
@@ -20,68 +18,41 @@ type header struct {
 
 // parseHeader decodes the PageHeader of parquet.thrift, and returns its length.
 func parseHeader(data []byte) (h header, used int, err error) {
-	buffer := &thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(data)}
-	d := structDecoder{thrift.NewTCompactProtocolConf(buffer, &thrift.TConfiguration{MaxMessageSize: int32(len(data))})}
-	compressed := true
+	r := compact.NewReader(data, 0)
 	h.levelEncoding = int32(parquet.Encodings.RLE)
-	err = d.decode(fields{
-		{1, &h.kind}, {2, &h.uncompressed}, {3, &h.compressed},
-		{4, optional{&h.checksum, &h.hasChecksum}},
-		{5, fields{{1, &h.values}, {2, &h.encoding}, {3, &h.levelEncoding}}},
-		{7, fields{{1, &h.values}, {2, &h.encoding}}},
-		{8, fields{{1, &h.values}, {4, &h.encoding}, {5, &h.levelBytes}, {6, &h.repetitionBytes}, {7, &compressed}}},
-	})
-	h.stored = !compressed
-	return h, len(data) - buffer.Len(), err
-}
-
-// fields says where to store the members of a Thrift struct: in an *int32, a *bool, an optional, or more fields.
-type fields []struct {
-	id   int16
-	into any
-}
-
-type optional struct {
-	value *int32
-	isSet *bool
-}
-
-type structDecoder struct{ protocol *thrift.TCompactProtocol }
-
-func (d structDecoder) decode(wanted fields) error {
-	ctx := context.Background()
-	if _, err := d.protocol.ReadStructBegin(ctx); err != nil {
-		return err
-	}
-	for {
-		_, kind, id, err := d.protocol.ReadFieldBegin(ctx)
-		if err != nil {
-			return err
-		}
-		if kind == thrift.STOP {
-			return d.protocol.ReadStructEnd(ctx)
-		}
-		var target any
-		for _, field := range wanted {
-			if field.id == id {
-				target = field.into
-			}
-		}
-		switch into := target.(type) {
-		case *int32:
-			*into, err = d.protocol.ReadI32(ctx)
-		case *bool:
-			*into, err = d.protocol.ReadBool(ctx)
-		case optional:
-			*into.isSet = true
-			*into.value, err = d.protocol.ReadI32(ctx)
-		case fields:
-			err = d.decode(into)
+	for f := (compact.Field{}); r.Next(&f); {
+		switch f.ID {
+		case 1:
+			h.kind = r.Int32(f)
+		case 2:
+			h.uncompressed = r.Int32(f)
+		case 3:
+			h.compressed = r.Int32(f)
+		case 4:
+			h.checksum, h.hasChecksum = r.Int32(f), true
+		case 5: // DataPageHeader
+			readMembers(&r, f, nil, &h.values, &h.encoding, &h.levelEncoding)
+		case 7: // DictionaryPageHeader
+			readMembers(&r, f, nil, &h.values, &h.encoding)
+		case 8: // DataPageHeaderV2
+			readMembers(&r, f, &h.stored, &h.values, nil, nil, &h.encoding, &h.levelBytes, &h.repetitionBytes)
 		default:
-			err = d.protocol.Skip(ctx, kind)
+			r.Skip(f)
 		}
-		if err != nil {
-			return err
+	}
+	return h, r.Offset(), r.Err()
+}
+
+// readMembers stores the first members of a struct, in the order of their ids, and the opposite of the boolean after them.
+func readMembers(r *compact.Reader, of compact.Field, isFalse *bool, numbers ...*int32) {
+	for f := r.Struct(of); r.Next(&f); {
+		switch i := int(f.ID) - 1; {
+		case i >= 0 && i < len(numbers) && numbers[i] != nil:
+			*numbers[i] = r.Int32(f)
+		case i == len(numbers) && isFalse != nil:
+			*isFalse = !r.Bool(f)
+		default:
+			r.Skip(f)
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/ipcfile"
 )
@@ -31,29 +32,31 @@ const (
 // File is the footer of a Parquet file.
 type File struct {
 	*columns
-	size     int64
-	meta     *metadata.FileMetaData
-	calendar calendar
-	blocks   []block
-	rows     []int64 // of each block
+	size   int64
+	footer []byte
+	groups []rowGroup
+	blocks []block
+	rows   []int64 // of each block
+	// whole decodes all of the footer, for the library's reader.
+	whole func() (*metadata.FileMetaData, error)
 }
 
-// columns is what a footer's schema comes to. It does not change, so files share it.
+// columns is what a footer comes to without its row groups. It does not change, so files share it.
 type columns struct {
-	// stored is the start of the footer, up to the end of its schema, and marks is its key-value metadata.
-	stored []byte
-	marks  []string
-	parsed metadata.FileMetaData // only its two forms of the schema
+	stored   []byte
+	meta     *metadata.FileMetaData
+	calendar calendar
 	repairs
 
 	schema   *arrow.Schema
 	leaves   [][]int // for each column, its leaves in the Parquet schema
 	flat     []bool  // whether a column is not nested
 	meanings []meaning
+	orders   []boundOrder // for each leaf
 }
 
-// latestColumns spares all but the first of a table's files the reading of their schema, which is half the work of opening one.
-var latestColumns atomic.Pointer[columns]
+// recentColumns, by a hash of their bytes, spare all but the first of a table's files most of the work of opening one.
+var recentColumns [32]atomic.Pointer[columns]
 
 type block struct {
 	group int
@@ -66,35 +69,38 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{size: size, columns: latestColumns.Load()}
-	if f.columns != nil && bytes.HasPrefix(footer, f.stored) {
-		if f.meta, err = decodeFooter(withoutSchema(footer[len(f.stored):]), size); err != nil {
-			return nil, err
-		}
+	rows, groups, rest, err := splitFooter(footer)
+	if err != nil {
+		return nil, errUndecodable
 	}
-	if f.meta == nil || !slices.Equal(marksOf(f.meta), f.marks) {
-		if f.meta, err = decodeFooter(footer, size); err != nil {
-			return nil, err
-		}
-		f.columns = &columns{stored: bytes.Clone(footer[:schemaEnd(footer)]), marks: marksOf(f.meta)}
-	}
-	if f.calendar, err = calendarOf(f.meta.KeyValueMetadata()); err != nil {
+	f := &File{size: size, footer: footer, groups: groups}
+	if f.columns, err = columnsOf(rest); err != nil {
 		return nil, err
 	}
-	if f.schema == nil {
-		if err := f.readSchema(); err != nil {
-			return nil, fmt.Errorf("its schema cannot be read: %w", err)
-		}
-		if len(f.stored) > 0 {
-			latestColumns.Store(f.columns)
-		}
-	}
-	f.meta.FileMetaData.Schema, f.meta.Schema = f.parsed.FileMetaData.Schema, f.parsed.Schema
-	f.apply(f.meta)
-	if err := f.cutBlocks(); err != nil {
+	if err := f.cutBlocks(rows); err != nil {
 		return nil, fmt.Errorf("its footer is corrupt: %w", err)
 	}
+	f.whole = sync.OnceValues(f.decodeWhole)
 	return f, nil
+}
+
+func columnsOf(stored []byte) (_ *columns, err error) {
+	recent := &recentColumns[xxhash.Sum64(stored)%uint64(len(recentColumns))]
+	if known := recent.Load(); known != nil && bytes.Equal(known.stored, stored) {
+		return known, nil
+	}
+	c := &columns{stored: stored}
+	if c.meta, err = decodeFooter(stored); err != nil {
+		return nil, err
+	}
+	if c.calendar, err = calendarOf(c.meta.KeyValueMetadata()); err != nil {
+		return nil, err
+	}
+	if err := c.readSchema(); err != nil {
+		return nil, fmt.Errorf("its schema cannot be read: %w", err)
+	}
+	recent.Store(c)
+	return c, nil
 }
 
 // Schema lists the file's columns.
@@ -103,17 +109,19 @@ func (f *File) Schema() *arrow.Schema { return f.schema }
 // Blocks gives the row count of each block: a row group, or part of a large one.
 func (f *File) Blocks() []int64 { return f.rows }
 
-func (f *File) readSchema() error {
+func (c *columns) readSchema() error {
 	var err error
-	if f.repairs, err = buildSchema(f.meta); err != nil {
+	if c.repairs, err = buildSchema(c.meta); err != nil {
 		return err
 	}
-	zeroed(&f.parsed.FileMetaData).Schema, f.parsed.Schema = f.meta.FileMetaData.Schema, f.meta.Schema
-	origin, err := f.arrowSchema()
+	for leaf := range c.meta.Schema.NumColumns() {
+		c.orders = append(c.orders, c.boundOrder(leaf))
+	}
+	origin, err := c.arrowSchema()
 	if err != nil {
 		return err
 	}
-	manifest, err := pqarrow.NewSchemaManifest(f.meta.Schema, nil, nil)
+	manifest, err := pqarrow.NewSchemaManifest(c.meta.Schema, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -123,18 +131,18 @@ func (f *File) readSchema() error {
 		if len(origin) == len(fields) {
 			written = origin[i].Type
 		}
-		f.meanings, f.leaves = append(f.meanings, f.meaningOf(field, written, f.int96)), append(f.leaves, appendLeaves(nil, field))
-		f.flat = append(f.flat, field.IsLeaf() && f.meta.Schema.Column(field.ColIndex).MaxRepetitionLevel() == 0)
+		c.meanings, c.leaves = append(c.meanings, c.meaningOf(field, written, c.int96)), append(c.leaves, appendLeaves(nil, field))
+		c.flat = append(c.flat, field.IsLeaf() && c.meta.Schema.Column(field.ColIndex).MaxRepetitionLevel() == 0)
 		fields[i] = *field.Field
-		fields[i].Type = f.meanings[i].dataType
+		fields[i].Type = c.meanings[i].dataType
 	}
-	f.schema = arrow.NewSchema(fields, nil)
+	c.schema = arrow.NewSchema(fields, nil)
 	return nil
 }
 
 // arrowSchema returns the fields that an Arrow writer recorded.
-func (f *File) arrowSchema() ([]arrow.Field, error) {
-	stored := f.meta.KeyValueMetadata().FindValue(arrowSchemaKey)
+func (c *columns) arrowSchema() ([]arrow.Field, error) {
+	stored := c.meta.KeyValueMetadata().FindValue(arrowSchemaKey)
 	if stored == nil {
 		return nil, nil
 	}
@@ -171,55 +179,43 @@ func (f *File) flatLeaf(column int) (leaf int, ok bool) {
 	return f.leaves[column][0], true
 }
 
-func (f *File) cutBlocks() error {
+func (f *File) cutBlocks(rows int64) error {
 	total := int64(0)
-	for g, group := range f.meta.RowGroups {
-		if group.NumRows < 0 || group.NumRows > maxRows || len(group.Columns) != f.meta.Schema.NumColumns() {
-			return fmt.Errorf("row group %d has %d rows and %d columns", g, group.NumRows, len(group.Columns))
+	for g, group := range f.groups {
+		if group.rows < 0 || group.rows > maxRows || len(group.chunks) != f.meta.Schema.NumColumns() {
+			return fmt.Errorf("row group %d has %d rows and %d columns", g, group.rows, len(group.chunks))
 		}
-		if group.NumRows == 0 {
+		if group.rows == 0 {
 			continue
 		}
-		for leaf := range group.Columns {
-			if err := f.checkChunk(g, leaf); err != nil {
+		for leaf := range group.chunks {
+			if err := f.checkChunk(group, leaf); err != nil {
 				return fmt.Errorf("in row group %d, column %q %w", g, f.meta.Schema.Column(leaf).Path(), err)
 			}
 		}
-		pieces := min((group.NumRows+blockRows-1)/blockRows, maxGroupBlocks)
+		pieces := min((group.rows+blockRows-1)/blockRows, maxGroupBlocks)
 		for p := range pieces {
-			start, end := group.NumRows*p/pieces, group.NumRows*(p+1)/pieces
+			start, end := group.rows*p/pieces, group.rows*(p+1)/pieces
 			f.blocks, f.rows = append(f.blocks, block{g, start}), append(f.rows, end-start)
 		}
-		total += group.NumRows
+		total += group.rows
 	}
-	if total != f.meta.GetNumRows() {
-		return fmt.Errorf("it counts %d rows in all, and %d in its row groups", f.meta.GetNumRows(), total)
+	if total != rows {
+		return fmt.Errorf("it counts %d rows in all, and %d in its row groups", rows, total)
 	}
 	return nil
 }
 
-func (f *File) checkChunk(group, leaf int) error {
-	chunk, column := f.meta.RowGroups[group].Columns[leaf], f.meta.Schema.Column(leaf)
-	if chunk.MetaData == nil || chunk.IsSetCryptoMetadata() || chunk.GetFilePath() != "" {
+func (f *File) checkChunk(group rowGroup, leaf int) error {
+	switch c, column := &group.chunks[leaf], f.meta.Schema.Column(leaf); {
+	case !c.described || c.elsewhere:
 		return errors.New("is encrypted, or is not in this file")
-	}
-	rows, values := f.meta.RowGroups[group].NumRows, chunk.MetaData.NumValues
-	offset, size := f.chunkOffset(group, leaf), chunk.MetaData.TotalCompressedSize
-	switch {
-	case offset < 0 || size < 0 || size > f.size-offset:
+	case c.offset < 0 || c.compressed < 0 || c.compressed > f.size-c.offset:
 		return errors.New("lies outside the file")
-	case values < rows || values > rows && column.MaxRepetitionLevel() == 0:
-		return fmt.Errorf("has %d values for %d rows", values, rows)
-	case parquet.Type(chunk.MetaData.Type) != column.PhysicalType():
+	case c.values < group.rows || c.values > group.rows && column.MaxRepetitionLevel() == 0:
+		return fmt.Errorf("has %d values for %d rows", c.values, group.rows)
+	case c.physical != column.PhysicalType() && (c.physical != parquet.Types.Int96 || !f.int96[leaf]):
 		return errors.New("has another type than the schema gives it")
 	}
 	return nil
-}
-
-func (f *File) chunkOffset(group, leaf int) int64 {
-	chunk := f.meta.RowGroups[group].Columns[leaf].MetaData
-	if dictionary := chunk.GetDictionaryPageOffset(); dictionary > 0 {
-		return min(dictionary, chunk.DataPageOffset)
-	}
-	return chunk.DataPageOffset
 }

@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	errEncrypted  = errors.New("it is encrypted, and encrypted Parquet cannot be read")
-	errNotParquet = errors.New("it is truncated, corrupt or not Parquet")
+	errEncrypted   = errors.New("it is encrypted, and encrypted Parquet cannot be read")
+	errNotParquet  = errors.New("it is truncated, corrupt or not Parquet")
+	errUndecodable = fmt.Errorf("%w: its footer cannot be decoded", errNotParquet)
 )
 
 // The library keeps the types of a raw footer in an internal package, so they are made here without being named.
@@ -57,44 +58,43 @@ func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
 	return data, nil
 }
 
-func protocolOver(data *bytes.Buffer) *thrift.TCompactProtocol {
-	return thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: data}, &thrift.TConfiguration{MaxMessageSize: int32(data.Len())})
-}
-
-// schemaEnd returns the length of a footer's first two fields, if they are its version and its schema, and otherwise 0.
-func schemaEnd(footer []byte) int {
-	ctx, rest := context.Background(), bytes.NewBuffer(footer)
-	protocol := protocolOver(rest)
-	for want := int16(1); want <= 2; want++ {
-		if _, kind, id, err := protocol.ReadFieldBegin(ctx); err != nil || id != want || protocol.Skip(ctx, kind) != nil {
-			return 0
-		}
-	}
-	return len(footer) - rest.Len()
-}
-
-// withoutSchema makes a footer of the fields after the schema. In Thrift's compact form it opens with version 1 and an empty list.
-func withoutSchema(rest []byte) []byte { return append([]byte{0x15, 0x02, 0x19, 0x0c}, rest...) }
-
-// marksOf lists the keys and values that a writer has added, on which the meaning of a schema may depend.
-func marksOf(meta *metadata.FileMetaData) (marks []string) {
-	for _, entry := range meta.KeyValueMetadata() {
-		marks = append(marks, entry.Key, entry.GetValue())
-	}
-	return marks
-}
-
 // decodeFooter leaves the schema raw.
-func decodeFooter(footer []byte, size int64) (*metadata.FileMetaData, error) {
+func decodeFooter(footer []byte) (*metadata.FileMetaData, error) {
 	meta := new(metadata.FileMetaData)
-	if zeroed(&meta.FileMetaData).Read(context.Background(), protocolOver(bytes.NewBuffer(footer))) != nil {
-		return nil, fmt.Errorf("%w: its footer cannot be decoded", errNotParquet)
+	protocol := thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(footer)}, &thrift.TConfiguration{MaxMessageSize: int32(len(footer))})
+	if zeroed(&meta.FileMetaData).Read(context.Background(), protocol) != nil {
+		return nil, errUndecodable
 	}
 	if meta.IsSetEncryptionAlgorithm() {
 		return nil, errEncrypted
 	}
-	meta.SetSourceFileSize(size)
 	meta.WriterVersion() // parsed on first use, which must not be by two readers at once
+	return meta, nil
+}
+
+// decodeWhole returns the footer as the library's reader needs it: in agreement with the restated schema, without statistics,
+// and without the Arrow schema, as it would try to decode into types that it cannot.
+func (f *File) decodeWhole() (*metadata.FileMetaData, error) {
+	meta, err := decodeFooter(f.footer)
+	if err != nil {
+		return nil, err
+	}
+	meta.SetSourceFileSize(f.size)
+	meta.FileMetaData.Schema, meta.Schema = f.meta.FileMetaData.Schema, f.meta.Schema
+	for _, group := range meta.RowGroups {
+		for _, column := range group.Columns {
+			if chunk := column.MetaData; chunk != nil {
+				if chunk.Statistics = nil; parquet.Type(chunk.Type) == parquet.Types.Int96 {
+					chunk.Type = 7 // FIXED_LEN_BYTE_ARRAY
+				}
+			}
+		}
+	}
+	for _, entry := range meta.KeyValueMetadata() {
+		if entry.Key == arrowSchemaKey {
+			entry.Key = ""
+		}
+	}
 	return meta, nil
 }
 
@@ -140,25 +140,10 @@ func buildSchema(meta *metadata.FileMetaData) (repairs, error) {
 	return r, nil
 }
 
-// repairs is what the rest of a footer needs, to agree with its restated schema.
+// repairs is what restating a schema has hidden.
 type repairs struct {
 	int96     map[int]bool // the leaves that hold INT96 timestamps, which the library sees as 12 bytes
 	unordered []int
-}
-
-// apply also hides the Arrow schema from the library, which would try to decode into types that it cannot.
-func (r repairs) apply(meta *metadata.FileMetaData) {
-	for _, leaf := range r.unordered {
-		forgetBounds(meta, leaf)
-	}
-	for leaf := range r.int96 {
-		relabelInt96(meta, leaf)
-	}
-	for _, entry := range meta.KeyValueMetadata() {
-		if entry.Key == arrowSchemaKey {
-			entry.Key = ""
-		}
-	}
 }
 
 // isListElement reports whether a node is a list's repeated group whose one field is repeated too. By the format's rules
@@ -174,25 +159,4 @@ func isListElement(meta *metadata.FileMetaData, i int) bool {
 	parent := elements[i-1]
 	isList := parent.LogicalType != nil && parent.LogicalType.IsSetLIST() || schema.ConvertedType(parent.GetConvertedType()) == schema.ConvertedTypes.List
 	return isList && repeated(i) && repeated(i+1)
-}
-
-func forgetBounds(meta *metadata.FileMetaData, leaf int) {
-	for _, group := range meta.RowGroups {
-		if leaf < len(group.Columns) && group.Columns[leaf].MetaData != nil {
-			if s := group.Columns[leaf].MetaData.Statistics; s != nil {
-				s.Min, s.Max, s.MinValue, s.MaxValue = nil, nil, nil, nil
-			}
-		}
-	}
-}
-
-func relabelInt96(meta *metadata.FileMetaData, leaf int) {
-	forgetBounds(meta, leaf)
-	for _, group := range meta.RowGroups {
-		if leaf < len(group.Columns) && group.Columns[leaf].MetaData != nil {
-			if chunk := group.Columns[leaf].MetaData; parquet.Type(chunk.Type) == parquet.Types.Int96 {
-				chunk.Type = 7 // FIXED_LEN_BYTE_ARRAY
-			}
-		}
-	}
 }

@@ -22,10 +22,14 @@ import (
 
 // openGeneral opens any column of the current row group through pqarrow.
 func (r *reader) openGeneral(column int) (columnReader, error) {
-	source, meta, leaves := &extended{file: r.source, size: r.file.size}, r.file.meta, map[int]bool{}
+	whole, err := r.file.whole()
+	if err != nil {
+		return nil, err
+	}
+	source, meta, leaves := &extended{file: r.source, size: r.file.size}, whole, map[int]bool{}
 	for _, leaf := range r.file.leaves[column] {
 		leaves[leaf] = true
-		descriptor, values := meta.Schema.Column(leaf), meta.RowGroups[r.group].Columns[leaf].MetaData.NumValues
+		descriptor, values := meta.Schema.Column(leaf), r.file.groups[r.group].chunks[leaf].values
 		if err := pages.Verify(r.chunk(leaf), values); err != nil {
 			return nil, err
 		}
@@ -37,13 +41,13 @@ func (r *reader) openGeneral(column int) (columnReader, error) {
 			meta = source.replace(meta, r.group, leaf, plain)
 		}
 	}
-	general, err := r.general, error(nil)
-	if general == nil || meta != r.file.meta {
+	general := r.general
+	if general == nil || meta != whole {
 		if general, err = newGeneralReader(source, meta); err != nil {
 			return nil, err
 		}
 	}
-	if meta == r.file.meta {
+	if meta == whole {
 		r.general = general
 	}
 	decoder, err := general.GetFieldReader(context.Background(), column, leaves, []int{r.group})

@@ -27,14 +27,14 @@ type meaning struct {
 }
 
 // meaningOf is given the type that the column had in the writer's Arrow schema, or nil.
-func (f *File) meaningOf(field pqarrow.SchemaField, origin arrow.DataType, int96 map[int]bool) meaning {
+func (c *columns) meaningOf(field pqarrow.SchemaField, origin arrow.DataType, int96 map[int]bool) meaning {
 	if origin != nil {
 		if origin = column.Storage(origin); origin.ID() == arrow.DICTIONARY {
 			origin = origin.(*arrow.DictionaryType).ValueType
 		}
 	}
 	if field.IsLeaf() {
-		return f.leafMeaning(field, origin, int96[field.ColIndex])
+		return c.leafMeaning(field, origin, int96[field.ColIndex])
 	}
 	m := meaning{dataType: field.Field.Type}
 	nested, _ := origin.(arrow.NestedType)
@@ -44,9 +44,9 @@ func (f *File) meaningOf(field pqarrow.SchemaField, origin arrow.DataType, int96
 		if nested != nil && nested.NumFields() == len(fields) {
 			part = nested.Fields()[i].Type
 		}
-		c := f.meaningOf(child, part, int96)
+		inner := c.meaningOf(child, part, int96)
 		fields[i] = *child.Field
-		m.children, m.differs, fields[i].Type = append(m.children, c), m.differs || c.differs, c.dataType
+		m.children, m.differs, fields[i].Type = append(m.children, inner), m.differs || inner.differs, inner.dataType
 	}
 	switch id := m.dataType.ID(); {
 	case !m.differs:
@@ -61,19 +61,19 @@ func (f *File) meaningOf(field pqarrow.SchemaField, origin arrow.DataType, int96
 	return m
 }
 
-func (f *File) leafMeaning(field pqarrow.SchemaField, origin arrow.DataType, int96 bool) meaning {
+func (c *columns) leafMeaning(field pqarrow.SchemaField, origin arrow.DataType, int96 bool) meaning {
 	stored := field.Field.Type
 	m, legacy := meaning{dataType: stored}, false
-	switch logical := f.meta.Schema.Column(field.ColIndex).LogicalType().(type) {
+	switch logical := c.meta.Schema.Column(field.ColIndex).LogicalType().(type) {
 	case schema.IntervalLogicalType:
 		m.dataType = arrow.FixedWidthTypes.MonthDayNanoInterval
 	case schema.DateLogicalType:
-		legacy = f.calendar.dates
+		legacy = c.calendar.dates
 	case schema.TimestampLogicalType:
-		legacy = f.calendar.dates && logical.IsAdjustedToUTC() && logical.TimeUnit() != schema.TimeUnitNanos
+		legacy = c.calendar.dates && logical.IsAdjustedToUTC() && logical.TimeUnit() != schema.TimeUnitNanos
 	}
 	if int96 {
-		m.dataType, legacy = arrow.FixedWidthTypes.Timestamp_us, f.calendar.int96
+		m.dataType, legacy = arrow.FixedWidthTypes.Timestamp_us, c.calendar.int96
 	}
 	switch origin := origin.(type) {
 	case *arrow.DurationType:
@@ -87,7 +87,7 @@ func (f *File) leafMeaning(field pqarrow.SchemaField, origin arrow.DataType, int
 		}
 	}
 	if legacy {
-		m.legacy = &f.calendar
+		m.legacy = &c.calendar
 	}
 	m.differs = legacy || !arrow.TypeEqual(m.dataType, stored)
 	return m

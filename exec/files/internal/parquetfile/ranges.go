@@ -12,7 +12,8 @@ func (f *File) Ranges(from, to int, columns []int) (groups [][]store.Range) {
 		var ranges []store.Range
 		for _, column := range columns {
 			for _, leaf := range f.leaves[column] {
-				ranges = append(ranges, store.Range{Offset: f.chunkOffset(g, leaf), Size: f.meta.RowGroups[g].Columns[leaf].MetaData.TotalCompressedSize})
+				c := &f.groups[g].chunks[leaf]
+				ranges = append(ranges, store.Range{Offset: c.offset, Size: c.compressed})
 			}
 		}
 		groups = append(groups, ranges)

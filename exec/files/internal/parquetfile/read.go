@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
@@ -101,7 +100,7 @@ func (r *reader) Decode(i int, picks []int32) (values arrow.Array, err error) {
 // Dictionary implements [datafile.Deferring].
 func (r *reader) Dictionary(i int) (values arrow.Array, err error) {
 	if flat, ok := r.open[i].(*pages.Column); ok {
-		values, err = flat.Dictionary(r.file.meta.RowGroups[r.group].NumRows, r.mem)
+		values, err = flat.Dictionary(r.file.groups[r.group].rows, r.mem)
 	}
 	return values, r.blame(r.columns[i], err)
 }
@@ -135,7 +134,7 @@ func (r *reader) openGroup() error {
 	for ; r.from < r.to && r.file.blocks[r.from].group == r.group; r.from++ {
 		r.left += r.file.rows[r.from]
 	}
-	group, rowBytes := r.file.meta.RowGroups[r.group], int64(1)
+	group, rowBytes := r.file.groups[r.group], int64(1)
 	for _, column := range r.columns {
 		decoder, err := r.openColumn(column)
 		if err != nil {
@@ -148,7 +147,7 @@ func (r *reader) openGroup() error {
 		}
 		stored := int64(0)
 		for _, leaf := range r.file.leaves[column] {
-			stored += group.Columns[leaf].MetaData.TotalUncompressedSize / group.NumRows
+			stored += group.chunks[leaf].uncompressed / group.rows
 		}
 		rowBytes += min(max(stored, int64(width)), datafile.BatchBytes)
 	}
@@ -157,18 +156,12 @@ func (r *reader) openGroup() error {
 }
 
 func (r *reader) chunk(leaf int) pages.Chunk {
-	meta := r.file.meta.RowGroups[r.group].Columns[leaf].MetaData
-	return pages.Chunk{
-		File: r.source, Offset: r.file.chunkOffset(r.group, leaf), Size: meta.TotalCompressedSize,
-		Uncompressed: meta.TotalUncompressedSize, Codec: compress.Compression(meta.Codec),
-	}
+	c := &r.file.groups[r.group].chunks[leaf]
+	return pages.Chunk{File: r.source, Offset: c.offset, Size: c.compressed, Uncompressed: c.uncompressed, Codec: c.codec}
 }
 
-func (r *reader) encodings(leaf int) (encodings []parquet.Encoding) {
-	for _, e := range r.file.meta.RowGroups[r.group].Columns[leaf].MetaData.Encodings {
-		encodings = append(encodings, parquet.Encoding(e))
-	}
-	return encodings
+func (r *reader) encodings(leaf int) []parquet.Encoding {
+	return r.file.groups[r.group].chunks[leaf].encodingList()
 }
 
 func (r *reader) openColumn(column int) (columnReader, error) {

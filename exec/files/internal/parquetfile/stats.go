@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -37,54 +38,45 @@ func (s Stats) Upper() layout.Value {
 	return s.Max
 }
 
-// Stats reads the raw footer, because the library's accessors report absent bounds and counts as present.
+// Stats returns nothing for a nested column.
 func (f *File) Stats(block, column int) Stats {
 	leaf, ok := f.flatLeaf(column)
 	if !ok {
 		return Stats{}
 	}
-	s, chunk := f.proven(block, column, leaf), f.meta.RowGroups[f.blocks[block].group].Columns[leaf].MetaData
-	if raw := chunk.Statistics; raw != nil {
-		s.Nulls, s.Distinct = max(raw.GetNullCount(), 0), max(raw.GetDistinctCount(), 0)
-	}
+	group := f.groups[f.blocks[block].group]
+	chunk := &group.chunks[leaf]
+	raw := chunk.readStatistics(f.footer)
+	s := f.proven(&raw, group.rows, column, leaf)
+	s.Nulls, s.Distinct = max(raw.nulls, 0), max(raw.distinct, 0)
 	const lengthBytes = 4
-	switch values := chunk.NumValues - s.Nulls; {
-	case f.meta.Schema.Column(leaf).PhysicalType() != parquet.Types.ByteArray:
-	case chunk.SizeStatistics != nil && chunk.SizeStatistics.IsSetUnencodedByteArrayDataBytes():
-		s.Bytes = chunk.SizeStatistics.GetUnencodedByteArrayDataBytes()
+	switch values := chunk.values - s.Nulls; {
+	case chunk.physical != parquet.Types.ByteArray:
+	case chunk.textBytes >= 0:
+		s.Bytes = chunk.textBytes
 	default: // a dictionary makes the chunk smaller than its values, of which only the bounds are then known
-		s.Bytes = max(chunk.TotalUncompressedSize-lengthBytes*values, values*int64(len(s.Min.Text())+len(s.Max.Text()))/2)
+		s.Bytes = max(chunk.uncompressed-lengthBytes*values, values*int64(len(s.Min.Text())+len(s.Max.Text()))/2)
 	}
 	return s
 }
 
-func (f *File) proven(block, column, leaf int) Stats {
-	group, descriptor, t := f.meta.RowGroups[f.blocks[block].group], f.meta.Schema.Column(leaf), f.schema.Field(column).Type
-	s := Stats{NoNulls: descriptor.MaxDefinitionLevel() == 0, MayBeNaN: arrow.IsFloating(t.ID())}
+func (f *File) proven(raw *statistics, rows int64, column, leaf int) Stats {
+	descriptor, t := f.meta.Schema.Column(leaf), f.meanings[column].dataType
+	s := Stats{NoNulls: descriptor.MaxDefinitionLevel() == 0, MayBeNaN: arrow.IsFloating(t.ID()) && raw.nans != 0}
 	s.NullsCounted = s.NoNulls
-	raw := group.Columns[leaf].MetaData.Statistics
-	if raw == nil {
+	if !s.NoNulls && raw.nulls >= 0 {
+		s.NullsCounted, s.NoNulls, s.AllNull = true, raw.nulls == 0, raw.nulls == rows
+	}
+	low, high := raw.min, raw.max
+	switch order := f.orders[leaf]; {
+	case order == untrusted:
 		return s
-	}
-	if raw.IsSetNullCount() && !s.NoNulls && raw.GetNullCount() >= 0 {
-		s.NullsCounted, s.NoNulls, s.AllNull = true, raw.GetNullCount() == 0, raw.GetNullCount() == group.NumRows
-	}
-	if raw.IsSetNanCount() && raw.GetNanCount() == 0 {
-		s.MayBeNaN = false
-	}
-	low, high := raw.MinValue, raw.MaxValue
-	switch {
-	case isSignedNumber(descriptor):
-		// The deprecated fields were compared as signed numbers, which is right for these types alone.
-		if low == nil && high == nil {
-			low, high = raw.Min, raw.Max
-		}
-	case !f.ordersByType(leaf):
-		return s
+	case order == signed && low == nil && high == nil:
+		low, high = raw.deprecatedMin, raw.deprecatedMax
 	}
 	s.Min = decodeBound(low, descriptor, t, false)
 	s.Max = decodeBound(high, descriptor, t, true)
-	if raw.IsSetIsMaxValueExact() && !raw.GetIsMaxValueExact() {
+	if raw.maxIsInexact {
 		s.Max = domain.AfterPrefix(s.Max) // a writer that shortens a maximum should round it up, but may not have
 	}
 	if isNaN(s.Min) || isNaN(s.Max) || !s.Max.IsNull() && s.Min.Compare(s.Max) > 0 {
@@ -98,20 +90,33 @@ func (f *File) proven(block, column, leaf int) Stats {
 
 func isNaN(v layout.Value) bool { return v.Kind() == layout.KindFloat && math.IsNaN(v.Float()) }
 
-func isSignedNumber(column *schema.Column) bool {
+// A boundOrder says how the writer compared a leaf's values to find their bounds.
+type boundOrder uint8
+
+const (
+	untrusted boundOrder = iota
+	// byType is as their logical type does. The writer says so, and is not one of the versions known to have done it wrongly.
+	byType
+	// signed is as signed numbers, which is right for those types alone. The deprecated bounds were always found so.
+	signed
+)
+
+func (c *columns) boundOrder(leaf int) boundOrder {
+	orders, column := c.meta.GetColumnOrders(), c.meta.Schema.Column(leaf)
+	if c.int96[leaf] || slices.Contains(c.unordered, leaf) {
+		return untrusted
+	}
 	switch column.PhysicalType() {
 	case parquet.Types.Int32, parquet.Types.Int64, parquet.Types.Float, parquet.Types.Double:
-		return column.SortOrder() == schema.SortSIGNED
+		if column.SortOrder() == schema.SortSIGNED {
+			return signed
+		}
 	}
-	return false
-}
-
-// ordersByType reports whether the writer says that it compared values as their logical type does,
-// and is not one of the versions known to have done so wrongly.
-func (f *File) ordersByType(leaf int) bool {
-	orders, column := f.meta.GetColumnOrders(), f.meta.Schema.Column(leaf)
-	return leaf < len(orders) && orders[leaf].IsSetTYPE_ORDER() && column.SortOrder() != schema.SortUNKNOWN &&
-		f.meta.WriterVersion().HasCorrectStatistics(column.PhysicalType(), column.LogicalType(), metadata.EncodedStatistics{}, column.SortOrder())
+	if leaf < len(orders) && orders[leaf].IsSetTYPE_ORDER() && column.SortOrder() != schema.SortUNKNOWN &&
+		c.meta.WriterVersion().HasCorrectStatistics(column.PhysicalType(), column.LogicalType(), metadata.EncodedStatistics{}, column.SortOrder()) {
+		return byType
+	}
+	return untrusted
 }
 
 func decodeBound(raw []byte, column *schema.Column, t arrow.DataType, upper bool) layout.Value {

@@ -65,7 +65,7 @@ func wantTexts(t *testing.T, data []byte, want ...string) {
 
 // edited returns a file as another writer might have left it.
 func edited(t *testing.T, data []byte, edit func(*metadata.FileMetaData)) []byte {
-	footer := check(decodeFooter(check(readFooter(bytes.NewReader(data), int64(len(data)))), int64(len(data))))
+	footer := check(decodeFooter(check(readFooter(bytes.NewReader(data), int64(len(data))))))
 	edit(footer)
 	encoded := check(footer.Serialize(t.Context()))
 	body := bytes.Clone(data[:len(data)-8-int(binary.LittleEndian.Uint32(data[len(data)-8:]))])

@@ -193,7 +193,8 @@ func (s *Store) Open(ctx context.Context, o Object) (Handle, error) {
 		}
 		return newRemoteFile(ctx, c, o), nil
 	}
-	f, err := os.Open(o.Path)
+	// The flag means nothing for a regular file. It saves the four system calls with which Go would set and then clear it.
+	f, err := os.OpenFile(o.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, o.unchanged(nil, err)
 	}
