@@ -3,8 +3,7 @@ package pages
 import (
 	"encoding/binary"
 	"errors"
-
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"math/bits"
 )
 
 // hybrid decodes Parquet's mix of repeated and bit-packed runs. Its data must be followed by padding.
@@ -38,7 +37,7 @@ func (d *hybrid) run(n int) (int, error) {
 			// Some writers leave out the unused end of the last group of eight.
 			size = int(min(count*uint64(d.width), uint64(len(d.data))))
 			d.packed, d.bit, d.left = d.data[:size+8], 0, int(min(count*8, 1<<31-1))
-			if d.width > 0 {
+			if uint64(size) < count*uint64(d.width) {
 				d.left = size * 8 / int(d.width)
 			}
 		}
@@ -69,22 +68,26 @@ func (d *hybrid) indices(out []uint32) error {
 	return nil
 }
 
-// bits copies n values of width 1 into a bitmap, and counts those that are set.
+// bits copies n values of width 1 into a bitmap that is followed by padding, and counts those that are set.
+// It may write over the bits after them. A few nulls cut the levels into very short runs, so it works in whole words.
 func (d *hybrid) bits(bitmap []byte, at, n int) (set int, err error) {
-	for end := at + n; at < end; at += n {
+	const wordBits = 56 // what a load or a store holds at any offset
+	for end := at + n; at < end; {
 		if n, err = d.run(end - at); err != nil {
 			return 0, err
 		}
-		switch {
-		case d.packed != nil:
-			bitutil.CopyBitmap(d.packed, int(d.bit), n, bitmap, at)
-			set += bitutil.CountSetBits(bitmap, at, n)
-			d.bit += uint(n)
-		case d.value > 1:
+		if d.packed == nil && d.value > 1 {
 			return 0, errors.New("a page has an impossible definition level")
-		default:
-			bitutil.SetBitsTo(bitmap, int64(at), int64(n), d.value == 1)
-			set += n * int(d.value)
+		}
+		for word := -uint64(d.value); n > 0; {
+			length := min(n, wordBits)
+			if d.packed != nil {
+				word = binary.LittleEndian.Uint64(d.packed[d.bit>>3:]) >> (d.bit & 7)
+				d.bit += uint(length)
+			}
+			to, shift, values := bitmap[at>>3:at>>3+8], uint(at)&7, word&(1<<(length&63)-1)
+			binary.LittleEndian.PutUint64(to, uint64(to[0])&(1<<shift-1)|values<<shift)
+			set, at, n = set+bits.OnesCount64(values), at+length, n-length
 		}
 	}
 	return set, nil
