@@ -186,6 +186,7 @@ func (x *Exchange) start(i int) {
 	x.running = append(x.running, p)
 	x.threads.Go(func() {
 		defer cancel()
+		stream.GrowStack()
 		err := x.produce(ctx, p)
 		x.mu.Lock()
 		defer x.mu.Unlock()

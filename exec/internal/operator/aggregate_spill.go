@@ -71,7 +71,7 @@ func (a *aggregate) addWhole(ctx context.Context, rows int, values []arrow.Array
 	case a.groups.count > 1 && a.env.cuts < mostCuts && bytes > 64<<10:
 		return a.startAgain(ctx)
 	case bytes > max(limit, leastGroupLimit):
-		return fmt.Errorf("the values of one group of %s do not fit in memory_limit, and cannot spill: raise memory_limit", a.pinned.owner)
+		return fmt.Errorf("the values of one group of %s do not fit in memory_limit, and cannot spill: raise memory_limit", describe(a.pinned.owner))
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ func (b *SharedBuild) wait(ctx context.Context) (*joinTable, error) {
 		go func() {
 			defer close(b.done)
 			defer stream.Recover(&b.err, describe(b.shape.node))
+			stream.GrowStack()
 			b.err = b.table.fill(buildCtx, b.shape, b.input, b.env)
 		}()
 	})

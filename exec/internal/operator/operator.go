@@ -98,11 +98,11 @@ func (d *driver) end(err error) {
 // A pin is memory that an operator cannot give up once it has it.
 type pin struct {
 	budget *stream.Budget
-	owner  string
+	owner  plan.Node
 	bytes  int64
 }
 
-func newPin(env Env, node plan.Node) pin { return pin{budget: env.Budget, owner: describe(node)} }
+func newPin(env Env, node plan.Node) pin { return pin{budget: env.Budget, owner: node} }
 
 // describe names an operator in an error, in the plan language's word and as explain shows it.
 func describe(node plan.Node) string {
@@ -120,8 +120,8 @@ func describe(node plan.Node) string {
 func (p *pin) set(bytes int64) error {
 	if bytes <= p.bytes {
 		p.budget.Unpin(p.bytes - bytes)
-	} else if err := p.budget.Pin(p.owner, bytes-p.bytes); err != nil {
-		return err
+	} else if err := p.budget.Pin(bytes - p.bytes); err != nil {
+		return fmt.Errorf("%s %w", describe(p.owner), err)
 	}
 	p.bytes = bytes
 	return nil

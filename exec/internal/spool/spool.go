@@ -107,6 +107,7 @@ func (s *Spool) spillNewest() (err error) {
 func (s *Spool) pull(err error) {
 	var batch arrow.RecordBatch
 	if err == nil {
+		stream.GrowStack()
 		batch, err = s.input.Read(s.ctx)
 	}
 	s.mu.Lock()

@@ -44,12 +44,11 @@ func (b *Budget) Hold(n int64) { b.used.Add(n) }
 // Free returns bytes counted by TryHold or Hold.
 func (b *Budget) Free(n int64) { b.used.Add(-n) }
 
-// Pin counts n bytes that cannot spill. If they do not fit, its error names the operator, such
-// as "the hash join on a.k = b.k", and the setting.
-func (b *Budget) Pin(operator string, n int64) error {
+// Pin counts n bytes that cannot spill. If they do not fit, its error names the setting, and follows the name of the operator.
+func (b *Budget) Pin(n int64) error {
 	if b.pinned.Add(n) > b.limit && b.limit > 0 {
 		b.pinned.Add(-n)
-		return fmt.Errorf("%s does not fit in memory_limit (%s) and cannot spill: raise memory_limit, or use more partitions", operator, formatBytes(b.limit))
+		return fmt.Errorf("does not fit in memory_limit (%s) and cannot spill: raise memory_limit, or use more partitions", formatBytes(b.limit))
 	}
 	b.used.Add(n)
 	return nil

@@ -53,10 +53,10 @@ func TestBudget(t *testing.T) {
 	if !b.TryHold(2000) || b.TryHold(100) {
 		t.Error("spillable bytes must fit the limit")
 	}
-	if err := b.Pin("the join", 2000); err != nil {
+	if err := b.Pin(2000); err != nil {
 		t.Errorf("bytes that can spill must not fail a join: %v", err)
 	}
-	if err := b.Pin("the join", 100); err == nil || !strings.HasPrefix(err.Error(), "the join does not fit in memory_limit (2KB)") {
+	if err := b.Pin(100); err == nil || !strings.HasPrefix(err.Error(), "does not fit in memory_limit (2KB)") {
 		t.Errorf("got %v", err)
 	}
 	b.Free(2000)
