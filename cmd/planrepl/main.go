@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/term"
 
+	_ "github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/grammar"
 	_ "github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/heap"
 	"github.com/unshuffle-go/unshuffle/cmd/planrepl/internal/repl"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/recycle"
