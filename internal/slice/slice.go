@@ -52,3 +52,27 @@ func CountFrom[I int | int32](first I, s []I) []I {
 	}
 	return s
 }
+
+// Sum adds up the items, in order.
+func Sum[N int | int64 | float64](items []N) N { return SumOf(items, func(n N) N { return n }) }
+
+// SumOf adds up f of each item, in order.
+func SumOf[T any, N int | int64 | float64](items []T, f func(T) N) (total N) {
+	for _, item := range items {
+		total += f(item)
+	}
+	return total
+}
+
+// Count returns how many items pass a test.
+func Count[T any](items []T, holds func(T) bool) (n int) {
+	for _, item := range items {
+		if holds(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// CountTrue returns how many marks are set.
+func CountTrue(marks []bool) int { return Count(marks, func(mark bool) bool { return mark }) }

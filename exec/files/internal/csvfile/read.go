@@ -1,7 +1,6 @@
 package csvfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -17,13 +16,13 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
 	"github.com/unshuffle-go/unshuffle/internal/datetime"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 type reader struct {
 	file    *File
 	records *records
-	left    int64
 	columns []columnBuilder
 }
 
@@ -44,58 +43,30 @@ func (f *File) Read(r io.ReaderAt, from, to int, columns []int, mem memory.Alloc
 	}
 	records.emptyWidth = f.emptyWidth()
 	out := &reader{file: f, records: records}
-	for _, rows := range f.rows[from:to] {
-		out.left += rows
-	}
-	for _, column := range columns {
+	builders := slice.Map(columns, func(column int) array.Builder { return array.NewBuilder(mem, f.schema.Field(column).Type) })
+	rows := datafile.NewTextReader(out, builders, slice.Sum(f.rows[from:to]))
+	for i, column := range columns {
 		field, reading := f.schema.Field(column), f.readings[column]
-		c := columnBuilder{field: field, cell: reading.cell, builder: array.NewBuilder(mem, field.Type), isText: arrow.IsBaseBinary(field.Type.ID())}
-		c.parse, err = reading.parser(c.builder)
-		if out.columns = append(out.columns, c); err != nil {
-			out.Close()
+		c := columnBuilder{field: field, cell: reading.cell, builder: builders[i], isText: arrow.IsBaseBinary(field.Type.ID())}
+		if c.parse, err = reading.parser(c.builder); err != nil {
+			rows.Close()
 			return nil, fmt.Errorf("column %q: %w", field.Name, err)
 		}
+		out.columns = append(out.columns, c)
 	}
-	return out, nil
+	return rows, nil
 }
 
-func (r *reader) Close() {
-	for _, c := range r.columns {
-		c.builder.Release()
-	}
-	r.columns = nil
-}
+func (r *reader) Offset() int64 { return r.records.csv.InputOffset() }
 
-func (r *reader) Next() (datafile.Batch, error) {
-	if r.left == 0 {
-		return datafile.Batch{}, io.EOF
+func (r *reader) AppendRow() error {
+	cells, err := r.records.next()
+	for err == nil && r.file.dropRepeats && r.file.repeatsHeader(cells) {
+		cells, err = r.records.next()
 	}
-	var batch datafile.Batch
-	for end := r.records.csv.InputOffset() + datafile.BatchBytes; r.left > 0 && batch.Rows < datafile.BatchRows; {
-		cells, err := r.records.next()
-		if errors.Is(err, io.EOF) {
-			err = errors.New("it has fewer rows than when the table was declared")
-		}
-		if err != nil {
-			return datafile.Batch{}, err
-		}
-		if r.file.dropRepeats && r.file.repeatsHeader(cells) {
-			continue
-		}
-		if err := r.appendRow(cells); err != nil {
-			return datafile.Batch{}, err
-		}
-		if r.left, batch.Rows = r.left-1, batch.Rows+1; r.records.csv.InputOffset() >= end {
-			break
-		}
+	if err != nil {
+		return err
 	}
-	for _, c := range r.columns {
-		batch.Columns = append(batch.Columns, c.builder.NewArray())
-	}
-	return batch, nil
-}
-
-func (r *reader) appendRow(cells []string) error {
 	options := r.file.options
 	for i := range r.columns {
 		c, cell := &r.columns[i], ""

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // File is what one pass over a CSV file has learned. [Settle] completes it.
@@ -107,10 +108,7 @@ func (f *File) body(r io.ReaderAt) (*records, place, error) {
 	if err != nil {
 		return nil, place{}, err
 	}
-	f.header = nil
-	for _, cell := range cells {
-		f.header = append(f.header, trim(cell))
-	}
+	f.header = slice.Map(cells, trim)
 	reader.dropped = records{}.dropped
 	return reader, reader.end, checkText(cells, f.headerLine)
 }
@@ -241,13 +239,8 @@ func isSpreadsheetError(cell string) bool {
 	return false
 }
 
-func (f *File) typedColumns() (n int) {
-	for i := range f.columns {
-		if f.columns[i].isTyped() {
-			n++
-		}
-	}
-	return n
+func (f *File) typedColumns() int {
+	return slice.Count(f.columns, func(e evidence) bool { return e.isTyped() })
 }
 
 func (f *File) addFirstRow(cells []string, line int) {

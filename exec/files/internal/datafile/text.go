@@ -2,15 +2,19 @@ package datafile
 
 import (
 	"compress/bzip2"
+	"errors"
 	"io"
 	"math"
 	"path"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 var decompressors = map[string]func(io.Reader) (io.Reader, error){
@@ -45,4 +49,46 @@ func Text(name string, r io.ReaderAt) (_ io.Reader, err error) {
 		}
 	}
 	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// A RowParser is the part of a text format's reader that knows the format.
+type RowParser interface {
+	// AppendRow appends the next row to the reader's builders, or returns io.EOF.
+	AppendRow() error
+	// Offset returns how many bytes of the text have been parsed.
+	Offset() int64
+}
+
+// NewTextReader returns a reader of so many rows. It releases the builders when it is closed.
+func NewTextReader(parser RowParser, builders []array.Builder, rows int64) Reader {
+	return &textReader{parser, builders, rows}
+}
+
+type textReader struct {
+	parser   RowParser
+	builders []array.Builder
+	left     int64
+}
+
+func (r *textReader) Next() (Batch, error) {
+	if r.left == 0 {
+		return Batch{}, io.EOF
+	}
+	rows := 0
+	for end := r.parser.Offset() + BatchBytes; r.left > 0 && rows < BatchRows && r.parser.Offset() < end; {
+		if err := r.parser.AppendRow(); errors.Is(err, io.EOF) {
+			return Batch{}, errors.New("it has fewer rows than when the table was declared")
+		} else if err != nil {
+			return Batch{}, err
+		}
+		r.left, rows = r.left-1, rows+1
+	}
+	return Batch{Columns: slice.Map(r.builders, array.Builder.NewArray), Rows: rows}, nil
+}
+
+func (r *textReader) Close() {
+	for _, b := range r.builders {
+		b.Release()
+	}
+	r.builders = nil
 }

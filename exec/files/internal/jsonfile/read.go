@@ -11,11 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/unshuffle-go/unshuffle/exec/files/internal/datafile"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 type reader struct {
 	objects *objects
-	left    int64
 	columns []appender
 	split   func(object gjson.Result) []gjson.Result
 	order   []int // of the columns among the file's
@@ -33,48 +33,25 @@ func (f *File) Read(r io.ReaderAt, from, to int, columns []int, mem memory.Alloc
 	if err != nil {
 		return nil, err
 	}
-	out := &reader{objects: objects, split: splitter(arrow.StructOf(f.schema.Fields()...)), order: columns}
-	for _, rows := range f.rows[from:to] {
-		out.left += rows
-	}
-	for _, c := range columns {
-		out.columns = append(out.columns, newAppender(array.NewBuilder(mem, f.schema.Field(c).Type)))
-	}
-	return out, nil
+	builders := slice.Map(columns, func(column int) array.Builder { return array.NewBuilder(mem, f.schema.Field(column).Type) })
+	out := &reader{objects: objects, columns: slice.Map(builders, newAppender), split: splitter(arrow.StructOf(f.schema.Fields()...)), order: columns}
+	return datafile.NewTextReader(out, builders, slice.Sum(f.rows[from:to])), nil
 }
 
-func (r *reader) Close() {
-	for _, c := range r.columns {
-		c.builder.Release()
-	}
-	r.columns = nil
-}
+func (r *reader) Offset() int64 { return r.objects.at.offset }
 
-func (r *reader) Next() (datafile.Batch, error) {
-	if r.left == 0 {
-		return datafile.Batch{}, io.EOF
+func (r *reader) AppendRow() error {
+	object, err := r.objects.next()
+	if err != nil {
+		return err
 	}
-	var batch datafile.Batch
-	for end := r.objects.at.offset + datafile.BatchBytes; r.left > 0 && batch.Rows < datafile.BatchRows && r.objects.at.offset < end; {
-		object, err := r.objects.next()
-		if errors.Is(err, io.EOF) {
-			err = errors.New("it has fewer rows than when the table was declared")
+	values := r.split(object)
+	for i, c := range r.columns {
+		if err := c.append(values[r.order[i]]); err != nil {
+			return fmt.Errorf("line %d: %w", r.objects.at.lines, err)
 		}
-		if err != nil {
-			return datafile.Batch{}, err
-		}
-		values := r.split(object)
-		for i, c := range r.columns {
-			if err := c.append(values[r.order[i]]); err != nil {
-				return datafile.Batch{}, fmt.Errorf("line %d: %w", r.objects.at.lines, err)
-			}
-		}
-		r.left, batch.Rows = r.left-1, batch.Rows+1
 	}
-	for _, c := range r.columns {
-		batch.Columns = append(batch.Columns, c.builder.NewArray())
-	}
-	return batch, nil
+	return nil
 }
 
 // splitter returns a function that gives an object's value for each field, valid until it is called again.
