@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
@@ -171,13 +172,9 @@ func withDefaults(op Op, args []Expr) []Expr {
 
 // inAsEqualities spells out an in whose operands cannot all be compared in one type without rounding.
 func inAsEqualities(args []Expr) (Expr, error) {
-	var options []Expr
-	for _, option := range args[1:] {
-		equal, err := NewCall(OpEqual, args[0], option)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, equal)
+	options, err := slice.TryMap(args[1:], func(option Expr) (Expr, error) { return NewCall(OpEqual, args[0], option) })
+	if err != nil {
+		return nil, err
 	}
 	if len(options) == 1 {
 		return options[0], nil

@@ -76,12 +76,9 @@ func copyOf(node plan.Node) (plan.Node, copier, error) {
 			c[column] = renamed[column]
 		}
 	}
-	exprs := slices.Clone(inspect.Exprs(node))
-	for i, e := range exprs {
-		var err error
-		if exprs[i], err = plan.Substitute(e, c); err != nil {
-			return nil, nil, err
-		}
+	exprs, err := slice.TryMap(inspect.Exprs(node), func(e plan.Expr) (plan.Expr, error) { return plan.Substitute(e, c) })
+	if err != nil {
+		return nil, nil, err
 	}
 	copied, err := c.rebuild(node, inputs, exprs)
 	return copied, c, err

@@ -78,7 +78,7 @@ var limitInputs = define("LimitInputs", "limits the inputs of a union, and the k
 
 // dropUnseenSort removes a sort whose order ends at a node that neither needs nor keeps it. A limit, a write and
 // a planner's own node can see the order, and a top-k chooses rows by it.
-var dropUnseenSort = define("DropUnseenSort", "removes a sort whose order nothing can see", func(r *run, node plan.Node) (_ plan.Node, err error) {
+var dropUnseenSort = define("DropUnseenSort", "removes a sort whose order nothing can see", func(r *run, node plan.Node) (plan.Node, error) {
 	switch node.(type) {
 	case *plan.Join, *plan.Aggregate, *plan.Window, *plan.Unnest, *plan.Union, *plan.Sort, *plan.Repartition:
 	default:
@@ -87,13 +87,7 @@ var dropUnseenSort = define("DropUnseenSort", "removes a sort whose order nothin
 	if r.impure(node) {
 		return node, nil
 	}
-	inputs := slices.Clone(node.Inputs())
-	for i, input := range inputs {
-		if inputs[i], err = r.withoutSort(input); err != nil {
-			return nil, err
-		}
-	}
-	return inspect.WithInputs(node, inputs...)
+	return inspect.MapInputs(node, r.withoutSort)
 })
 
 func (r *run) withoutSort(node plan.Node) (plan.Node, error) {

@@ -63,7 +63,7 @@ func ungrouped(a *plan.Aggregate) (plan.Node, error) {
 }
 
 // withoutDistinct stops at a join, below which a distinct saves work.
-func (r *run) withoutDistinct(node plan.Node) (_ plan.Node, err error) {
+func (r *run) withoutDistinct(node plan.Node) (plan.Node, error) {
 	if r.impure(node) {
 		return node, nil
 	}
@@ -75,13 +75,7 @@ func (r *run) withoutDistinct(node plan.Node) (_ plan.Node, err error) {
 			return ungrouped(n)
 		}
 	case *plan.Filter, *plan.Project, *plan.Union:
-		inputs := slices.Clone(n.Inputs())
-		for i, input := range inputs {
-			if inputs[i], err = r.withoutDistinct(input); err != nil {
-				return nil, err
-			}
-		}
-		return inspect.WithInputs(n, inputs...)
+		return inspect.MapInputs(n, r.withoutDistinct)
 	}
 	return node, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -45,10 +46,7 @@ func (t *table) spreadOf(exprs []plan.Expr) spread {
 	}
 	slices.Sort(shares)
 	s.hottest, s.nulls = max(s.hottest, shares[len(shares)-1]), stated.NullShare
-	common := 0.0
-	for _, share := range shares[:len(shares)-1] {
-		common += share * share
-	}
+	common := slice.SumOf(shares[:len(shares)-1], func(share float64) float64 { return share * share })
 	s.collision = max(s.collision, common)
 	switch {
 	case len(exprs) > 1 || exprs[0] != plan.Expr(columns[0]):

@@ -42,10 +42,7 @@ func (f *family) whole(sc *scheme) (m move) {
 func (f *family) widest() (best *scheme) {
 	most := 0.0
 	for _, sc := range f.schemes {
-		worth := 0.0
-		for _, v := range f.whole(sc) {
-			worth += v.key.worth
-		}
+		worth := slice.SumOf(f.whole(sc), func(v *variant) float64 { return v.key.worth })
 		if worth > most {
 			best, most = sc, worth
 		}
@@ -76,11 +73,8 @@ func (s *search) guess() (m move) {
 }
 
 // promise is a rough bound on what the keys of a move could save.
-func (s *search) promise(m move) (total float64) {
-	for _, q := range s.queries {
-		total += s.stake(q, m)
-	}
-	return total
+func (s *search) promise(m move) float64 {
+	return slice.SumOf(s.queries, func(q *query) float64 { return s.stake(q, m) })
 }
 
 func (s *search) stake(q *query, m move) float64 {

@@ -10,6 +10,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
 )
@@ -91,9 +92,7 @@ func (s *search) add(ctx context.Context, q *query) error {
 
 // start returns today's costs, and chooses layouts that have no flaw.
 func (s *search) start(ctx context.Context) (before []cost, err error) {
-	for _, t := range s.tables {
-		s.chosen = append(s.chosen, t.today)
-	}
+	s.chosen = slice.Map(s.tables, func(t *table) *variant { return t.today })
 	if before, err = s.cost(ctx, s.queries, s.chosen); err != nil {
 		return nil, err
 	}
@@ -155,11 +154,8 @@ func (s *search) price(q *query) float64 {
 }
 
 // bother is what any rewrite costs besides its rows.
-func (s *search) bother() (price float64) {
-	for _, q := range s.queries {
-		price += botherShare * s.price(q)
-	}
-	return price
+func (s *search) bother() float64 {
+	return slice.SumOf(s.queries, func(q *query) float64 { return botherShare * s.price(q) })
 }
 
 // price is the cost of the rewrite. Split points age as a table grows, and Spark cannot record them, so a hash wins a tie.
@@ -190,10 +186,7 @@ func (s *search) try(ctx context.Context, m move) bool {
 	queries, hopes := s.affected(m)
 	costs := slices.Clone(s.costs)
 	for from := 0; from < len(queries); from += batch {
-		hope := 0.0
-		for _, h := range hopes[from:] {
-			hope += h
-		}
+		hope := slice.Sum(hopes[from:])
 		if gain+moved+scanned+hope <= 0 || !undoes && gain+moved+scanned+hope <= leastGain*changed {
 			return false
 		}

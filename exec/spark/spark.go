@@ -23,6 +23,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/connect"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/translate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -107,9 +108,7 @@ func (j *Job) Statements() []string {
 	for _, t := range j.tables {
 		all = append(all, t.checks.statements()...)
 	}
-	for _, v := range j.views {
-		all = append(all, v.String())
-	}
+	all = append(all, slice.Map(j.views, view.String)...)
 	if write, ok := j.root.(*plan.Write); ok {
 		return append(all, fmt.Sprintf("WRITE parquet TO %s PARTITIONED BY (%s)\n%s", dialect.Quote(write.Path()), j.program.IDColumn, j.program.Query))
 	}

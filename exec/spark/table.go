@@ -13,6 +13,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/files"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/translate"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -64,14 +65,8 @@ func locate(ctx context.Context, scanned *plan.Table, checked bool) (_ *table, e
 		// One path may be a folder of any size, which must not be forced into one task.
 		t.Inseparable, paths = partitions == 1, source.paths
 		t.Files = func(parts, ordinals []int, _ plan.Expr) ([]translate.FileGroup, error) {
-			var group translate.FileGroup
-			for _, p := range parts {
-				group.Paths = append(group.Paths, source.paths[p])
-			}
+			group := translate.FileGroup{Paths: slice.Pick(source.paths, parts), Fields: slice.Map(ordinals, scanned.Schema().Field)}
 			slices.Sort(group.Paths)
-			for _, i := range ordinals {
-				group.Fields = append(group.Fields, scanned.Schema().Field(i))
-			}
 			return []translate.FileGroup{group}, nil
 		}
 		if t.checks, err = newClusterChecks(t, source.paths, checked); err != nil {

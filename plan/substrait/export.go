@@ -105,18 +105,22 @@ func (ex *exporter) finish(rel *pb.RelRoot, marshal func(proto.Message) ([]byte,
 
 // fillCommon gives every relation its common part, which some readers take to be there.
 func fillCommon(rel *pb.Rel) {
-	_, body := variant(rel)
-	m := body.ProtoReflect()
-	if common := m.Descriptor().Fields().ByName("common"); !m.Has(common) {
-		m.Set(common, protoreflect.ValueOfMessage(directCommon().ProtoReflect()))
-	}
+	commonOf(rel)
 	for _, input := range inputsOf(rel) {
 		fillCommon(input)
 	}
 }
 
-func directCommon() *pb.RelCommon {
-	return &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
+// commonOf returns the part that every kind of relation has, and first adds one if it is missing.
+func commonOf(rel *pb.Rel) *pb.RelCommon {
+	_, body := variant(rel)
+	m := body.ProtoReflect()
+	field := m.Descriptor().Fields().ByName("common")
+	if !m.Has(field) {
+		direct := &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
+		m.Set(field, protoreflect.ValueOfMessage(direct.ProtoReflect()))
+	}
+	return m.Get(field).Message().Interface().(*pb.RelCommon)
 }
 
 func inputsOf(rel *pb.Rel) []*pb.Rel {

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -28,16 +29,11 @@ type joining interface {
 
 // hashJoin writes a JoinRel, because a HashJoinRel has no place for a residual condition or a computed key.
 func (ex *exporter) hashJoin(n *plan.HashJoin) *pb.Rel {
-	var b builder
-	var conditions []plan.Expr
-	for _, key := range n.Spec().Keys {
-		op := plan.OpEqual
-		if key.NullsMatch {
-			op = plan.OpNotDistinct
-		}
-		conditions = append(conditions, b.call(op, key.Left, key.Right))
+	conditions, err := scalar.ConditionsOf(n.Spec())
+	if err != nil {
+		ex.refuse("a join whose condition is too large")
 	}
-	return ex.join(n, append(conditions, plan.Conjuncts(n.Spec().Residual)...))
+	return ex.join(n, conditions)
 }
 
 func (ex *exporter) join(n joining, conditions []plan.Expr) *pb.Rel {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
@@ -168,10 +169,7 @@ func (ex *exporter) read(scan *plan.Scan) *pb.Rel {
 }
 
 func (ex *exporter) project(input *pb.Rel, columns []*plan.Column, exprs []plan.Expr) *pb.Rel {
-	emit := &pb.RelCommon_Emit{}
-	for i := range exprs {
-		emit.OutputMapping = append(emit.OutputMapping, int32(len(columns)+i))
-	}
+	emit := &pb.RelCommon_Emit{OutputMapping: slice.CountFrom(int32(len(columns)), make([]int32, len(exprs)))}
 	common := &pb.RelCommon{EmitKind: &pb.RelCommon_Emit_{Emit: emit}}
 	return &pb.Rel{RelType: &pb.Rel_Project{Project: &pb.ProjectRel{Common: common, Input: input, Expressions: ex.expressions(exprs, positionsOf(columns))}}}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -73,9 +74,7 @@ func (s *scope) invocation(m callMessage) (c invocation, err error) {
 	}
 	arguments := m.GetArguments()
 	if old, ok := m.(interface{ GetArgs() []*pb.Expression }); ok && len(arguments) == 0 {
-		for _, arg := range old.GetArgs() {
-			arguments = append(arguments, valueArgument(arg))
-		}
+		arguments = slice.Map(old.GetArgs(), valueArgument)
 	}
 	for i, argument := range arguments {
 		//nolint:staticcheck // Early plans write an enum as an expression.

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/unshuffle-go/unshuffle/distribution/stages"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -88,13 +88,7 @@ func (ex *stageExporter) order(keys []plan.SortKey, over plan.Node) []packed {
 
 func (ex *stageExporter) node(n plan.Node) *pb.Rel {
 	rel, d := ex.described(n)
-	_, body := variant(rel)
-	m := body.ProtoReflect()
-	field := m.Descriptor().Fields().ByName("common")
-	if !m.Has(field) {
-		m.Set(field, protoreflect.ValueOfMessage(directCommon().ProtoReflect()))
-	}
-	m.Get(field).Message().Interface().(*pb.RelCommon).AdvancedExtension = enhancement(ex.exporter, nodeType, d)
+	commonOf(rel).AdvancedExtension = enhancement(ex.exporter, nodeType, d)
 	return rel
 }
 
@@ -153,10 +147,7 @@ func (ex *stageExporter) described(node plan.Node) (*pb.Rel, nodeDetail) {
 		spec := n.Spec()
 		return extension(), nodeDetail{Op: opGroupLimit, Keys: ex.keys(spec.PartitionBy, n), Order: ex.order(spec.OrderBy, n), Rank: spec.Rank, Count: spec.Count}
 	case *plan.Union:
-		set := &pb.SetRel{Op: pb.SetRel_SET_OP_UNION_ALL}
-		for _, input := range n.Inputs() {
-			set.Inputs = append(set.Inputs, ex.node(input))
-		}
+		set := &pb.SetRel{Op: pb.SetRel_SET_OP_UNION_ALL, Inputs: slice.Map(n.Inputs(), ex.node)}
 		return &pb.Rel{RelType: &pb.Rel_Set{Set: set}}, nodeDetail{Op: opUnion, Names: namesOf(n.Columns()...), Interleaved: n.Interleaved()}
 	case *plan.Unnest:
 		return extension(), nodeDetail{Op: opUnnest, Names: namesOf(n.Element(), n.Position()), Keys: ex.keys([]plan.Expr{n.List()}, n)}
@@ -171,8 +162,7 @@ func (ex *stageExporter) described(node plan.Node) (*pb.Rel, nodeDetail) {
 		spec := n.Spec()
 		return extension(), nodeDetail{Op: opApplyFilter, Filter: ex.filter(spec.Filter), Keys: ex.keys(spec.Keys, n), Senders: spec.Senders, Steady: spec.Steady}
 	}
-	name, _, _ := strings.Cut(node.String(), " ")
-	ex.refuse(name)
+	ex.refuse(inspect.Name(node))
 	return ex.virtualTable(nil, nil), nodeDetail{}
 }
 

@@ -4,6 +4,7 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -40,10 +41,8 @@ func (s *scope) phaseMeasure(call *pb.AggregateFunction, phase plan.Phase, name 
 		return plan.Measure{}, errMalformedNode
 	}
 	if args := call.GetArguments(); phase == plan.Final && len(args) == 1 && args[0].GetValue().GetNested() != nil {
-		call.Arguments = nil // several states came as one struct
-		for _, state := range args[0].GetValue().GetNested().GetStruct().GetFields() {
-			call.Arguments = append(call.Arguments, valueArgument(state))
-		}
+		// Several states came as one struct.
+		call.Arguments = slice.Map(args[0].GetValue().GetNested().GetStruct().GetFields(), valueArgument)
 	}
 	m, err := s.writtenMeasure(call, name)
 	if err != nil || len(call.GetSorts()) == 0 || !function.MeasureNamed(m.Func).Ordered {

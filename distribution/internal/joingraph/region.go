@@ -27,6 +27,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -200,22 +201,11 @@ func (r *Region) addJoin(j *plan.HashJoin) error {
 	if err := r.add(right); err != nil {
 		return err
 	}
-	var conditions []plan.Expr
-	for _, k := range spec.Keys {
-		equality, err := equalityOf(k)
-		if err != nil {
-			return err
-		}
-		conditions = append(conditions, equality)
+	conditions, err := scalar.ConditionsOf(spec)
+	if err != nil {
+		return err
 	}
-	return r.addConditions(append(conditions, plan.Conjuncts(spec.Residual)...), first)
-}
-
-func equalityOf(k plan.JoinKey) (plan.Expr, error) {
-	if k.NullsMatch {
-		return plan.NewCall(plan.OpNotDistinct, k.Left, k.Right)
-	}
-	return plan.NewCall(plan.OpEqual, k.Left, k.Right)
+	return r.addConditions(conditions, first)
 }
 
 // attach adds the right side of a join. It reads a left join (b left join c) as (a left join b) left join c where it can.

@@ -17,6 +17,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joingraph"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -173,10 +174,7 @@ func newSearch(ctx context.Context, p Problem, trace bool) *search {
 func (s *search) leaf(i int) *entry {
 	e := &entry{Group: s.Leaf(i)}
 	for choice, offer := range s.Offers[i] {
-		p := &Plan{Offer: offer, Group: e.Group, Choice: choice, scale: 1}
-		for _, l := range offer.Layouts {
-			p.claims = append(p.claims, s.claimOf(l))
-		}
+		p := &Plan{Offer: offer, Group: e.Group, Choice: choice, scale: 1, claims: slice.Map(offer.Layouts, s.claimOf)}
 		e.plans = append(e.plans, p)
 	}
 	return e

@@ -50,15 +50,7 @@ type State struct {
 
 func (p *Props) isEmpty(partition int) bool { return p.Empty != nil && p.Empty[partition] }
 
-func (p *Props) Occupied() int {
-	n := p.Partitions
-	for _, empty := range p.Empty {
-		if empty {
-			n--
-		}
-	}
-	return n
-}
+func (p *Props) Occupied() int { return p.Partitions - slice.CountTrue(p.Empty) }
 
 func (p *Props) IsPrunedToOne() bool { return p.Partitions > 1 && p.Occupied() <= 1 }
 
@@ -198,10 +190,7 @@ func (p *Props) restate(equal func(*term) *term) {
 		p.Order[i].term = equal(k.term)
 	}
 	for _, c := range claims {
-		c.Keys = slices.Clone(c.Keys)
-		for i, key := range c.Keys {
-			c.Keys[i] = equal(key)
-		}
+		c.Keys = slice.Map(c.Keys, equal)
 		p.add(c)
 	}
 }

@@ -219,12 +219,4 @@ func (a *Analysis) unmetByExchange(e *plan.Exchange, in State) string {
 }
 
 // FeedsOneEach reports whether no target has two sources.
-func FeedsOneEach(m layout.Mapping) bool {
-	reached := 0
-	for _, r := range m.Reached() {
-		if r {
-			reached++
-		}
-	}
-	return reached == m.Channels()
-}
+func FeedsOneEach(m layout.Mapping) bool { return slice.CountTrue(m.Reached()) == m.Channels() }

@@ -64,10 +64,7 @@ func slicing(s *site, own, sent []plan.Expr, nullsMatch []bool) (plan.Partitioni
 	switch n := s.node.(type) {
 	case *plan.Scan:
 		p := n.Table().Partitioning()
-		p.Keys = slices.Clone(p.Keys)
-		for i, key := range p.Keys {
-			p.Keys[i] = defined(key, n.Table().Columns(), n.TableColumns())
-		}
+		p.Keys = slice.Map(p.Keys, func(key plan.Expr) plan.Expr { return defined(key, n.Table().Columns(), n.TableColumns()) })
 		return restated(p, own, sent, nullsMatch)
 	case *plan.Exchange:
 		return restated(n.Spec().Target, own, sent, nullsMatch)

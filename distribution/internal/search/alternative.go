@@ -105,10 +105,7 @@ func (e *searcher) place(node plan.Node, inputs ...*alternative) *alternative {
 // largestShare is of a scan's whole table. What pruning leaves ran in few partitions anyway, and is not held against it.
 func largestShare(scan *plan.Scan) float64 {
 	counted := scan.Table().Statistics().PartitionRows
-	var total int64
-	for _, rows := range counted {
-		total += rows
-	}
+	total := slice.Sum(counted)
 	if total == 0 {
 		return 0
 	}

@@ -58,11 +58,7 @@ func (e *searcher) viewsFor(n need) [][]proof.Side {
 // targetsFor lists the targets worth costing. Of two that cost the same, the earlier wins.
 func (e *searcher) targetsFor(n need, sides [][]proof.Side) []proof.Target {
 	families, _ := e.families.keyFamilies(n.node)
-	cheapest := make([]proof.Side, len(sides))
-	for i := range sides {
-		cheapest[i] = sides[i][0]
-	}
-	cheapest = proof.Aligned(cheapest)
+	cheapest := proof.Aligned(slice.Map(sides, func(of []proof.Side) proof.Side { return of[0] }))
 	list := e.OwnTargets(nil, cheapest)
 	if !e.DisableRelationships {
 		list = e.CommonTargets(list, cheapest, true)

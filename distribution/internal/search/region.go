@@ -124,10 +124,7 @@ func (r *region) describe(aggregate *plan.HashAggregate) {
 		r.choices[i] = r.withCoalesced(r.withDeduplicated(input.Spec.Kind, r.offers[input.Node]))
 		values := g.ValuesOf(i)
 		values = slices.DeleteFunc(values, func(v *joingraph.Value) bool { return slices.Contains(plan.ColumnsOf(v.Expr), input.Spec.Mark) })
-		var offers []joinorder.Offer
-		for _, alt := range r.choices[i] {
-			offers = append(offers, r.offerOf(alt, values))
-		}
+		offers := slice.Map(r.choices[i], func(alt *alternative) joinorder.Offer { return r.offerOf(alt, values) })
 		r.problem.Offers = append(r.problem.Offers, offers)
 		for _, v := range values {
 			r.problem.Scans[v] = joinorder.Source{
@@ -241,18 +238,13 @@ func (r *region) describeAggregate(a *plan.HashAggregate) {
 	}
 	var args []plan.Expr
 	for i, m := range measures {
-		measures[i].Args = slices.Clone(m.Args)
-		for k, arg := range m.Args {
-			measures[i].Args[k] = inline(arg)
-		}
+		measures[i].Args = slice.Map(m.Args, inline)
 		args = append(args, measures[i].Args...)
 	}
 	if err != nil {
 		return
 	}
-	for _, k := range keys {
-		args = append(args, k.Expr)
-	}
+	args = append(args, inspect.Projected(keys)...)
 	columns := plan.ColumnsOf(args...)
 	restated, err := plan.NewAggregate(plan.NewEmpty(columns...), keys, measures...)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -199,10 +200,7 @@ func (m *merger) measures(a, b []plan.Measure) []plan.Measure {
 	merged := slices.Clone(a)
 	for _, measure := range b {
 		own := measure.Column
-		measure.Args = slices.Clone(measure.Args)
-		for i, arg := range measure.Args {
-			measure.Args[i] = m.restated(arg)
-		}
+		measure.Args = slice.Map(measure.Args, m.restated)
 		at := slices.IndexFunc(merged, func(other plan.Measure) bool { return sameMeasure(other, measure) })
 		if at < 0 {
 			measure.Column = plan.NewColumn(own.Qualifier(), own.Name(), own.Type())

@@ -38,13 +38,7 @@ func newPlacement(p plan.Partitioning, columns []*plan.Column, sampled func(plan
 		placed.points, err = PointArrays(placed.types, r.Points())
 	}
 	if fields := p.Fields(); len(fields) > 1 {
-		for _, field := range fields {
-			along, err := newPlacement(field, columns, nil)
-			if err != nil {
-				return nil, err
-			}
-			placed.fields = append(placed.fields, along)
-		}
+		placed.fields, err = slice.TryMap(fields, func(field plan.Partitioning) (*placement, error) { return newPlacement(field, columns, nil) })
 	}
 	return placed, err
 }
@@ -169,9 +163,7 @@ func (p *placement) excused(cols []arrow.Array) func(row int) bool {
 		cols = *p.excusing
 	}
 	if p.StrayNulls {
-		for _, col := range cols {
-			nulls = append(nulls, keys.ValidityOf(col))
-		}
+		nulls = slice.Map(cols, keys.ValidityOf)
 	}
 	return func(row int) bool {
 		return slices.ContainsFunc(nulls, func(v keys.Validity) bool { return v.IsNull(row) })

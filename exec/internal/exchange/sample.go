@@ -12,6 +12,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/exec/internal/stream"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/column"
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keys"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -229,11 +230,7 @@ func (s *sample) keep(b sampled) {
 }
 
 func (s *sample) take(cols []arrow.Array, rows []int32) []arrow.Array {
-	taken := make([]arrow.Array, len(cols))
-	for k, c := range cols {
-		taken[k] = column.Take(s.x.env.Allocator, c, rows)
-	}
-	return taken
+	return slice.Map(cols, func(c arrow.Array) arrow.Array { return column.Take(s.x.env.Allocator, c, rows) })
 }
 
 // points returns up to partitions-1 distinct keys that cut the sample evenly.

@@ -145,20 +145,14 @@ func unknownNode(node plan.Node, in []*Relation) *Relation {
 		}
 		return in[0].appended(in[0].Rows, node.Columns())
 	}
-	total := 0.0
-	for _, input := range in {
-		total += input.Rows
-	}
+	total := slice.SumOf(in, func(input *Relation) float64 { return input.Rows })
 	return opaque(total, node.Columns())
 }
 
 // PartitionShares returns the share of a table's rows that is in each of a scan's partitions, and 0 for a pruned one.
 func PartitionShares(scan *plan.Scan) []float64 {
 	shares, counted := make([]float64, plan.Partitions(scan)), scan.Table().Statistics().PartitionRows
-	total := 0.0
-	for _, rows := range counted {
-		total += float64(rows)
-	}
+	total := slice.SumOf(counted, func(rows int64) float64 { return float64(rows) })
 	for p := range shares {
 		switch {
 		case !scan.Reads(p):

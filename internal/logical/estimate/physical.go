@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -87,11 +88,8 @@ func (e *Estimator) findOutput(node plan.Node) output {
 	switch n := node.(type) {
 	case *plan.Scan:
 		out.shares = PartitionShares(n)
-		if read := 0.0; n.PartitionsRead() < len(out.shares) {
-			for _, share := range out.shares {
-				read += share
-			}
-			out.rows = bounded(out.rows * read)
+		if n.PartitionsRead() < len(out.shares) {
+			out.rows = bounded(out.rows * slice.Sum(out.shares))
 		}
 		return out
 	case *plan.Exchange:

@@ -4,6 +4,7 @@ package inline
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -30,11 +31,8 @@ func (in inliner) node(node plan.Node) (plain plan.Node, err error) {
 	case *plan.Shared:
 		plain, err = in.use(n)
 	default:
-		inputs := slices.Clone(n.Inputs())
-		for i := 0; err == nil && i < len(inputs); i++ {
-			inputs[i], err = in.node(inputs[i])
-		}
-		if err == nil {
+		var inputs []plan.Node
+		if inputs, err = slice.TryMap(n.Inputs(), in.node); err == nil {
 			plain, err = WithInputs(n, inputs)
 		}
 	}

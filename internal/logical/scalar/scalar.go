@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -113,4 +114,15 @@ func SpecOf(j *plan.Join) plan.JoinSpec {
 // Index returns the position of the first expression that is equal to e, or -1.
 func Index(exprs []plan.Expr, e plan.Expr) int {
 	return slices.IndexFunc(exprs, func(other plan.Expr) bool { return plan.Equal(e, other) })
+}
+
+// ConditionsOf undoes [SpecOf]: it lists an equality for each key, and then the conjuncts of the residual.
+func ConditionsOf(spec plan.JoinSpec) ([]plan.Expr, error) {
+	equalities, err := slice.TryMap(spec.Keys, func(k plan.JoinKey) (plan.Expr, error) {
+		if k.NullsMatch {
+			return plan.NewCall(plan.OpNotDistinct, k.Left, k.Right)
+		}
+		return plan.NewCall(plan.OpEqual, k.Left, k.Right)
+	})
+	return append(equalities, plan.Conjuncts(spec.Residual)...), err
 }

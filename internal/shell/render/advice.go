@@ -117,9 +117,7 @@ func (p Printer) adviceSummary(a Advice) []string {
 		}
 	}
 	lines = append(lines, rewrite)
-	for _, note := range a.Notes {
-		lines = append(lines, text.Escape(note))
-	}
+	lines = append(lines, slice.Map(a.Notes, text.Escape)...)
 	if a.Interrupted {
 		lines = append(lines, p.Paint(Yellow, "Interrupted: this is the best so far."))
 	}

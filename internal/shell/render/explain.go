@@ -11,6 +11,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/exec"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -79,9 +80,7 @@ func (p Printer) Explain(e Explanation) error {
 		return p.fitted(lines...)
 	}
 	lines = append(append(lines, strings.Join(e.summary(), "; ")), p.sparkLines(e.Spark)...)
-	for _, note := range e.notes() {
-		lines = append(lines, text.Escape(note))
-	}
+	lines = append(lines, slice.Map(e.notes(), text.Escape)...)
 	return p.fitted(append(lines, p.Paint(Bold, e.movedLine()))...)
 }
 
@@ -246,7 +245,7 @@ type statsJSON struct {
 }
 
 func (e Explanation) json(n plan.Node) nodeJSON {
-	out := nodeJSON{Text: n.String(), EstimatedRows: math.Round(e.estimates.Output(n).Rows), Children: []nodeJSON{}}
+	out := nodeJSON{Text: n.String(), EstimatedRows: math.Round(e.estimates.Output(n).Rows)}
 	out.Op, _, _ = strings.Cut(out.Text, " ")
 	if !e.Logical {
 		out.Partitions = plan.Partitions(n)
@@ -273,8 +272,6 @@ func (e Explanation) json(n plan.Node) nodeJSON {
 			out.RowsRouted = &stats.RowsRouted
 		}
 	}
-	for _, input := range n.Inputs() {
-		out.Children = append(out.Children, e.json(input))
-	}
+	out.Children = slice.Map(n.Inputs(), e.json)
 	return out
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
@@ -114,11 +115,7 @@ func (p Printer) cells(batch arrow.RecordBatch, count int) [][]cell {
 }
 
 func fieldNames(schema *arrow.Schema) []string {
-	names := make([]string, schema.NumFields())
-	for i := range names {
-		names[i] = schema.Field(i).Name
-	}
-	return names
+	return slice.Map(schema.Fields(), func(f arrow.Field) string { return f.Name })
 }
 
 // rowSyntax is what stands around the values of a streamed result.

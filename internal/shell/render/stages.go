@@ -2,10 +2,12 @@ package render
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/distribution/stages"
+	"github.com/unshuffle-go/unshuffle/internal/layoutinfo"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -57,13 +59,8 @@ func (p Printer) Stages(g *stages.Graph, e Explanation) error {
 }
 
 func stageTitle(s *stages.Stage) string {
-	title, idle := fmt.Sprintf("Stage %d: %s", s.ID, text.Count(s.Tasks(), "task")), 0
-	for task := range s.Tasks() {
-		if s.Outputs[0].Mapping.Fanout(task) == 0 {
-			idle++
-		}
-	}
-	if idle > 0 {
+	title := fmt.Sprintf("Stage %d: %s", s.ID, text.Count(s.Tasks(), "task"))
+	if idle := slice.CountTrue(layoutinfo.Idle(s.Outputs[0].Mapping)); idle > 0 {
 		title += fmt.Sprintf(", %d with no rows", idle)
 	}
 	return title
@@ -193,7 +190,7 @@ func stageJSONOf(s *stages.Stage, e Explanation) stageJSON {
 	for _, o := range s.Outputs {
 		out.Outputs = append(out.Outputs, outputJSON{o.Kind, filterName(o.Filter), o.Target.String(), o.Mapping.Channels()})
 	}
-	if !slices.ContainsFunc(slices.Collect(plan.Walk(s.Plan)), scansFiles) {
+	if !inspect.Has(s.Plan, scansFiles) {
 		return out
 	}
 	for task := range s.Tasks() {

@@ -37,7 +37,7 @@ func (w *Writer) SortKeys(keys []plan.SortKey) []string {
 	return terms
 }
 
-// runs cuts ascending numbers into stretches without gaps, each given by its first and last.
+// runs cuts ascending numbers into ranges without gaps, each given by its first and last.
 func runs(numbers []int) [][2]int {
 	var all [][2]int
 	for _, n := range numbers {
@@ -62,10 +62,10 @@ func anyOf(conditions []string) string {
 
 // Among tests whether a number that is never null is one of some ascending ones.
 func Among(value string, numbers []int) string {
-	if stretches := runs(numbers); len(stretches) == 0 {
+	if ranges := runs(numbers); len(ranges) == 0 {
 		return "false"
-	} else if len(stretches) == 1 && len(numbers) > 2 {
-		return fmt.Sprintf("(%s BETWEEN %d AND %d)", value, stretches[0][0], stretches[0][1])
+	} else if len(ranges) == 1 && len(numbers) > 2 {
+		return fmt.Sprintf("(%s BETWEEN %d AND %d)", value, ranges[0][0], ranges[0][1])
 	}
 	listed := slice.Map(numbers, strconv.Itoa)
 	return "(" + value + " IN (" + strings.Join(listed, ", ") + "))"

@@ -113,10 +113,7 @@ type orderColumn struct{ name, direction string }
 
 // hidden lists the columns that a projection must keep beside its own.
 func (r relation) hidden() []string {
-	var names []string
-	for _, o := range r.order {
-		names = append(names, o.name)
-	}
+	names := slice.Map(r.order, func(o orderColumn) string { return o.name })
 	if r.id != "" {
 		names = append(names, r.id)
 	}

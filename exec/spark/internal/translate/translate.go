@@ -99,8 +99,8 @@ func Translate(root plan.Node, options Options) (*Program, error) {
 		storages: map[*plan.Table]*Storage{}, views: map[viewKey]*View{}, broadcasts: map[plan.Node]string{},
 		reductions: map[plan.Node][]*reduction{},
 	}
-	for n := range plan.Walk(root) {
-		if scan, ok := n.(*plan.Scan); ok && t.storages[scan.Table()] == nil {
+	for scan := range inspect.Scans(root) {
+		if t.storages[scan.Table()] == nil {
 			if t.storages[scan.Table()], err = options.Storage(scan.Table()); err != nil {
 				return nil, err
 			}
