@@ -77,10 +77,7 @@ func (q *selection) output(input plan.Node, c outputClauses, orderBy []*keySynta
 		projections = append(projections, p)
 		return p.Column
 	}
-	var selected []*plan.Column
-	for _, item := range q.items {
-		selected = append(selected, add(item.expr, item.name, item.isColumn))
-	}
+	selected := slice.Map(q.items, func(item selectItem) *plan.Column { return add(item.expr, item.name, item.isColumn) })
 	find := func(e plan.Expr) plan.Expr {
 		if i := slices.IndexFunc(projections, func(p plan.Projection) bool { return plan.Equal(p.Expr, e) }); i >= 0 {
 			return projections[i].Column

@@ -91,15 +91,11 @@ func (b *binder) join(left plan.Node, j *joinSyntax) (plan.Node, error) {
 }
 
 func (b *binder) union(first plan.Node, others []*inputSyntax) (plan.Node, error) {
-	inputs := []plan.Node{first}
-	for _, other := range others {
-		input, err := b.pipeline(other.Pipeline, nil)
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, input)
+	inputs, err := slice.TryMap(others, func(other *inputSyntax) (plan.Node, error) { return b.pipeline(other.Pipeline, nil) })
+	if err != nil {
+		return nil, err
 	}
-	return b.plans.Union(inputs...)
+	return b.plans.Union(append([]plan.Node{first}, inputs...)...)
 }
 
 func (b *binder) compare(left plan.Node, c *compareSyntax) (plan.Node, error) {

@@ -3,6 +3,7 @@ package dsl
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -93,9 +94,7 @@ func (b *binder) table(here place, t *tableSyntax) (Statement, error) {
 	if files.PerPartition = paths != nil; !files.PerPartition {
 		paths = []*path{clauses.From.All}
 	}
-	for _, p := range paths {
-		files.Paths = append(files.Paths, b.catalog.resolve(*p))
-	}
+	files.Paths = slice.Map(paths, func(p *path) string { return b.catalog.resolve(*p) })
 	for _, option := range clauses.Options {
 		files.Options = append(files.Options, newSet(here.source, option))
 	}

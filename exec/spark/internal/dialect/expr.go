@@ -48,10 +48,6 @@ func (w *Writer) keyLiteral(v layout.Value, t arrow.DataType) string {
 	return w.Literal(v, t)
 }
 
-func each(exprs []plan.Expr, write func(plan.Expr) string) []string {
-	return slice.Map(exprs, write)
-}
-
 func (w *Writer) call(c *plan.Call) string {
 	op, args := c.Op(), c.Args()
 	switch op {
@@ -66,17 +62,17 @@ func (w *Writer) call(c *plan.Call) string {
 	case plan.OpNotDistinct:
 		return infix("<=>", w.compared(args)...)
 	case plan.OpIn:
-		return infix("IN", w.Key(args[0]), call("", each(args[1:], w.Key)...))
+		return infix("IN", w.Key(args[0]), call("", slice.Map(args[1:], w.Key)...))
 	case plan.OpIsNull:
 		return "(" + w.Expr(args[0]) + " IS NULL)"
 	case plan.OpAnd:
-		return infix("AND", each(args, w.Expr)...)
+		return infix("AND", slice.Map(args, w.Expr)...)
 	case plan.OpOr:
-		return infix("OR", each(args, w.Expr)...)
+		return infix("OR", slice.Map(args, w.Expr)...)
 	case plan.OpNot:
 		return "(NOT " + w.Expr(args[0]) + ")"
 	case plan.OpCase:
-		return caseOf(each(args, w.Expr))
+		return caseOf(slice.Map(args, w.Expr))
 	case plan.OpLike, plan.OpSubstring, plan.OpLength, plan.OpLower, plan.OpUpper:
 		return w.stringCall(c)
 	case "trim", "ltrim", "rtrim":
@@ -129,9 +125,9 @@ func caseOf(args []string) string {
 // compared takes decimals that no one type holds apart into their whole and fractional digits, as Spark would round them.
 func (w *Writer) compared(args []plan.Expr) []string {
 	if arrow.TypeEqual(args[0].Type(), args[1].Type()) {
-		return each(args, w.Key)
+		return slice.Map(args, w.Key)
 	}
-	return each(args, func(e plan.Expr) string {
+	return slice.Map(args, func(e plan.Expr) string {
 		return w.let(w.Expr(e), func(v string) string {
 			return unlessNull(v, call("named_struct", "'whole'", cast(truncated(v), "DECIMAL(38, 0)"), "'rest'", cast(v+" % 1BD", "DECIMAL(38, 38)")))
 		})
@@ -150,15 +146,15 @@ func (w *Writer) nestedCall(c *plan.Call) string {
 	case len(args) == 0:
 		return cast("array()", w.Type(c.Type()))
 	case c.Op() == plan.OpList:
-		return call("array", each(args, w.Expr)...)
+		return call("array", slice.Map(args, w.Expr)...)
 	}
 	// Spark's map refuses a null key, and a key that comes twice.
-	return call("map_entries", call("map", each(args, w.Expr)...))
+	return call("map_entries", call("map", slice.Map(args, w.Expr)...))
 }
 
 // hash gives Spark's hash of the plan's types. A list of entries hashes as its map does.
 func (w *Writer) hash(name string, args []plan.Expr, write func(plan.Expr) string) string {
-	return call(name, each(args, func(e plan.Expr) string { return w.hashable(write(e), e.Type()) })...)
+	return call(name, slice.Map(args, func(e plan.Expr) string { return w.hashable(write(e), e.Type()) })...)
 }
 
 // hashable turns each interval into the parts that Spark hashes of its own intervals, which leave out the days.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -22,7 +23,7 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 	case m.Func == plan.NthValue:
 		return apply("nth_value", w.Expr(m.Args[0]), countOf(m.Args[1]))
 	case m.Func == plan.FirstValue || m.Func == plan.LastValue || m.Func == plan.PercentRank || m.Func == plan.CumeDist:
-		return apply(string(m.Func), each(m.Args, w.Expr)...)
+		return apply(string(m.Func), slice.Map(m.Args, w.Expr)...)
 	case !m.Func.IsAggregate():
 		return cast(apply(string(m.Func)), "BIGINT")
 	case len(m.Args) == 0:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -19,7 +20,7 @@ func (w *Writer) stringCall(c *plan.Call) string {
 	case plan.OpLike:
 		return w.like(value, args[1:])
 	case plan.OpSubstring:
-		return call("substring", append([]string{value}, each(args[1:], w.position)...)...)
+		return call("substring", append([]string{value}, slice.Map(args[1:], w.position)...)...)
 	case plan.OpLower:
 		// A plan maps each character to one other. Spark would look at what follows Σ, and make two of İ.
 		return call("lower", call("translate", value, "'Σİ'", "'σi'"))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -150,7 +151,7 @@ func (t *translator) sideObstacle(join *plan.HashJoin, side, other plan.Node) st
 // so that other, which is in place, need not be shuffled.
 func (t *translator) worthRouting(join *plan.HashJoin, side, other plan.Node) bool {
 	e, ok := side.(*plan.Exchange)
-	if !ok || !t.startsWhole(e) || !hasFixedKeys(e.Spec().Target) || e.Channels() > mostChannels {
+	if !ok || !t.startsWhole(e) || !dialect.CanPlace(e.Spec().Target.Layout) || e.Channels() > mostChannels {
 		return false
 	}
 	in, stays := t.factsOf(e.Input()), t.factsOf(other)
@@ -252,7 +253,7 @@ func (t *translator) together(input plan.Node, r request) relation {
 		return rel
 	}
 	for _, p := range t.layoutsOf(input) {
-		if t.options.CheckBranches && hasFixedKeys(p) {
+		if t.options.CheckBranches && dialect.CanPlace(p.Layout) {
 			rel.query = rel.filtered(t.Assertion(p, r.parts, fmt.Sprintf("%s gave a row outside its partition of %v", inspect.Name(input), p)))
 		}
 	}

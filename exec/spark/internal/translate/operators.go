@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -123,9 +122,7 @@ func (t *translator) firstOfEach(n plan.Node, count int64, r request) relation {
 	rel := t.emit(input, below)
 	ranking := rel
 	if sorts {
-		for _, key := range sort.Keys() {
-			ranking.order = append(ranking.order, orderColumn{t.Key(key.Expr), dialect.Direction(key.Order)})
-		}
+		ranking.order = append(ranking.order, slice.Map(sort.Keys(), t.orderBy)...)
 	}
 	switch {
 	case r.cut:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -15,9 +16,6 @@ import (
 
 // mostNumbered bounds the partitions that are read one by one, for want of keys to compute their ids from.
 const mostNumbered = 1024
-
-// hasFixedKeys reports whether a row's partition can be computed from the row.
-func hasFixedKeys(p plan.Partitioning) bool { return dialect.CanPlace(p.Layout) }
 
 // layoutsOf includes a scan's layout when its keys are not among the scan's columns.
 func (t *translator) layoutsOf(n plan.Node) []plan.Partitioning {
@@ -35,7 +33,7 @@ func (t *translator) layoutsOf(n plan.Node) []plan.Partitioning {
 // exactLayout returns a layout that places every row of n, null keys included. A range is preferred.
 func (t *translator) exactLayout(n plan.Node) (best plan.Partitioning, ok bool) {
 	for _, p := range t.layoutsOf(n) {
-		if hasFixedKeys(p) && !p.StrayNulls && (!ok || p.SortKeys() != nil && best.SortKeys() == nil) {
+		if dialect.CanPlace(p.Layout) && !p.StrayNulls && (!ok || p.SortKeys() != nil && best.SortKeys() == nil) {
 			best, ok = p, true
 		}
 	}
@@ -215,10 +213,11 @@ func (t *translator) orderOf(n plan.Node, r request) []orderColumn {
 	if alone := r.byPartition && len(r.parts) <= 1; placed && wanted && !alone && plan.Partitions(n) > 1 && !leads(p.SortKeys(), keys) {
 		order = append(order, orderColumn{name: t.PartitionOf(p, r.parts)})
 	}
-	for _, key := range keys {
-		order = append(order, orderColumn{t.Key(key.Expr), dialect.Direction(key.Order)})
-	}
-	return order
+	return append(order, slice.Map(keys, t.orderBy)...)
+}
+
+func (t *translator) orderBy(key plan.SortKey) orderColumn {
+	return orderColumn{t.Key(key.Expr), dialect.Direction(key.Order)}
 }
 
 // leads reports whether a sort by keys also sorts by the partitions of a range.

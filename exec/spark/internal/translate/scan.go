@@ -56,24 +56,17 @@ type viewKey struct {
 }
 
 func (t *translator) empty(columns []*plan.Column) query {
-	items := make([]string, len(columns))
-	for i, c := range columns {
-		items[i] = "CAST(NULL AS " + t.Type(c.Type()) + ") AS " + t.Column(c)
-	}
+	items := slice.Map(columns, func(c *plan.Column) string { return "CAST(NULL AS " + t.Type(c.Type()) + ") AS " + t.Column(c) })
 	return query{where: []string{"false"}}.selecting(items...)
 }
 
 // scan also reads, withKeys, the columns of the table's layout and order.
 func (t *translator) scan(scan *plan.Scan, r request, withKeys bool) query {
 	table, storage := scan.Table(), t.storages[scan.Table()]
-	columns := slices.Clone(scan.Columns())
+	columns := scan.Columns()
 	if withKeys {
-		ordered, _ := plan.SplitSortKeys(table.Order())
-		for _, c := range plan.ColumnsOf(inspect.InScan(scan, slices.Concat(table.Partitioning().Keys, ordered)...)...) {
-			if !slices.Contains(columns, c) {
-				columns = append(columns, c)
-			}
-		}
+		keys := inspect.InScan(scan, slices.Concat(table.Partitioning().Keys, inspect.SortExprs(table.Order()))...)
+		columns = plan.ColumnsOf(slices.Concat(inspect.AsExprs(columns), keys)...)
 	}
 	if !r.cut {
 		r.parts = t.live(scan)

@@ -3,6 +3,7 @@ package translate
 import (
 	"fmt"
 
+	"github.com/unshuffle-go/unshuffle/exec/spark/internal/dialect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -34,7 +35,7 @@ func (t *translator) inTasks(n plan.Node, recorded plan.Partitioning) relation {
 		return t.cutInto(groups, n, request{id: true}, query.inOneTask)
 	case t.dealtBySpark(n):
 		return t.emit(n, request{id: true})
-	case hasFixedKeys(recorded):
+	case dialect.CanPlace(recorded.Layout):
 		rel := t.emit(n, request{})
 		rel.id = t.Fresh("partition")
 		rel.query = rel.adding(t.PartitionOf(recorded, nil) + " AS " + rel.id)
