@@ -71,6 +71,7 @@ func (f *file) identify(ctx context.Context) error {
 	switch {
 	case (bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PARE"))) && head[4] < ' ' && head[4] != '\t' && head[4] != '\n' && head[4] != '\r': // and not a column named PAR1
 		f.format = Parquet
+		_ = f.readMetadata(ctx, handle, CSVOptions{}, nil) // which saves opening it again; if it fails, open says why
 	case bytes.HasPrefix(head, []byte("ARROW1\x00")), bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
 		f.format = Arrow
 	case f.format == "":
@@ -84,14 +85,22 @@ func (f *file) blame(err error) error { return store.Blame(f.path, err) }
 // footerBytes is the first guess at a footer, where each read is a request.
 const footerBytes = 16 << 10
 
-func (f *file) open(ctx context.Context, csv CSVOptions, declared *arrow.Schema) (err error) {
-	defer func() { err = f.blame(err) }()
-	defer datafile.Recover(&err)
+func (f *file) open(ctx context.Context, csv CSVOptions, declared *arrow.Schema) error {
+	if f.data != nil {
+		return nil
+	}
 	handle, err := f.store.Open(ctx, f.object)
 	if err != nil {
-		return err
+		return f.blame(err)
 	}
 	defer handle.Close()
+	return f.blame(f.readMetadata(ctx, handle, csv, declared))
+}
+
+// readMetadata sets f.data, unless it fails.
+func (f *file) readMetadata(ctx context.Context, handle store.Handle, csv CSVOptions, declared *arrow.Schema) (err error) {
+	defer datafile.Recover(&err)
+	var data datafile.File
 	expected := store.Range{Size: f.object.Size}
 	if f.format == Parquet {
 		expected = store.Range{Offset: f.object.Size - footerBytes, Size: footerBytes}
@@ -99,15 +108,18 @@ func (f *file) open(ctx context.Context, csv CSVOptions, declared *arrow.Schema)
 	handle.Expect([]store.Range{expected})
 	switch f.format {
 	case Parquet:
-		f.data, err = parquetfile.Open(handle, f.object.Size)
+		data, err = parquetfile.Open(handle, f.object.Size)
 	case Arrow:
-		f.data, err = ipcfile.Open(handle, f.object.Size)
+		data, err = ipcfile.Open(handle, f.object.Size)
 	case CSV:
-		f.data, err = csvfile.Open(ctx, f.path, handle, csvfile.Options(csv), declared)
+		data, err = csvfile.Open(ctx, f.path, handle, csvfile.Options(csv), declared)
 	case JSON:
-		f.data, err = jsonfile.Open(ctx, f.path, handle, declared)
+		data, err = jsonfile.Open(ctx, f.path, handle, declared)
 	}
-	return cmp.Or(handle.Check(), err)
+	if err = cmp.Or(handle.Check(), err); err == nil {
+		f.data = data
+	}
+	return err
 }
 
 // blocks gives the row count of each block. For a listed file they may be estimates.

@@ -70,8 +70,13 @@ func (s *Source) sumStatistics() plan.Statistics {
 			}
 		}
 	}
+	columns := make([]plan.ColumnStatistics, len(s.dataset.Columns()))
+	_ = inParallel(context.Background(), len(columns), func(i int) error {
+		columns[i] = s.dataset.columnStatistics(i)
+		return nil
+	})
 	for i, c := range s.dataset.Columns() {
-		out.Columns[c.Name()] = s.dataset.columnStatistics(i)
+		out.Columns[c.Name()] = columns[i]
 	}
 	return out
 }
