@@ -121,6 +121,10 @@ func TestDecidedRowsRaiseNoError(t *testing.T) {
 		coalesce(a, cast(b as int64), 7) => 0 | 2 | 7 | 5
 		coalesce(null, case when a = 2 then b end) => null | 4 | null | null
 		a in (0, 5) => true | false | null | true
+		a in (5, 68) => false | false | null | true
+		a in (5, 69) => false | false | null | true
+		a in (-64, 0) => true | false | null | false
+		a in (64, 69) => false | false | null | false
 		a in (0, null) => true | null | null | null
 		a + 1 in (3, a * 2 - 4) => false | true | null | true
 		a is not distinct from null => false | false | true | false`)

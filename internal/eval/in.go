@@ -88,15 +88,23 @@ func memberOf(constants []arrow.Array) (test, error) {
 
 func memberOfWords[T uint32 | uint64](options arrow.Array) test {
 	list := keys.Values[T](options)
-	set := slice.Set(list)
+	set, least := slice.Set(list), slices.Min(list)
+	var near uint64 // a bit for each option, if all are within 64 of the least, as months and grouping sets are
+	for _, option := range list {
+		near |= 1 << (option - least)
+	}
+	allNear := slices.Max(list)-least < 64
 	return func(args []arrow.Array, rows []int32, want bool) ([]int32, error) {
 		values, mask := operand[T](args[0])
 		kept := 0
 		for _, r := range rows {
 			v, found := values[int(r)&mask], 0
-			if len(list) > fewOptions {
+			switch {
+			case allNear:
+				found = int(near >> (v - least) & 1)
+			case len(list) > fewOptions:
 				found = bit(set[v])
-			} else {
+			default:
 				for _, option := range list {
 					found |= bit(v == option)
 				}
