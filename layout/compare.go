@@ -23,16 +23,22 @@ func (k ValueKind) family() ValueKind {
 // Compare returns -1, 0 or 1 as v is below, equal to or above w. Numbers compare by their exact value,
 // whatever their types; -0.0 equals 0.0; NaN equals NaN and is above every other number; a date is its midnight.
 // Values that have no common order, null among them, are ordered by kind, null first.
-func (v Value) Compare(w Value) int {
+func (v Value) Compare(w Value) int { return compare(&v, &w) }
+
+// compare takes pointers, since copying two values takes longer than comparing most.
+func compare(v, w *Value) int {
 	if v.kind != w.kind {
-		return compareAcrossKinds(v, w)
+		return compareAcrossKinds(*v, *w)
 	}
 	switch v.kind {
 	case KindExact:
 		if v.scale != w.scale {
 			return v.rat().Cmp(w.rat())
 		}
-		return cmp.Or(cmp.Compare(v.hi, w.hi), cmp.Compare(v.lo, w.lo))
+		if v.hi != w.hi {
+			return cmp.Compare(v.hi, w.hi)
+		}
+		return cmp.Compare(v.lo, w.lo)
 	case KindFloat:
 		// cmp.Compare puts NaN lowest, so mirror the number line.
 		return cmp.Compare(-w.Float(), -v.Float())

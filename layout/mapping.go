@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"sync"
+
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
 // Mapping holds the pairs of a source and a target partition between which rows may move.
@@ -24,15 +26,25 @@ type Mapping struct {
 type span struct{ first, count int32 }
 
 func newMapping(spans []span, targets, stride int) Mapping {
-	m := Mapping{targets: targets, stride: stride, spans: spans, occupied: make([]int32, 0, len(spans))}
+	m, full := Mapping{targets: targets, stride: stride, spans: spans}, len(spans) <= len(counting)
+	for _, sp := range spans {
+		m.channels, full = m.channels+int(sp.count), full && sp.count > 0
+	}
+	if full {
+		m.occupied = counting[:len(spans):len(spans)]
+		return m
+	}
+	m.occupied = make([]int32, 0, len(spans))
 	for s, sp := range spans {
 		if sp.count > 0 {
 			m.occupied = append(m.occupied, int32(s))
-			m.channels += int(sp.count)
 		}
 	}
 	return m
 }
+
+// counting serves as occupied for every small mapping with no empty source.
+var counting = slice.Indices[int32](256)
 
 // scatteredMapping is newMapping for spans in any order.
 func scatteredMapping(spans []span, targets, stride int) Mapping {
@@ -56,8 +68,11 @@ func AllToAll(sources, targets int) Mapping { return congruent(max(sources, 0), 
 // congruent pairs the partitions that are equal modulo stride.
 func congruent(sources, targets, stride int) Mapping {
 	spans := make([]span, sources)
+	next := span{count: int32(targets / stride)}
 	for s := range spans {
-		spans[s] = span{first: int32(s % stride), count: int32(targets / stride)}
+		if spans[s], next.first = next, next.first+1; int(next.first) == stride {
+			next.first = 0
+		}
 	}
 	return newMapping(spans, targets, stride)
 }

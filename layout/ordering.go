@@ -16,17 +16,17 @@ type Order struct {
 }
 
 // Compare returns -1, 0 or 1 as a comes before, with or after b.
-func (o Order) Compare(a, b Value) int {
-	if a.IsNull() || b.IsNull() {
-		if o.NullsFirst {
-			return a.Compare(b)
-		}
-		return b.Compare(a)
+func (o Order) Compare(a, b Value) int { return o.compare(&a, &b) }
+
+func (o Order) compare(a, b *Value) int {
+	reversed := o.Descending
+	if a.kind == KindNull || b.kind == KindNull {
+		reversed = !o.NullsFirst
 	}
-	if o.Descending {
-		return b.Compare(a)
+	if reversed {
+		a, b = b, a
 	}
-	return a.Compare(b)
+	return compare(a, b)
 }
 
 // String spells the order as the plan language does, leaving out the default null order.
@@ -48,7 +48,7 @@ type Ordering []Order
 // Compare compares the keys that a, b and o all have.
 func (o Ordering) Compare(a, b Point) int {
 	for i := range min(len(o), len(a), len(b)) {
-		if c := o[i].Compare(a[i], b[i]); c != 0 {
+		if c := o[i].compare(&a[i], &b[i]); c != 0 {
 			return c
 		}
 	}

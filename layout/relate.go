@@ -59,10 +59,24 @@ func (r *Range) relate(target Layout, keys int) (out Relationship, _ bool) {
 	if keys = comparableKeys(r, t, keys); keys == 0 {
 		return out, false
 	}
+	if keys == r.Keys() && WithoutBounds(r) == WithoutBounds(t) {
+		return Relationship{Equal, r.identity()}, true
+	}
 	if out.Mapping = mapRanges(r, t, keys); keys == r.Keys() && keys == t.Keys() {
 		out.Kind = compareSplits(r, t)
 	}
 	return out, true
+}
+
+// identity maps each partition that is not empty to itself.
+func (r *Range) identity() Mapping {
+	spans := make([]span, r.Partitions())
+	for s := range spans {
+		if !r.isEmpty(s) {
+			spans[s] = span{int32(s), 1}
+		}
+	}
+	return newMapping(spans, len(spans), 1)
 }
 
 func kindOf(sourceRefines, targetRefines bool) Kind {

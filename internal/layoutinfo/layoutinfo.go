@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -46,6 +47,14 @@ func Coordinate(l layout.Layout, partition, field int) int {
 		return product.Coordinate(partition, field)
 	}
 	return partition
+}
+
+// IsRanged reports whether every field of a layout has an [Ordering].
+func IsRanged(l layout.Layout) bool {
+	if product, ok := l.(*layout.Product); ok {
+		return slice.Every(product.Fields(), IsRanged)
+	}
+	return Ordering(l) != nil
 }
 
 // Ordering returns the order in which a layout's partitions follow one another, or nil if they have none.
