@@ -78,7 +78,7 @@ func NewAggregate(input Node, keys []Projection, measures ...Measure) (*Aggregat
 
 // WithInputs implements [Node].
 func (a *Aggregate) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Aggregate, error) {
+	return rebuild(a, inputs, func(input Node) (*Aggregate, error) {
 		g, err := groupedOver(input, a.keys, a.measures)
 		return &Aggregate{g}, err
 	})
@@ -177,7 +177,7 @@ func (a *HashAggregate) Split() (*HashAggregate, error) {
 
 // WithInputs implements [Node].
 func (a *HashAggregate) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*HashAggregate, error) {
+	return rebuild(a, inputs, func(input Node) (*HashAggregate, error) {
 		g, err := groupedOver(input, a.keys, a.measures)
 		return &HashAggregate{g, a.phase, a.streams}, err
 	})

@@ -42,7 +42,7 @@ func (r *Repartition) Target() Partitioning { return r.target }
 
 // WithInputs implements [Node].
 func (r *Repartition) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Repartition, error) { return newRepartition(input, r.target) })
+	return rebuild(r, inputs, func(input Node) (*Repartition, error) { return newRepartition(input, r.target) })
 }
 
 func (r *Repartition) String() string { return "Repartition " + r.target.String() }
@@ -111,8 +111,8 @@ func newExchange(input Node, spec ExchangeSpec) (*Exchange, error) {
 }
 
 func (s ExchangeSpec) checkKind() error {
-	hashed := slices.ContainsFunc(s.Target.Fields(), func(field Partitioning) bool { return field.SortKeys() == nil && len(field.Keys) > 0 })
 	keyed, single := len(s.Target.Keys) > 0, s.Target.Layout.Partitions() == 1
+	hashed := keyed && !layoutinfo.IsRanged(s.Target.Layout)
 	fits := false
 	switch s.Kind {
 	case ExchangeGroup:
@@ -154,7 +154,7 @@ func (e *Exchange) RoutedInputs() int {
 
 // WithInputs implements [Node]. The input must have as many partitions as before.
 func (e *Exchange) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Exchange, error) { return newExchange(input, e.spec) })
+	return rebuild(e, inputs, func(input Node) (*Exchange, error) { return newExchange(input, e.spec) })
 }
 
 func (e *Exchange) String() string {

@@ -174,7 +174,7 @@ func (c *Call) WithArgs(args ...Expr) (Expr, error) {
 	if err := present(args); err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(args, c.args, func(a, b Expr) bool { return arrow.TypeEqual(a.Type(), b.Type()) }) {
+	if !slices.EqualFunc(args, c.args, func(a, b Expr) bool { return typesEqual(a.Type(), b.Type()) }) {
 		return nil, fmt.Errorf("%s takes (%s) here, not (%s)", c.op, typeList(c.args), typeList(args))
 	}
 	return newCall(c.op, c.function, c.typ, slices.Clone(args))
@@ -197,12 +197,12 @@ func Equal(a, b Expr) bool {
 	switch a := a.(type) {
 	case *Literal:
 		b, ok := b.(*Literal)
-		return ok && arrow.TypeEqual(a.typ, b.typ) && a.value.Compare(b.value) == 0 &&
+		return ok && typesEqual(a.typ, b.typ) && a.value.Compare(b.value) == 0 &&
 			(!isFloat(a.typ) || math.Signbit(a.value.Float()) == math.Signbit(b.value.Float()))
 	case *Call:
 		b, ok := b.(*Call)
 		return ok && a.op == b.op && a.function == b.function && a.size == b.size &&
-			arrow.TypeEqual(a.typ, b.typ) && slices.EqualFunc(a.args, b.args, Equal)
+			typesEqual(a.typ, b.typ) && slices.EqualFunc(a.args, b.args, Equal)
 	}
 	return false
 }

@@ -49,7 +49,7 @@ func (l *GroupLimit) Requirements() []Requirement { return []Requirement{{AnyPar
 
 // WithInputs implements [Node].
 func (l *GroupLimit) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*GroupLimit, error) { return NewGroupLimit(input, l.spec) })
+	return rebuild(l, inputs, func(input Node) (*GroupLimit, error) { return NewGroupLimit(input, l.spec) })
 }
 
 func (l *GroupLimit) String() string {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
@@ -40,9 +38,16 @@ func (k JoinKind) String() string {
 // joined is the base of both joins.
 type joined struct {
 	base
-	kind JoinKind
-	mark *Column
+	inputs [2]Node
+	kind   JoinKind
+	mark   *Column
 }
+
+// Inputs returns the left input and the right.
+func (j *joined) Inputs() []Node { return j.inputs[:] }
+
+// takes reports whether inputs can replace the join's own with no further check.
+func (j *joined) takes(inputs []Node) bool { return slices.EqualFunc(inputs, j.inputs[:], standsFor) }
 
 // Kind says which rows the join keeps.
 func (j *joined) Kind() JoinKind { return j.kind }
@@ -72,7 +77,7 @@ func joinOf(kind JoinKind, mark *Column, inputs []Node, condition Expr) (joined,
 	if kind > Single {
 		return joined{}, nil, fmt.Errorf("unknown %v", kind)
 	}
-	if (kind == Mark) != (mark != nil) || mark != nil && !arrow.TypeEqual(mark.typ, boolType) {
+	if (kind == Mark) != (mark != nil) || mark != nil && !typesEqual(mark.typ, boolType) {
 		return joined{}, nil, errors.New("a mark join, and no other, needs a bool column to define: see NewMarkJoin")
 	}
 	left := inputs[0].Columns()
@@ -81,7 +86,7 @@ func joinOf(kind JoinKind, mark *Column, inputs []Node, condition Expr) (joined,
 	if in.repeated() != nil {
 		return joined{}, nil, errors.New("both inputs of a join have the same column: a self-join needs two scans")
 	}
-	j := joined{base: base{inputs: slices.Clone(inputs), columns: both, partitions: Partitions(inputs[0])}, kind: kind, mark: mark}
+	j := joined{base: base{both, Partitions(inputs[0])}, inputs: [2]Node(inputs), kind: kind, mark: mark}
 	if kind == Semi || kind == Anti {
 		j.columns = left
 	}
@@ -135,6 +140,11 @@ func (j *Join) With(left, right Node, condition Expr) (*Join, error) {
 
 // WithInputs implements [Node].
 func (j *Join) WithInputs(inputs ...Node) (Node, error) {
+	if j.takes(inputs) {
+		next := *j
+		next.inputs = [2]Node(inputs)
+		return &next, nil
+	}
 	return asNode(newJoin(j.kind, j.mark, inputs, j.condition))
 }
 
@@ -202,7 +212,7 @@ func newHashJoin(inputs []Node, spec JoinSpec) (*HashJoin, error) {
 		if err := errors.Join(left.check("a left join key", k.Left), right.check("a right join key", k.Right)); err != nil {
 			return nil, err
 		}
-		if !arrow.TypeEqual(k.Left.Type(), k.Right.Type()) || IsVolatile(k.Left) || IsVolatile(k.Right) {
+		if !typesEqual(k.Left.Type(), k.Right.Type()) || IsVolatile(k.Left) || IsVolatile(k.Right) {
 			return nil, fmt.Errorf("join key %v must compare values of one type that the rows fix", k)
 		}
 	}
@@ -214,6 +224,11 @@ func (j *HashJoin) Spec() JoinSpec { return j.spec }
 
 // WithInputs implements [Node].
 func (j *HashJoin) WithInputs(inputs ...Node) (Node, error) {
+	if j.takes(inputs) {
+		next := *j
+		next.inputs = [2]Node(inputs)
+		return &next, nil
+	}
 	return asNode(newHashJoin(inputs, j.spec))
 }
 

@@ -35,7 +35,7 @@ func (l *Limit) End() int64 { return l.offset + min(l.count, math.MaxInt64-l.off
 
 // WithInputs implements [Node].
 func (l *Limit) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Limit, error) { return NewLimit(input, l.count, l.offset) })
+	return rebuild(l, inputs, func(input Node) (*Limit, error) { return NewLimit(input, l.count, l.offset) })
 }
 
 func (l *Limit) String() string {
@@ -69,7 +69,7 @@ func (l *PartitionLimit) Count() int64 { return l.count }
 
 // WithInputs implements [Node].
 func (l *PartitionLimit) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*PartitionLimit, error) { return NewPartitionLimit(input, l.count) })
+	return rebuild(l, inputs, func(input Node) (*PartitionLimit, error) { return NewPartitionLimit(input, l.count) })
 }
 
 func (l *PartitionLimit) String() string { return fmt.Sprintf("Limit %d%s", l.count, l.scope()) }

@@ -76,7 +76,7 @@ func (x *expansion) general() Expr {
 	case "nullif":
 		// Only where the comparison widens the value is it mentioned twice, which nested calls would multiply.
 		t, equal := args[0].Type(), x.call(OpEqual, args...)
-		if c, ok := equal.(*Call); ok && c.args[0] == args[0] && arrow.TypeEqual(c.args[1].Type(), t) && !isNested(t) {
+		if c, ok := equal.(*Call); ok && c.args[0] == args[0] && typesEqual(c.args[1].Type(), t) && !isNested(t) {
 			return x.keep(newCall(x.op, nil, t, c.args))
 		}
 		return x.call(OpCase, equal, &Literal{typ: t}, args[0])

@@ -159,7 +159,7 @@ func (m Measure) check() error {
 	switch {
 	case err != nil:
 		return err
-	case m.Column == nil || !arrow.TypeEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal) || name != string(m.Func):
+	case m.Column == nil || !typesEqual(t, m.Column.typ) || !slices.EqualFunc(args, m.Args, Equal) || name != string(m.Func):
 		return fmt.Errorf("%s needs the arguments and the column that NewMeasure gives it", m.Func)
 	case m.Distinct && (!m.Func.IsAggregate() || len(m.Args) == 0):
 		return errors.New("distinct needs an aggregate of an expression")

@@ -23,13 +23,12 @@ type Node interface {
 
 // base holds what every built-in node has.
 type base struct {
-	inputs     []Node
 	columns    []*Column
 	partitions int
 }
 
 // Inputs returns the nodes that feed this one.
-func (b *base) Inputs() []Node { return b.inputs }
+func (*base) Inputs() []Node { return nil }
 
 // Columns lists the output, in order.
 func (b *base) Columns() []*Column { return b.columns }
@@ -37,7 +36,15 @@ func (b *base) Columns() []*Column { return b.columns }
 func (b *base) partitionCount() int { return b.partitions }
 
 // unary is the base of a node with one input.
-type unary struct{ base }
+type unary struct {
+	base
+	inputs [1]Node
+}
+
+// Inputs returns the nodes that feed this one.
+func (u *unary) Inputs() []Node { return u.inputs[:] }
+
+func (u *unary) asUnary() *unary { return u }
 
 // Input returns the node that feeds this one.
 func (u *unary) Input() Node { return u.inputs[0] }
@@ -47,7 +54,7 @@ func over(what string, input Node, exprs ...Expr) (unary, error) {
 	if input == nil {
 		return unary{}, fmt.Errorf("%s has no input", what)
 	}
-	u := unary{base{inputs: []Node{input}, columns: input.Columns(), partitions: Partitions(input)}}
+	u := unary{base{input.Columns(), Partitions(input)}, [1]Node{input}}
 	if len(exprs) == 0 {
 		return u, nil
 	}
@@ -55,11 +62,30 @@ func over(what string, input Node, exprs ...Expr) (unary, error) {
 }
 
 // rebuild implements WithInputs for a node with one input.
-func rebuild[N Node](inputs []Node, construct func(Node) (N, error)) (Node, error) {
+func rebuild[T any, N interface {
+	*T
+	Node
+	asUnary() *unary
+}](n N, inputs []Node, construct func(Node) (N, error)) (Node, error) {
 	if len(inputs) != 1 {
-		return nil, fmt.Errorf("the node takes 1 input, not %d", len(inputs))
+		return nil, inputCountError(inputs)
 	}
-	return asNode(construct(inputs[0]))
+	if !standsFor(inputs[0], n.asUnary().Input()) {
+		return asNode(construct(inputs[0]))
+	}
+	next := N(new(*n))
+	next.asUnary().inputs[0] = inputs[0]
+	return next, nil
+}
+
+func inputCountError(inputs []Node) error {
+	return fmt.Errorf("the node takes 1 input, not %d", len(inputs))
+}
+
+// standsFor reports whether a new input has the columns and the partitions of an old one. A node's checks read
+// nothing else of it, and need not be made again.
+func standsFor(input, old Node) bool {
+	return input != nil && slices.Equal(input.Columns(), old.Columns()) && Partitions(input) == Partitions(old)
 }
 
 func asNode[N Node](n N, err error) (Node, error) {
@@ -108,7 +134,7 @@ func Schema(n Node) *arrow.Schema {
 // scope is the set of columns that a node's expressions may read.
 type scope struct {
 	columns []*Column
-	index   map[*Column]struct{} // nil while there are few
+	index   map[*Column]int // nil while there are few
 }
 
 // fewColumns is the most columns for which searching a list is quicker than building a map.
@@ -117,33 +143,61 @@ const fewColumns = 64
 func scopeOf(columns []*Column) scope {
 	s := scope{columns: columns}
 	if len(columns) > fewColumns {
-		s.index = make(map[*Column]struct{}, len(columns))
-		for _, c := range columns {
-			s.index[c] = struct{}{}
+		s.index = make(map[*Column]int, len(columns))
+		for i, c := range columns {
+			s.index[c] = i
 		}
 	}
 	return s
 }
 
-func (s scope) has(c *Column) bool {
+// find returns the position of a column, or -1.
+func (s scope) find(c *Column) int {
 	if s.index == nil {
-		return slices.Contains(s.columns, c)
+		return slices.Index(s.columns, c)
 	}
-	_, ok := s.index[c]
-	return ok
+	if i, ok := s.index[c]; ok {
+		return i
+	}
+	return -1
 }
 
-// add appends c to the columns unless it is among them, and reports whether it did.
-func (s *scope) add(c *Column) bool {
-	if s.has(c) {
-		return false
+func (s scope) has(c *Column) bool { return s.find(c) >= 0 }
+
+// with adds the columns that e reads.
+func (s scope) with(e Expr) scope {
+	switch e := e.(type) {
+	case *Call:
+		for _, arg := range e.args {
+			s = s.with(arg)
+		}
+	case *Column:
+		if s.has(e) {
+			break
+		}
+		if s.columns = append(s.columns, e); s.index == nil {
+			return scopeOf(s.columns)
+		}
+		s.index[e] = len(s.columns) - 1
 	}
-	if s.columns = append(s.columns, c); s.index == nil {
-		*s = scopeOf(s.columns)
-	} else {
-		s.index[c] = struct{}{}
+	return s
+}
+
+// lacks returns a column that e reads and that is not in the scope, or nil.
+func (s scope) lacks(e Expr) *Column {
+	switch e := e.(type) {
+	case *Call:
+		for _, arg := range e.args {
+			if c := s.lacks(arg); c != nil {
+				return c
+			}
+		}
+	case *Column:
+		if !s.has(e) {
+			return e
+		}
 	}
-	return true
+	return nil
 }
 
 // repeated returns a column that is listed twice, or nil.
@@ -151,9 +205,8 @@ func (s scope) repeated() *Column {
 	if len(s.index) == len(s.columns) {
 		return nil
 	}
-	var seen scope
 	for i, c := range s.columns {
-		if s.index == nil && slices.Contains(s.columns[:i], c) || s.index != nil && !seen.add(c) {
+		if s.find(c) != i {
 			return c
 		}
 	}
@@ -176,10 +229,8 @@ func (s scope) reads(what string, exprs ...Expr) error {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	for _, e := range exprs {
-		for part := range WalkExpr(e) {
-			if c, ok := part.(*Column); ok && !s.has(c) {
-				return fmt.Errorf("%s reads column %v, which its input does not have", what, c)
-			}
+		if c := s.lacks(e); c != nil {
+			return fmt.Errorf("%s reads column %v, which its input does not have", what, c)
 		}
 	}
 	return nil

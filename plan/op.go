@@ -191,7 +191,7 @@ func NewCast(e Expr, t arrow.DataType) (Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if arrow.TypeEqual(e.Type(), t) {
+	if typesEqual(e.Type(), t) {
 		return e, nil
 	}
 	if !canCast(e.Type(), t) {

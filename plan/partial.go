@@ -20,7 +20,7 @@ func NewPartialAggregate(input Node, keys []Projection, measures ...Measure) (*H
 		if m.Distinct || !slices.Equal(function.MeasureNamed(m.Func).Partials, []string{string(m.Func)}) {
 			return nil, fmt.Errorf("%s is not its own partial phase", m.Func)
 		}
-		if t = partialType(m.Func, t); m.Column == nil || !arrow.TypeEqual(m.Column.typ, t) {
+		if t = partialType(m.Func, t); m.Column == nil || !typesEqual(m.Column.typ, t) {
 			return nil, fmt.Errorf("a partial %s needs a column of type %s", m.Func, TypeName(t))
 		}
 	}

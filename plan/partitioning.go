@@ -156,17 +156,21 @@ func (p Partitioning) Fields() (fields []Partitioning) {
 }
 
 func typedRange(r *layout.Range, keys []Expr) (*layout.Range, error) {
-	changed := false
+	exact := func(p layout.Point) bool {
+		return slices.EqualFunc(p, keys[:len(p)], func(v layout.Value, key Expr) bool {
+			typed, ok := v.As(key.Type())
+			return ok && typed == v
+		})
+	}
+	if slice.Every(r.Points(), exact) && slice.Every(r.Bounds(), func(b layout.Bounds) bool { return exact(b.First) && exact(b.Last) }) {
+		return r, nil
+	}
 	typed := func(p layout.Point) (layout.Point, error) {
-		out := p
+		out := slices.Clone(p)
 		for k, v := range p {
-			exact, ok := v.As(keys[k].Type())
-			if !ok {
+			var ok bool
+			if out[k], ok = v.As(keys[k].Type()); !ok {
 				return nil, fmt.Errorf("%v is not a value of %s, which is %s", v, brief(keys[k]), TypeName(keys[k].Type()))
-			}
-			if exact != v {
-				out, changed = slices.Clone(out), true
-				out[k] = exact
 			}
 		}
 		return out, nil
@@ -185,9 +189,6 @@ func typedRange(r *layout.Range, keys []Expr) (*layout.Range, error) {
 		if err := errors.Join(firstErr, lastErr); err != nil {
 			return nil, fmt.Errorf("bounds of partition %d: %w", i, err)
 		}
-	}
-	if !changed {
-		return r, nil
 	}
 	r, err := layout.NewRange(r.Ordering(), points...)
 	if err != nil {

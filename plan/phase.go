@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
@@ -49,7 +47,7 @@ func (m Measure) checkIn(phase Phase) error {
 	if err != nil {
 		return err
 	}
-	if t = partialType(m.Func, t); !arrow.TypeEqual(m.Column.typ, t) {
+	if t = partialType(m.Func, t); !typesEqual(m.Column.typ, t) {
 		return fmt.Errorf("a partial %s needs a column of type %s", m.Func, TypeName(t))
 	}
 	return nil

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 )
 
@@ -40,7 +38,7 @@ func (f *Filter) Condition() Expr { return f.condition }
 
 // WithInputs implements [Node].
 func (f *Filter) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Filter, error) { return newFilter(input, f.condition) })
+	return rebuild(f, inputs, func(input Node) (*Filter, error) { return newFilter(input, f.condition) })
 }
 
 func (f *Filter) String() string { return "Filter " + f.condition.String() }
@@ -86,7 +84,7 @@ func splitProjections(projections []Projection) ([]*Column, []Expr, error) {
 		if err := present([]Expr{p.Column, p.Expr}); err != nil {
 			return nil, nil, err
 		}
-		if !arrow.TypeEqual(p.Column.typ, p.Expr.Type()) {
+		if !typesEqual(p.Column.typ, p.Expr.Type()) {
 			return nil, nil, fmt.Errorf("column %v is %s, but %s is %s", p.Column, TypeName(p.Column.typ), brief(p.Expr), TypeName(p.Expr.Type()))
 		}
 		columns[i], exprs[i] = p.Column, p.Expr
@@ -133,7 +131,7 @@ func (p *Project) Exprs() []Expr { return p.exprs }
 
 // WithInputs implements [Node].
 func (p *Project) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Project, error) { return newProject(input, p.projections) })
+	return rebuild(p, inputs, func(input Node) (*Project, error) { return newProject(input, p.projections) })
 }
 
 func (p *Project) String() string {

@@ -34,7 +34,7 @@ func resolve(s function.Signature, op Op, args []Expr) (_ arrow.DataType, err er
 
 func asArgument(name string, i int, arg Expr, param arrow.DataType) (Expr, error) {
 	common, ok := CommonType(arg.Type(), param)
-	if ok && arrow.TypeEqual(common, param) || adapts(arg, param) {
+	if ok && typesEqual(common, param) || adapts(arg, param) {
 		return NewCast(arg, param)
 	}
 	return nil, fmt.Errorf("%s needs %s as argument %d, but %s is %s", name, TypeName(param), i+1, brief(arg), TypeName(arg.Type()))
@@ -59,7 +59,9 @@ func asCondition(e Expr) (Expr, error) {
 	if err := present([]Expr{e}); err != nil {
 		return nil, err
 	}
-	if id := e.Type().ID(); id != arrow.BOOL && id != arrow.NULL {
+	if id := e.Type().ID(); id == arrow.BOOL {
+		return e, nil
+	} else if id != arrow.NULL {
 		return nil, fmt.Errorf("a condition must be bool, but %s is %s", brief(e), TypeName(e.Type()))
 	}
 	return NewCast(e, boolType)

@@ -56,7 +56,7 @@ func (s *SendFilter) Spec() SendSpec { return s.spec }
 
 // WithInputs implements [Node].
 func (s *SendFilter) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*SendFilter, error) { return NewSendFilter(input, s.spec) })
+	return rebuild(s, inputs, func(input Node) (*SendFilter, error) { return NewSendFilter(input, s.spec) })
 }
 
 func (s *SendFilter) String() string {
@@ -106,7 +106,7 @@ func (a *ApplyFilter) Spec() ApplySpec { return a.spec }
 
 // WithInputs implements [Node].
 func (a *ApplyFilter) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*ApplyFilter, error) { return NewApplyFilter(input, a.spec) })
+	return rebuild(a, inputs, func(input Node) (*ApplyFilter, error) { return NewApplyFilter(input, a.spec) })
 }
 
 func (a *ApplyFilter) String() string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
@@ -24,9 +25,10 @@ func NewScan(table *Table, alias string) *Scan {
 	if alias == "" {
 		alias = table.name
 	}
-	s := &Scan{table: table, alias: alias}
+	columns := make([]Column, len(table.columns))
+	s := &Scan{table: table, alias: alias, all: make([]*Column, len(columns)), ordinals: slice.Indices[int](len(columns))}
 	for i, c := range table.columns {
-		s.all, s.ordinals = append(s.all, NewColumn(alias, c.name, c.typ)), append(s.ordinals, i)
+		columns[i], s.all[i] = Column{alias, c.name, c.typ}, &columns[i]
 	}
 	s.base = base{columns: s.all, partitions: table.partitioning.Layout.Partitions()}
 	return s
@@ -67,17 +69,12 @@ func (s *Scan) PartitionsRead() int {
 
 // WithColumns returns a scan that reads only the given ones of its [Scan.TableColumns].
 func (s Scan) WithColumns(columns ...*Column) (*Scan, error) {
-	position := make(map[*Column]int, len(s.all))
-	for i, c := range s.all {
-		position[c] = i
-	}
+	all, twice := scopeOf(s.all), scopeOf(columns).repeated()
 	s.columns, s.ordinals = slices.Clone(columns), make([]int, len(columns))
 	for i, c := range columns {
-		var ok bool
-		if s.ordinals[i], ok = position[c]; !ok {
+		if s.ordinals[i] = all.find(c); s.ordinals[i] < 0 || c == twice {
 			return nil, fmt.Errorf("the scan of %s has no column %v to read, or would read it twice", quoteName(s.table.name), c)
 		}
-		delete(position, c)
 	}
 	return &s, nil
 }
@@ -91,14 +88,16 @@ func (s Scan) WithFilter(condition Expr, pruned []bool) (_ *Scan, err error) {
 	if s.filter, s.pruned = nil, slices.Clone(pruned); condition == nil {
 		return &s, nil
 	}
-	if err := scopeOf(s.all).check("a scan's filter", condition); err != nil {
+	all := scopeOf(s.all)
+	if err := all.check("a scan's filter", condition); err != nil {
 		return nil, err
 	}
-	own := make(map[*Column]Expr, len(s.all))
-	for i, c := range s.all {
-		own[c] = s.table.columns[i]
-	}
-	s.filter, err = Substitute(condition, own)
+	s.filter, err = RewriteExpr(condition, func(part Expr) (Expr, error) {
+		if c, ok := part.(*Column); ok {
+			return s.table.columns[all.find(c)], nil
+		}
+		return part, nil
+	})
 	return &s, err
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
 
@@ -22,6 +20,7 @@ type Subplan struct {
 // of its own. One use has the subplan as its input, and prints as Share. The others are leaves, and print as Reuse.
 type Shared struct {
 	base
+	inputs   []Node
 	subplan  *Subplan
 	ordinals []int
 }
@@ -40,10 +39,13 @@ func NewShared(subplan *Subplan, columns []*Column, ordinals []int) (*Shared, er
 			return nil, fmt.Errorf("subplan %s has no column %d of the type of %v", subplan.Name, at, columns[i])
 		}
 	}
-	return &Shared{base{columns: slices.Clone(columns), partitions: Partitions(subplan.Root)}, subplan, slices.Clone(ordinals)}, nil
+	return &Shared{base{columns: slices.Clone(columns), partitions: Partitions(subplan.Root)}, nil, subplan, slices.Clone(ordinals)}, nil
 }
 
-func sameType(a, b *Column) bool { return arrow.TypeEqual(a.typ, b.typ) }
+func sameType(a, b *Column) bool { return typesEqual(a.typ, b.typ) }
+
+// Inputs returns the subplan's plan for the use that defines it, and nothing for any other.
+func (s *Shared) Inputs() []Node { return s.inputs }
 
 // Subplan returns what is shared.
 func (s *Shared) Subplan() *Subplan { return s.subplan }

@@ -58,7 +58,7 @@ func (s Sort) WithTop(n int64) *Sort {
 
 // WithInputs implements [Node].
 func (s *Sort) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Sort, error) {
+	return rebuild(s, inputs, func(input Node) (*Sort, error) {
 		next, err := sortedOver(input, s.keys, s.top)
 		return &Sort{next}, err
 	})
@@ -80,7 +80,7 @@ func NewPartitionSort(input Node, top int64, keys ...SortKey) (*PartitionSort, e
 
 // WithInputs implements [Node].
 func (s *PartitionSort) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*PartitionSort, error) { return NewPartitionSort(input, s.top, s.keys...) })
+	return rebuild(s, inputs, func(input Node) (*PartitionSort, error) { return NewPartitionSort(input, s.top, s.keys...) })
 }
 
 func (s *PartitionSort) String() string { return s.describe("Sort") + s.scope() }

@@ -63,7 +63,7 @@ func (t Table) WithStatistics(s Statistics) (*Table, error) {
 	if n := t.partitioning.Layout.Partitions(); s.PartitionRows != nil && (len(s.PartitionRows) != n || slices.Min(s.PartitionRows) < 0) {
 		return nil, fmt.Errorf("table %s has %s, and needs a row count of 0 or more for each", quoteName(t.name), text.Count(n, "partition"))
 	}
-	sameType := func(a, b arrow.Field) bool { return arrow.TypeEqual(a.Type, b.Type) }
+	sameType := func(a, b arrow.Field) bool { return typesEqual(a.Type, b.Type) }
 	if s.Sample != nil && !slices.EqualFunc(s.Sample.Schema().Fields(), t.schema.Fields(), sameType) {
 		return nil, fmt.Errorf("the sample of table %s has other columns than the table", quoteName(t.name))
 	}

@@ -27,7 +27,12 @@ var (
 // CanonicalType returns the type that a plan uses for data of type t. Plans have one type for each kind of
 // data: null, bool, the integers, float32, float64, decimal128, string, binary, date32, timestamp in
 // microseconds, month-day-nano interval, and list, struct and map with nullable children.
-func CanonicalType(t arrow.DataType) (arrow.DataType, error) { return canonicalType(t, 0, new(0)) }
+func CanonicalType(t arrow.DataType) (arrow.DataType, error) {
+	if t == boolType || t == int32Type || t == int64Type || t == float64Type || t == stringType || t == dateType {
+		return t, nil
+	}
+	return canonicalType(t, 0, new(0))
+}
 
 // maxTypeParts stops a type that doubles at each of a few steps, as {a: s, b: s} does.
 const maxTypeParts = 100_000
@@ -55,6 +60,9 @@ func canonicalType(t arrow.DataType, depth int, seen *int) (arrow.DataType, erro
 		p, s := t.GetPrecision(), t.GetScale()
 		if p < 1 || p > maxPrecision || s < 0 || s > p {
 			return nil, fmt.Errorf("decimal(%d, %d) is not supported: the precision must be 1 to %d, and the scale 0 to the precision", p, s, maxPrecision)
+		}
+		if t.ID() == arrow.DECIMAL128 {
+			return t, nil
 		}
 		return decimalType(p, s), nil
 	case *arrow.TimestampType:
@@ -167,6 +175,9 @@ func TypeName(t arrow.DataType) string {
 	}
 	return t.String()
 }
+
+// typesEqual is quick for types that are the very same, as most are. Arrow's own test is not.
+func typesEqual(a, b arrow.DataType) bool { return a == b || arrow.TypeEqual(a, b) }
 
 func decimalType(precision, scale int32) arrow.DataType {
 	return &arrow.Decimal128Type{Precision: precision, Scale: scale}

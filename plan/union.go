@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 )
@@ -15,6 +13,7 @@ import (
 // Its partitions are those of the first input, then those of the second, and so on, unless it is interleaved.
 type Union struct {
 	base
+	inputs      []Node
 	interleaved bool
 }
 
@@ -65,7 +64,7 @@ func NewUnionOf(columns []*Column, inputs ...Node) (*Union, error) {
 	if len(inputs) == 0 || slices.Contains(inputs, nil) {
 		return nil, errNoUnionInput
 	}
-	u := &Union{base: base{inputs: slices.Clone(inputs), columns: slices.Clone(columns)}}
+	u := &Union{base: base{columns: slices.Clone(columns)}, inputs: slices.Clone(inputs)}
 	if err := (scope{}).define(columns, nil); err != nil {
 		return nil, err
 	}
@@ -74,7 +73,7 @@ func NewUnionOf(columns []*Column, inputs ...Node) (*Union, error) {
 			return nil, err
 		}
 		for k, c := range input.Columns() {
-			if !arrow.TypeEqual(c.typ, columns[k].typ) {
+			if !typesEqual(c.typ, columns[k].typ) {
 				return nil, unionMismatch(i, c, columns[k])
 			}
 		}
@@ -102,6 +101,9 @@ func (u Union) Interleave() *Union {
 	u.interleaved, u.partitions = true, Partitions(u.inputs[0])
 	return &u
 }
+
+// Inputs returns the nodes that feed this one.
+func (u *Union) Inputs() []Node { return u.inputs }
 
 // Interleaved reports whether partition i holds partition i of every input.
 func (u *Union) Interleaved() bool { return u.interleaved }

@@ -37,7 +37,7 @@ func NewUnnest(input Node, list Expr, element, position *Column) (*Unnest, error
 	if err := scopeOf(u.columns).define(added, func(int) bool { return false }); err != nil {
 		return nil, err
 	}
-	if !arrow.TypeEqual(element.typ, t.Elem()) || position != nil && !arrow.TypeEqual(position.typ, int64Type) {
+	if !typesEqual(element.typ, t.Elem()) || position != nil && !typesEqual(position.typ, int64Type) {
 		return nil, fmt.Errorf("unnest of %s gives elements of type %s, and positions of type int64", brief(list), TypeName(t.Elem()))
 	}
 	u.columns = slices.Concat(u.columns, added)
@@ -58,7 +58,7 @@ func (u *Unnest) Requirements() []Requirement { return []Requirement{{AnyPartiti
 
 // WithInputs implements [Node].
 func (u *Unnest) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Unnest, error) { return NewUnnest(input, u.list, u.element, u.position) })
+	return rebuild(u, inputs, func(input Node) (*Unnest, error) { return NewUnnest(input, u.list, u.element, u.position) })
 }
 
 func (u *Unnest) String() string {

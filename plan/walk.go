@@ -41,16 +41,25 @@ func preorder[T comparable](item T, children func(T) []T, yield func(T) bool) bo
 }
 
 // ColumnsOf lists the columns that the expressions read, each once.
-func ColumnsOf(exprs ...Expr) []*Column {
-	var found scope
+func ColumnsOf(exprs ...Expr) []*Column { return columnsIn(make([]*Column, 0, fewItems), exprs) }
+
+// fewItems is the room that a short list starts with. A function that only makes that room is inlined, so its
+// list stays on the caller's stack.
+const fewItems = 4
+
+func columnsIn(room []*Column, exprs []Expr) []*Column {
+	found := scope{columns: room}
 	for _, e := range exprs {
-		for part := range WalkExpr(e) {
-			if c, ok := part.(*Column); ok {
-				found.add(c)
-			}
-		}
+		found = found.with(e)
 	}
-	return found.columns
+	return orNil(found.columns)
+}
+
+func orNil[T any](items []T) []T {
+	if len(items) == 0 {
+		return nil
+	}
+	return items
 }
 
 // RewriteExpr rebuilds e from the leaves up, putting f's result, which must have the same type, in place of each part.
@@ -59,12 +68,13 @@ func RewriteExpr(e Expr, f func(Expr) (Expr, error)) (Expr, error) {
 	if !ok {
 		return f(e)
 	}
-	args := make([]Expr, len(c.args))
-	for i, arg := range c.args {
-		var err error
-		if args[i], err = RewriteExpr(arg, f); err != nil {
+	args := make([]Expr, 0, fewItems)
+	for _, arg := range c.args {
+		next, err := RewriteExpr(arg, f)
+		if err != nil {
 			return nil, err
 		}
+		args = append(args, next)
 	}
 	e, err := c.WithArgs(args...)
 	if err != nil {
@@ -84,19 +94,17 @@ func Substitute(e Expr, with map[*Column]Expr) (Expr, error) {
 }
 
 // Conjuncts splits a condition at its ands. It gives nothing for nil or the literal true.
-func Conjuncts(condition Expr) []Expr {
-	if l, ok := condition.(*Literal); condition == nil || ok && l.value.Bool() {
-		return nil
+func Conjuncts(condition Expr) []Expr { return conjunctsIn(make([]Expr, 0, fewItems), condition) }
+
+func conjunctsIn(all []Expr, condition Expr) []Expr {
+	if c, ok := condition.(*Call); ok && c.op == OpAnd {
+		for _, arg := range c.args {
+			all = conjunctsIn(all, arg)
+		}
+	} else if l, ok := condition.(*Literal); condition != nil && (!ok || !l.value.Bool()) {
+		all = append(all, condition)
 	}
-	c, ok := condition.(*Call)
-	if !ok || c.op != OpAnd {
-		return []Expr{condition}
-	}
-	var all []Expr
-	for _, arg := range c.args {
-		all = append(all, Conjuncts(arg)...)
-	}
-	return all
+	return orNil(all)
 }
 
 // And joins conditions, leaving out nil ones. With none, it gives the literal true.

@@ -11,7 +11,7 @@ import (
 // CommonType returns the type to which values of two canonical types widen when they meet, or false if there is none.
 func CommonType(a, b arrow.DataType) (arrow.DataType, bool) {
 	switch {
-	case arrow.TypeEqual(a, b) || b.ID() == arrow.NULL:
+	case typesEqual(a, b) || b.ID() == arrow.NULL:
 		return a, true
 	case a.ID() == arrow.NULL:
 		return b, true
@@ -85,7 +85,7 @@ func digits(t arrow.DataType) (precision, scale int32) {
 // so that it also keeps order, equality and range layouts.
 func Widens(from, to arrow.DataType) bool {
 	switch {
-	case arrow.TypeEqual(from, to) || from.ID() == arrow.NULL:
+	case typesEqual(from, to) || from.ID() == arrow.NULL:
 		return true
 	case isInteger(from) && isInteger(to):
 		return (arrow.IsUnsignedInteger(from.ID()) || arrow.IsSignedInteger(to.ID())) && bitWidth(from) < bitWidth(to)
@@ -103,7 +103,7 @@ func Widens(from, to arrow.DataType) bool {
 
 func canCast(from, to arrow.DataType) bool {
 	switch {
-	case arrow.TypeEqual(from, to) || from.ID() == arrow.NULL || to.ID() == arrow.STRING:
+	case typesEqual(from, to) || from.ID() == arrow.NULL || to.ID() == arrow.STRING:
 		return true
 	case isNested(from) || isNested(to):
 		// Structs cast by position, as in Spark.

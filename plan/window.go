@@ -52,7 +52,7 @@ func (w *Window) Measures() []Measure { return w.measures }
 
 // WithInputs implements [Node].
 func (w *Window) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Window, error) { return NewWindow(input, w.partitionBy, w.orderBy, w.measures...) })
+	return rebuild(w, inputs, func(input Node) (*Window, error) { return NewWindow(input, w.partitionBy, w.orderBy, w.measures...) })
 }
 
 func (w *Window) String() string {

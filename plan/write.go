@@ -64,7 +64,10 @@ func (w Write) WithLayout(p Partitioning, order []SortKey) (_ *Write, err error)
 
 // WithInputs implements [Node]. The recorded layout and order are dropped, as they were the old input's.
 func (w *Write) WithInputs(inputs ...Node) (Node, error) {
-	return rebuild(inputs, func(input Node) (*Write, error) { return NewWrite(input, w.path, w.overwrite) })
+	if len(inputs) != 1 {
+		return nil, inputCountError(inputs)
+	}
+	return asNode(NewWrite(inputs[0], w.path, w.overwrite)) // what it records holds only of the old input
 }
 
 func (w *Write) String() string {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
@@ -110,7 +111,7 @@ func newImporter(p *pb.Plan, catalog Catalog) (*importer, error) {
 	}
 	im := &importer{
 		catalog: catalog, plan: p, producer: strings.ToLower(p.GetVersion().GetProducer()),
-		functions: map[uint32]declaration{}, variations: map[uint32]string{},
+		functions: make(map[uint32]declaration, len(p.GetExtensions())), variations: map[uint32]string{},
 	}
 	urns := map[uint32]string{}
 	for _, u := range p.GetExtensionUrns() {
@@ -153,7 +154,7 @@ func (im *importer) spend(work int) error {
 // name makes up a column name, as Substrait has none inside a plan.
 func (im *importer) name(stem string) string {
 	im.names++
-	return fmt.Sprintf("%s_%d", stem, im.names)
+	return stem + "_" + strconv.Itoa(im.names)
 }
 
 // A relation is a node and the columns that stand at Substrait's field positions. A column may stand at several, or none.
@@ -217,11 +218,14 @@ func (im *importer) named(r relation, names []string) (plan.Node, error) {
 
 // find returns the position of the one of n names that matches.
 func find(kind, name string, n int, nameAt func(int) string) (int, error) {
+	for i := range n {
+		if nameAt(i) == name {
+			return i, nil
+		}
+	}
 	found, matches := -1, 0
 	for i := range n {
-		if candidate := nameAt(i); candidate == name {
-			return i, nil
-		} else if strings.EqualFold(candidate, name) {
+		if strings.EqualFold(nameAt(i), name) {
 			found, matches = i, matches+1
 		}
 	}

@@ -76,6 +76,7 @@ func (s *scope) invocation(m callMessage) (c invocation, err error) {
 	if old, ok := m.(interface{ GetArgs() []*pb.Expression }); ok && len(arguments) == 0 {
 		arguments = slice.Map(old.GetArgs(), valueArgument)
 	}
+	c.args = make([]plan.Expr, 0, len(arguments))
 	for i, argument := range arguments {
 		//nolint:staticcheck // Early plans write an enum as an expression.
 		if old := argument.GetValue().GetEnum(); old != nil || argument.GetValue() == nil && argument.GetType() == nil {
@@ -203,13 +204,16 @@ func (im *importer) translate(c invocation) (plan.Expr, error) {
 	}
 	// A planner's own function hides a built-in one, if it takes these arguments.
 	f := function.SubstraitScalar(c.name)
-	if e, err := im.plannerFunction(c); err == nil && im.producer != producer && (f == nil || !f.Operator) {
-		return e, nil
+	hidden := slices.ContainsFunc(im.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, c.name) })
+	if hidden && im.producer != producer && (f == nil || !f.Operator) {
+		if e, err := im.plannerFunction(c); err == nil {
+			return e, nil
+		}
 	}
 	if f != nil && len(c.args) >= f.Least && len(c.args) <= f.Most {
 		return b.done(b.call(plan.Op(f.Name), c.args...))
 	}
-	if slices.ContainsFunc(im.catalog.Functions, func(f *plan.Function) bool { return strings.EqualFold(f.Name, c.name) }) {
+	if hidden {
 		return im.plannerFunction(c)
 	}
 	return nil, unsupported(fmt.Sprintf("the function %s of %s", c.quotedName(), text.Count(len(c.args), "argument")))

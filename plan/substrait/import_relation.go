@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/internal/eval"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/internal/bind"
 )
@@ -162,6 +163,9 @@ func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error
 
 // computed returns the relation whose fields are exprs, adding a project only if one is not yet a column.
 func (im *importer) computed(node plan.Node, exprs []plan.Expr) (relation, error) {
+	if slices.EqualFunc(exprs, node.Columns(), func(e plan.Expr, c *plan.Column) bool { return e == plan.Expr(c) }) {
+		return relation{node: node, fields: slices.Clone(node.Columns())}, nil
+	}
 	projections, fields := im.projections(node, exprs)
 	if !slices.ContainsFunc(projections, func(p plan.Projection) bool { return p.Expr != plan.Expr(p.Column) }) {
 		return relation{node: node, fields: fields}, nil
@@ -173,16 +177,22 @@ func (im *importer) computed(node plan.Node, exprs []plan.Expr) (relation, error
 // projections defines a column for each expression, passing on once each that is a column of the input.
 func (im *importer) projections(input plan.Node, exprs []plan.Expr) (projections []plan.Projection, fields []*plan.Column) {
 	projections, fields = make([]plan.Projection, 0, len(exprs)), make([]*plan.Column, 0, len(exprs))
-	passed, own := make(map[*plan.Column]bool, len(exprs)), positionsOf(input.Columns())
+	passed := smallmap.New[*plan.Column, bool](len(input.Columns()))
+	for _, c := range input.Columns() {
+		passed.Set(c, false)
+	}
 	for _, e := range exprs {
 		c, _ := e.(*plan.Column)
-		if _, ok := own[c]; !ok {
+		done, own := passed.Lookup(c)
+		if own {
+			passed.Set(c, true)
+		} else {
 			c = plan.NewColumn("", im.name("expr"), e.Type())
 		}
-		if !passed[c] {
+		if !done {
 			projections = append(projections, plan.Projection{Column: c, Expr: e})
 		}
-		fields, passed[c] = append(fields, c), true
+		fields = append(fields, c)
 	}
 	return projections, fields
 }

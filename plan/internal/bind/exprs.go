@@ -77,8 +77,12 @@ func without(columns, others []*plan.Column) []*plan.Column {
 	if len(columns) == 0 {
 		return nil
 	}
-	dropped := slice.Set(others)
-	return slices.DeleteFunc(slices.Clone(columns), func(c *plan.Column) bool { return dropped[c] })
+	dropped := func(c *plan.Column) bool { return slices.Contains(others, c) }
+	if len(columns) > 16 { // searching for each would take quadratic time
+		set := slice.Set(others)
+		dropped = func(c *plan.Column) bool { return set[c] }
+	}
+	return slices.DeleteFunc(slices.Clone(columns), dropped)
 }
 
 // among returns the columns that are also among others.
