@@ -22,6 +22,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/search"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/share"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/sorted"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -79,7 +80,7 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	if root == nil {
 		return nil, errors.New("the plan is missing a node")
 	}
-	if inspect.Has(root, search.IsPlaced) || inspect.Has(root, spansNodes) {
+	if inspect.Has(root, inspect.IsPlaced) || inspect.Has(root, spansNodes) {
 		if verify(ctx, a, root, nil) == nil {
 			return root, nil
 		}
@@ -89,15 +90,16 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 			return nil, err
 		}
 	}
+	estimator := estimate.New()
 	planner := share.Planner{
-		Search: func(lowered plan.Node) (plan.Node, error) { return options.search(ctx, a, lowered) },
+		Search: func(lowered plan.Node) (plan.Node, error) { return options.search(ctx, a, estimator, lowered) },
 		Finish: func(physical plan.Node) (plan.Node, error) {
 			if options.DisableRuntimeFilters {
 				return physical, nil
 			}
-			return runtimefilter.Place(ctx, physical, options.TargetPartitions)
+			return runtimefilter.Place(ctx, estimator, physical, options.TargetPartitions)
 		},
-		IsPlaced: search.IsPlaced, Workers: options.TargetPartitions,
+		Estimator: estimator, Workers: options.TargetPartitions,
 	}
 	best := planner.Best
 	if options.DisableSharing {
@@ -116,12 +118,12 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	return physical, nil
 }
 
-func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) (plan.Node, error) {
+func (o Options) search(ctx context.Context, a *proof.Analysis, estimator *estimate.Estimator, root plan.Node) (plan.Node, error) {
 	root, err := prune.Scans(root)
 	if err != nil {
 		return nil, err
 	}
-	physical, err := search.Best(ctx, a, root, search.Options{
+	physical, err := search.Best(ctx, a, estimator, root, search.Options{
 		Model:                cost.Model{Weights: cost.Weights(cmp.Or(o.Weights, DefaultWeights())), Workers: o.TargetPartitions, ShufflesGroups: o.DisablePartialAggregation},
 		BroadcastRows:        o.BroadcastRows,
 		DisableRelationships: o.DisableRelationships, DisablePartialAggregation: o.DisablePartialAggregation,
@@ -129,10 +131,10 @@ func (o Options) search(ctx context.Context, a *proof.Analysis, root plan.Node) 
 		DisableRuntimeFilters:   o.DisableRuntimeFilters,
 		DisableSharing:          o.DisableSharing, KeepJoinOrder: o.KeepJoinOrder, KeepBuildSides: o.KeepBuildSides, Trace: o.Trace.recorder(),
 	})
-	if err == nil && !inspect.Has(physical, search.IsPlaced) {
+	if err == nil && !inspect.Has(physical, inspect.IsPlaced) {
 		// Where a sort or a repartition came to nothing, a filter may now lie directly over its scan.
 		if pruned, err := prune.Scans(physical); err == nil && pruned != physical {
-			return o.search(ctx, a, pruned)
+			return o.search(ctx, a, estimator, pruned)
 		}
 	}
 	return physical, err

@@ -36,6 +36,9 @@ var simplifyBooleans = exprRule("SimplifyBooleans", "flattens and, or and not, a
 
 func (r *run) simplifyConnective(c *plan.Call) (plan.Expr, error) {
 	decisive := c.Op() == plan.OpOr
+	if isSimple(c) {
+		return c, nil
+	}
 	kept, seen := make([]plan.Expr, 0, len(c.Args())), exprSet{}
 	for _, operand := range operands(c, c.Op()) {
 		if isBool(operand, decisive) {
@@ -49,6 +52,17 @@ func (r *run) simplifyConnective(c *plan.Call) (plan.Expr, error) {
 		return c, nil
 	}
 	return connect(c.Op(), kept)
+}
+
+// isSimple is a quick test that a short "and" or "or" is flat, and has no literal and no operand twice.
+func isSimple(c *plan.Call) bool {
+	const short = 8
+	for i, operand := range c.Args() {
+		if _, nested := asCall(operand, c.Op()); i == short || nested || scalar.IsLiteral(operand) || scalar.Index(c.Args()[:i], operand) >= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // operands splits e at its ands, or at its ors.

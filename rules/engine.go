@@ -22,6 +22,7 @@ type batch struct {
 	rules []Rule
 	// atRoot tries each rule once, on the root: such a rule walks the plan itself.
 	atRoot bool
+	recurs bool
 }
 
 // run is the state of one optimization.
@@ -32,20 +33,24 @@ type run struct {
 	patience int
 
 	batch   batch
-	settled map[plan.Node]plan.Node            // what the batch made of each node that it has finished
-	earlier map[string]map[plan.Node]plan.Node // settled, by batch, so that a second run visits only what changed
-	path    []ancestor
-	fired   []string
-	reasons []string // of the rule being tried
+	settled map[plan.Node]plan.Node // what the batch made of each node that it has finished
+	// The batch that recurs keeps its own settled, so that it visits only what has changed since.
+	kept, scratch map[plan.Node]plan.Node
+	path          []ancestor
+	fired         []string
+	reasons       []string // of the rule being tried
 
 	// readsPartitionID says that the plan can see which partition a row is in.
 	readsPartitionID bool
-	added            exprSet // the conditions that have been inferred
-	longPushes       int
+	// searched says that the search will choose every build side again, and that no trace shows the first choice.
+	// It does not below a node that has been placed.
+	searched, hasPlaced bool
+	added               exprSet // the conditions that have been inferred
+	longPushes          int
 
 	// Nodes and expressions are immutable, so what is learnt of one holds for the whole run.
 	traits    *trait.Cache
-	stable    map[string]map[*plan.Call]bool // by rule
+	stable    map[stableCall]bool
 	facts     *facts.Prover
 	estimates *estimate.Estimator
 }
@@ -58,24 +63,27 @@ type ancestor struct {
 }
 
 func newRun(ctx context.Context, root plan.Node, options Options) (*run, error) {
+	if err := errors.Join(ctx.Err(), options.check()); err != nil {
+		return nil, err
+	}
 	r := &run{
 		ctx: ctx, options: options,
-		earlier: map[string]map[plan.Node]plan.Node{}, added: exprSet{},
-		traits: trait.NewCache(), stable: map[string]map[*plan.Call]bool{},
+		added:  exprSet{},
+		traits: trait.NewCache(), stable: map[stableCall]bool{},
 		facts: facts.New(), estimates: estimate.New(),
 	}
-	seen := map[plan.Node]bool{}
-	for pending := []plan.Node{root}; len(pending) > 0; {
+	seen := make(map[plan.Node]plan.Node, 32)
+	for pending := append(make([]plan.Node, 0, 16), root); len(pending) > 0; {
 		n := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; isMissing(n) {
 			return nil, errors.New("the plan is missing a node")
 		}
-		if !seen[n] {
-			seen[n], pending = true, append(pending, n.Inputs()...)
-			r.readsPartitionID = r.readsPartitionID || readsPartitionID(n)
+		if seen[n] == nil {
+			seen[n], pending = n, append(pending, n.Inputs()...)
+			r.readsPartitionID, r.hasPlaced = r.readsPartitionID || readsPartitionID(n), r.hasPlaced || inspect.IsPlaced(n)
 		}
 	}
-	r.patience = 500 + 10*len(seen)
+	r.patience, r.scratch = 500+10*len(seen), seen
 	return r, nil
 }
 
@@ -87,15 +95,21 @@ func readsPartitionID(n plan.Node) bool {
 func (r *run) rows(n plan.Node) float64 { return r.estimates.Of(n).Rows }
 
 func (r *run) runBatch(b batch, root plan.Node) (_ plan.Node, err error) {
-	if r.earlier[b.name] == nil {
-		r.earlier[b.name] = map[plan.Node]plan.Node{}
-	}
-	r.batch, r.settled, r.fired = b, r.earlier[b.name], nil
-	if !b.atRoot {
+	r.batch, r.fired = b, r.fired[:0]
+	switch {
+	case b.recurs:
+		if r.kept == nil {
+			r.kept = make(map[plan.Node]plan.Node, 3*len(r.scratch))
+		}
+		r.settled = r.kept
+		return r.settle(root)
+	case !b.atRoot:
+		clear(r.scratch)
+		r.settled = r.scratch
 		return r.settle(root)
 	}
 	for _, rule := range b.rules {
-		if root, err = r.try(rule, root); err != nil {
+		if root, err = r.try(&rule, root); err != nil {
 			return nil, err
 		}
 	}
@@ -107,7 +121,9 @@ func (r *run) runBatch(b batch, root plan.Node) (_ plan.Node, err error) {
 func (r *run) settle(start plan.Node) (plan.Node, error) {
 	for n, round := start, 0; ; round++ {
 		if done, ok := r.settled[n]; ok {
-			r.settled[start] = done
+			if n != start {
+				r.settled[start] = done
+			}
 			return done, nil
 		}
 		if err := r.ctx.Err(); err != nil {
@@ -124,26 +140,46 @@ func (r *run) settle(start plan.Node) (plan.Node, error) {
 			return nil, err
 		}
 		if next == n {
-			r.settled[n] = n
+			if r.settled[n] = n; n == start {
+				return n, nil
+			}
 		}
 		n = next
 	}
 }
 
-func (r *run) settleInputs(n plan.Node) (_ plan.Node, err error) {
-	inputs := slices.Clone(n.Inputs())
+func (r *run) settleInputs(n plan.Node) (plan.Node, error) {
+	inputs, changed := n.Inputs(), false
 	for i, input := range inputs {
 		r.path = append(r.path, ancestor{n, inputs, i})
-		if inputs[i], err = r.settle(input); err != nil {
+		next, err := r.settle(input)
+		if err != nil {
 			return nil, err
 		}
-		r.path = r.path[:len(r.path)-1]
+		if r.path = r.path[:len(r.path)-1]; next == input {
+			continue
+		}
+		if !changed {
+			inputs, changed = slices.Clone(inputs), true
+		}
+		inputs[i] = next
 	}
-	return inspect.WithInputs(n, inputs...)
+	if !changed {
+		return n, nil
+	}
+	return n.WithInputs(inputs...)
 }
 
 func (r *run) fireFirst(n plan.Node) (plan.Node, error) {
-	for _, rule := range r.batch.rules {
+	kind := kindOf(n)
+	if slices.ContainsFunc(inspect.Exprs(n), isCall) {
+		kind |= withCalls
+	}
+	for i := range r.batch.rules {
+		rule := &r.batch.rules[i]
+		if rule.concerns&kind == 0 {
+			continue
+		}
 		if next, err := r.try(rule, n); err != nil || next != n {
 			return next, err
 		}
@@ -152,7 +188,7 @@ func (r *run) fireFirst(n plan.Node) (plan.Node, error) {
 }
 
 // try applies a rule to one node, and holds it to its promise.
-func (r *run) try(rule Rule, n plan.Node) (plan.Node, error) {
+func (r *run) try(rule *Rule, n plan.Node) (plan.Node, error) {
 	r.reasons = nil
 	next, err := rule.apply(r, n)
 	switch {

@@ -16,21 +16,13 @@ import (
 // Going from the top flattens a deep tree of ors in one step. step gives the call itself, or an expression
 // of the same type and value.
 func exprRule(name, summary string, step func(*run, *plan.Call) (plan.Expr, error)) Rule {
-	return define(name, summary, func(r *run, n plan.Node) (plan.Node, error) {
-		exprs := inspect.Exprs(n)
-		if !slices.ContainsFunc(exprs, isCall) {
-			return n, nil
-		}
-		if r.stable[name] == nil {
-			r.stable[name] = map[*plan.Call]bool{}
-		}
-		w := exprWalk{r, r.stable[name], step}
-		next, changed, err := w.all(exprs)
-		if err != nil || !changed {
+	return Rule{name, summary, func(r *run, n plan.Node) (plan.Node, error) {
+		next, err := exprWalk{r, &name, step}.all(inspect.Exprs(n))
+		if next == nil {
 			return n, err
 		}
 		return withExprs(n, next)
-	})
+	}, withCalls}
 }
 
 func isCall(e plan.Expr) bool {
@@ -38,32 +30,43 @@ func isCall(e plan.Expr) bool {
 	return ok
 }
 
-type exprWalk struct {
-	run    *run
-	stable map[*plan.Call]bool // calls in which step has nothing to do
-	step   func(*run, *plan.Call) (plan.Expr, error)
+// A stableCall is one in which a rule has nothing to do.
+type stableCall struct {
+	rule *string
+	call *plan.Call
 }
 
-func (w exprWalk) all(exprs []plan.Expr) (_ []plan.Expr, changed bool, _ error) {
+type exprWalk struct {
+	run  *run
+	rule *string
+	step func(*run, *plan.Call) (plan.Expr, error)
+}
+
+// all gives nil if none of the expressions changes.
+func (w exprWalk) all(exprs []plan.Expr) (changed []plan.Expr, _ error) {
 	for i, e := range exprs {
 		next, err := w.one(e)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		if next != e {
-			if !changed {
-				exprs, changed = slices.Clone(exprs), true
+			if changed == nil {
+				changed = append(changed, exprs...)
 			}
-			exprs[i] = next
+			changed[i] = next
 		}
 	}
-	return exprs, changed, nil
+	return changed, nil
 }
 
 func (w exprWalk) one(e plan.Expr) (plan.Expr, error) {
 	for {
 		c, ok := e.(*plan.Call)
-		if !ok || w.stable[c] {
+		if !ok {
+			return e, nil
+		}
+		key, remembered := stableCall{w.rule, c}, !isSmall(c, 2)
+		if remembered && w.run.stable[key] {
 			return e, nil
 		}
 		var err error
@@ -73,15 +76,26 @@ func (w exprWalk) one(e plan.Expr) (plan.Expr, error) {
 		if e != plan.Expr(c) {
 			continue
 		}
-		args, changed, err := w.all(c.Args())
-		if err == nil && changed {
-			e, err = c.WithArgs(args...)
-		}
+		args, err := w.all(c.Args())
 		if err != nil {
 			return nil, err
 		}
-		w.stable[c] = !changed
+		if args == nil {
+			if remembered {
+				w.run.stable[key] = true
+			}
+			return e, nil
+		}
+		if e, err = c.WithArgs(args...); err != nil {
+			return nil, err
+		}
 	}
+}
+
+// isSmall reports whether e is quicker to look through again than to look up.
+func isSmall(e plan.Expr, levels int) bool {
+	c, ok := e.(*plan.Call)
+	return !ok || levels > 0 && len(c.Args()) <= 2 && slice.Every(c.Args(), func(arg plan.Expr) bool { return isSmall(arg, levels-1) })
 }
 
 // foldConstants uses the evaluator that runs the query, so the value is the same. A constant that fails is left

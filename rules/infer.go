@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -32,7 +33,10 @@ var inferFilters = define("InferFilters", "applies a filter on one side's join k
 		if hasOr {
 			equal = slices.Concat(r.facts.Equal(j.Left(), key.Left), r.facts.Equal(j.Right(), key.Right))
 		}
-		allowed := r.facts.Allowed(j.Condition(), equal...)
+		allowed := domain.Any
+		if len(conditions) > 1 {
+			allowed = r.facts.Allowed(j.Condition(), equal...)
+		}
 		for to, target := range sides {
 			if joinkind.KeepsUnmatched(j.Kind(), to) {
 				continue

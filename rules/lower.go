@@ -100,7 +100,7 @@ func inDecimals(op plan.Op, args ...plan.Expr) (_ plan.Expr, err error) {
 // chooseBuildSide changes no row: a hash join gives the same pairs whichever side it holds.
 var chooseBuildSide = define("ChooseBuildSide", "holds the smaller side of a join in memory", func(r *run, j *plan.HashJoin) (plan.Node, error) {
 	spec := j.Spec()
-	if spec.BuildLeft || r.rows(j.Left()) >= r.rows(j.Right()) {
+	if r.searched || spec.BuildLeft || r.rows(j.Left()) >= r.rows(j.Right()) {
 		return j, nil
 	}
 	spec.BuildLeft = true

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -20,26 +23,25 @@ type joinUse struct {
 
 // joinRule returns a rule that may replace a join by a node with only the columns that are read.
 // It works from the root down, so that a join that goes frees the columns of those below it.
-func joinRule(name, summary string, rewrite func(*run, *plan.Join, joinUse) (plan.Node, error)) Rule {
+func joinRule(name, summary string, concerns func(*plan.Join) bool, rewrite func(*run, *plan.Join, joinUse) (plan.Node, error)) Rule {
 	return define(name, summary, func(r *run, root plan.Node) (plan.Node, error) {
-		fired := false
-		p := pruner{run: r, uses: map[*plan.Column]int{}}
+		if !inspect.Has(root, func(n plan.Node) bool { j, ok := n.(*plan.Join); return ok && concerns(j) }) {
+			return root, nil
+		}
+		p := newPruner(r, root)
 		p.onJoin = func(j *plan.Join, asSet bool) (plan.Node, error) {
-			if r.impure(j) {
+			if !concerns(j) || r.impure(j) {
 				return j, nil
 			}
-			use := joinUse{asSet: asSet, markUnread: j.Mark() != nil && p.uses[j.Mark()] == 0}
+			use := joinUse{asSet: asSet, markUnread: j.Mark() != nil && !p.isUsed(j.Mark())}
 			for side, input := range j.Inputs() {
-				use.unread[side] = len(p.used(input.Columns())) == 0
+				use.unread[side] = !slices.ContainsFunc(input.Columns(), p.isUsed)
 			}
-			next, err := rewrite(r, j, use)
-			fired = fired || next != plan.Node(j)
-			return next, err
+			return rewrite(r, j, use)
 		}
-		p.count(root.Columns(), 1)
 		next, err := p.prune(root, false)
-		if err != nil || !fired {
-			return root, err
+		if err != nil {
+			return nil, err
 		}
 		return selected(next, root.Columns())
 	})
@@ -71,7 +73,7 @@ func (r *run) matchesOnce(j *plan.Join, side int) bool {
 
 // dropUnusedJoin removes a join that keeps every row of one side and adds no column that is read.
 // All that it could still do is repeat rows.
-var dropUnusedJoin = joinRule("DropUnusedJoin", "removes an outer join whose other side is not read and repeats no row that counts", func(r *run, j *plan.Join, use joinUse) (plan.Node, error) {
+var dropUnusedJoin = joinRule("DropUnusedJoin", "removes an outer join whose other side is not read and repeats no row that counts", keepsASide, func(r *run, j *plan.Join, use joinUse) (plan.Node, error) {
 	if use.markUnread {
 		r.because("nothing reads the mark of the join on %s", conditionOf(j))
 		return j.Left(), nil
@@ -94,6 +96,13 @@ var dropUnusedJoin = joinRule("DropUnusedJoin", "removes an outer join whose oth
 	return j, nil
 })
 
+func isInner(j *plan.Join) bool { return j.Kind() == plan.Inner }
+
+// keepsASide reports whether a join may give every row of one side, whatever the other has.
+func keepsASide(j *plan.Join) bool {
+	return keepsEveryRow(j.Kind(), left) || keepsEveryRow(j.Kind(), right) || j.Condition() == nil
+}
+
 func conditionOf(j *plan.Join) string {
 	if j.Condition() == nil {
 		return "true"
@@ -112,24 +121,20 @@ func hasOneRow(node plan.Node) bool {
 // innerToSemi is sound where a side is there only to be matched, and its matches repeat no row that counts.
 // A semi join's left cannot be broadcast, and it fits fewer join orders. So a join that repeats no row becomes one
 // only if it is on keys alone, and with the smaller side.
-var innerToSemi = joinRule("InnerToSemi", "makes an inner join a semi join when one side is only matched", func(r *run, j *plan.Join, use joinUse) (plan.Node, error) {
-	if j.Kind() != plan.Inner {
-		return j, nil
-	}
+var innerToSemi = joinRule("InnerToSemi", "makes an inner join a semi join when one side is only matched", isInner, func(r *run, j *plan.Join, use joinUse) (plan.Node, error) {
 	for _, side := range []int{right, left} {
-		matched, kept := j.Inputs()[side], j.Inputs()[1-side]
-		once, smaller := r.matchesOnce(j, side), r.rows(matched) <= r.rows(kept)
-		switch onKeys := len(scalar.SpecOf(j).Keys) == len(plan.Conjuncts(j.Condition())); {
-		case !use.unread[side]:
+		if !use.unread[side] {
 			continue
-		case once && smaller && onKeys:
+		}
+		switch matched, kept, once := j.Inputs()[side], j.Inputs()[1-side], r.matchesOnce(j, side); {
+		case once && scalar.SpecOf(j).Residual == nil && r.rows(matched) <= r.rows(kept):
 			r.because("the join on %s adds no column that is read, and has at most one match for each row", conditionOf(j))
 		case !once && use.asSet:
 			r.because("the join on %s adds no column that is read, and repeated rows do not change the result", conditionOf(j))
 		default:
 			continue
 		}
-		return plan.NewJoin(plan.Semi, kept, matched, j.Condition())
+		return plan.NewJoin(plan.Semi, j.Inputs()[1-side], j.Inputs()[side], j.Condition())
 	}
 	return j, nil
 })

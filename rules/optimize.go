@@ -28,7 +28,12 @@ type Options struct {
 
 // Optimize returns a verified physical plan that gives the rows of a logical one, in the same columns.
 func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
-	lowered, err := Lower(ctx, logical, options)
+	r, err := newRun(ctx, logical, options)
+	if err != nil {
+		return nil, err
+	}
+	r.searched = options.Trace == nil && !options.Distribution.KeepBuildSides && !r.hasPlaced
+	lowered, err := r.runBatches(logical, logicalBatches(options.Rules), lowering())
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +42,7 @@ func Optimize(ctx context.Context, logical plan.Node, options Options) (plan.Nod
 		return nil, err
 	}
 	options.reportEager(lowered, placed)
-	shrunk, err := options.run(ctx, placed, shrinking())
+	shrunk, err := r.runBatches(placed, shrinking())
 	if err != nil || shrunk == placed {
 		return shrunk, err
 	}
@@ -54,7 +59,7 @@ func Rewrite(ctx context.Context, logical plan.Node, options Options) (plan.Node
 
 // Lower rewrites a logical plan and chooses its joins and aggregates. The result is what [distribution.Enforce] takes.
 func Lower(ctx context.Context, logical plan.Node, options Options) (plan.Node, error) {
-	return options.run(ctx, logical, append(logicalBatches(options.Rules), lowering()...))
+	return options.run(ctx, logical, logicalBatches(options.Rules), lowering())
 }
 
 // Builtin lists the built-in rules that [Options.Disabled] may name, in the order in which they are first tried.
@@ -75,7 +80,7 @@ func named(name string) func(Rule) bool {
 }
 
 func logicalBatches(own []Rule) []batch {
-	simplify := batch{name: "Simplify", rules: slices.Concat(own, []Rule{
+	simplify := batch{name: "Simplify", recurs: true, rules: slices.Concat(own, []Rule{
 		foldConstants, simplifyBooleans, unwrapCasts, factorOrs, orToIn,
 		propagateEmpty, dropTrueFilter, mergeFilters, markToSemi, singleToLeft, outerToInner,
 		pushFilterThroughProject, pushFilterThroughSort, pushFilterThroughRepartition, pushFilterThroughUnion,
@@ -111,19 +116,20 @@ func shrinking() []batch {
 	return []batch{{name: "Shrink", rules: []Rule{limitGroups, dropNullKeys}}}
 }
 
-func (o Options) run(ctx context.Context, root plan.Node, batches []batch) (plan.Node, error) {
-	if err := errors.Join(ctx.Err(), o.check()); err != nil {
-		return nil, err
-	}
+func (o Options) run(ctx context.Context, root plan.Node, batches ...[]batch) (plan.Node, error) {
 	r, err := newRun(ctx, root, o)
 	if err != nil {
 		return nil, err
 	}
-	disabled := o.Disabled
-	if o.Distribution.KeepJoinOrder {
+	return r.runBatches(root, batches...)
+}
+
+func (r *run) runBatches(root plan.Node, batches ...[]batch) (_ plan.Node, err error) {
+	disabled := r.options.Disabled
+	if r.options.Distribution.KeepJoinOrder {
 		disabled = append(slices.Clip(disabled), orderJoins.name)
 	}
-	for _, b := range batches {
+	for _, b := range slices.Concat(batches...) {
 		for _, name := range disabled {
 			b.rules = slices.DeleteFunc(slices.Clone(b.rules), named(name))
 		}

@@ -25,6 +25,9 @@ func (r *run) commutes(n plan.Node) (*plan.Join, bool) {
 }
 
 func (r *run) orderJoinsBelow(n plan.Node) (plan.Node, error) {
+	if _, inTree := r.commutes(n); !inTree {
+		return inspect.MapInputs(n, r.orderJoinsBelow)
+	}
 	var tree joinTree
 	n, err := r.takeApart(n, &tree)
 	if err != nil || tree.keyless == 0 {
@@ -55,7 +58,7 @@ func (r *run) takeApart(n plan.Node, tree *joinTree) (_ plan.Node, err error) {
 		return nil, err
 	}
 	j, inTree := r.commutes(n)
-	inputs := slices.Clone(n.Inputs())
+	inputs := inspect.InputsOf(n)
 	for i, input := range inputs {
 		if inTree {
 			inputs[i], err = r.takeApart(input, tree)

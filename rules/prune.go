@@ -4,27 +4,35 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // pruneColumns is sound because a column that nothing reads decides no row. Grouping keys do decide rows, and stay.
 var pruneColumns = define("PruneColumns", "reads, computes and moves only the columns that are used", func(r *run, root plan.Node) (plan.Node, error) {
-	p := pruner{run: r, uses: map[*plan.Column]int{}}
-	p.count(root.Columns(), 1)
-	return p.prune(root, false)
+	return newPruner(r, root).prune(root, false)
 })
 
 // pruner counts the uses of each column by the nodes above the one being pruned.
 type pruner struct {
 	run  *run
-	uses map[*plan.Column]int
+	uses *smallmap.Map[*plan.Column, int]
 	// onJoin, if set, may replace a join by a node that has at least the columns that are used.
 	onJoin func(j *plan.Join, asSet bool) (plan.Node, error)
 }
 
+func newPruner(r *run, root plan.Node) pruner {
+	p := pruner{run: r, uses: new(smallmap.New[*plan.Column, int](32))}
+	p.count(root.Columns(), 1)
+	return p
+}
+
+func (p pruner) isUsed(c *plan.Column) bool { return p.uses.Get(c) > 0 }
+
 func (p pruner) count(columns []*plan.Column, by int) {
 	for _, c := range columns {
-		p.uses[c] += by
+		p.uses.Set(c, p.uses.Get(c)+by)
 	}
 }
 
@@ -37,7 +45,7 @@ func (p pruner) usedMeasures(measures []plan.Measure) []plan.Measure {
 }
 
 func keepUsed[T any](p pruner, items []T, columnOf func(T) *plan.Column) []T {
-	unused := func(item T) bool { return p.uses[columnOf(item)] == 0 }
+	unused := func(item T) bool { return !p.isUsed(columnOf(item)) }
 	if !slices.ContainsFunc(items, unused) {
 		return items
 	}
@@ -60,59 +68,72 @@ func (p pruner) prune(node plan.Node, asSet bool) (plan.Node, error) {
 			return p.prune(next, asSet)
 		}
 	}
-	node, err := p.dropOutputs(node)
-	if err != nil {
-		return nil, err
-	}
-	read := columnsRead(node)
+	read := p.columnsRead(make([]*plan.Column, 0, 16), node)
 	p.count(read, 1)
-	defer p.count(read, -1)
-	inputs := slices.Clone(node.Inputs())
-	for i := range inputs {
-		if inputs[i], err = p.prune(inputs[i], p.run.takesAsSet(node, i, asSet)); err == nil && mayMoveInputs(node) {
-			inputs[i], err = selected(inputs[i], p.used(inputs[i].Columns()))
+	inputs := inspect.InputsOf(node)
+	for i, input := range inputs {
+		next, err := p.prune(input, p.run.takesAsSet(node, i, asSet))
+		if err == nil && p.mayMoveInputs(node) && !p.leaves(next == input) {
+			next, err = selected(next, p.used(next.Columns()))
 		}
-		if err != nil {
+		if inputs[i] = next; err != nil {
 			return nil, err
+		}
+	}
+	if p.count(read, -1); p.leaves(slices.Equal(inputs, node.Inputs())) {
+		return node, nil
+	}
+	return p.withUsedOutputs(node, inputs)
+}
+
+// leaves reports whether a subplan stays as it is. A pruner of joins rebuilds only what lies above one that it replaced.
+func (p pruner) leaves(unchanged bool) bool { return unchanged && p.onJoin != nil }
+
+// withUsedOutputs puts a node over its pruned inputs, and stops it from making the columns that are not used.
+func (p pruner) withUsedOutputs(node plan.Node, inputs []plan.Node) (plan.Node, error) {
+	if slice.Every(node.Columns(), p.isUsed) {
+		return inspect.WithInputs(node, inputs...)
+	}
+	switch n := node.(type) {
+	case *plan.Scan:
+		return n.WithColumns(p.used(n.Columns())...)
+	case *plan.Empty:
+		return plan.NewEmpty(p.used(n.Columns())...), nil
+	case *plan.Project:
+		return plan.NewProject(inputs[0], keepUsed(p, n.Projections(), func(p plan.Projection) *plan.Column { return p.Column })...)
+	case *plan.Aggregate:
+		if used := p.usedMeasures(n.Measures()); len(used) < len(n.Measures()) {
+			return plan.NewAggregate(inputs[0], n.Keys(), used...)
+		}
+	case *plan.Window:
+		if used := p.usedMeasures(n.Measures()); len(used) == 0 {
+			return plan.NewProject(inputs[0], plan.Keep(p.used(inputs[0].Columns())...)...)
+		} else if len(used) < len(n.Measures()) {
+			return plan.NewWindow(inputs[0], n.PartitionBy(), n.OrderBy(), used...)
 		}
 	}
 	return inspect.WithInputs(node, inputs...)
 }
 
-// dropOutputs stops a node from making the columns that are not used.
-func (p pruner) dropOutputs(node plan.Node) (plan.Node, error) {
+// columnsRead appends the input columns that a node needs to make the columns that are used. One that does not say needs them all.
+func (p pruner) columnsRead(read []*plan.Column, node plan.Node) []*plan.Column {
 	switch n := node.(type) {
-	case *plan.Scan:
-		if used := p.used(n.Columns()); len(used) < len(n.Columns()) {
-			return n.WithColumns(used...)
-		}
-	case *plan.Empty:
-		if used := p.used(n.Columns()); len(used) < len(n.Columns()) {
-			return plan.NewEmpty(used...), nil
-		}
 	case *plan.Project:
-		if used := keepUsed(p, n.Projections(), func(p plan.Projection) *plan.Column { return p.Column }); len(used) < len(n.Projections()) {
-			return plan.NewProject(n.Input(), used...)
+		for _, projection := range n.Projections() {
+			if p.isUsed(projection.Column) {
+				read = append(read, plan.ColumnsOf(projection.Expr)...)
+			}
 		}
+		return read
 	case *plan.Aggregate:
-		if used := p.usedMeasures(n.Measures()); len(used) < len(n.Measures()) {
-			return plan.NewAggregate(n.Input(), n.Keys(), used...)
-		}
+		return append(read, plan.ColumnsOf(inspect.WithArgs(inspect.Projected(n.Keys()), p.usedMeasures(n.Measures()))...)...)
 	case *plan.Window:
-		if used := p.usedMeasures(n.Measures()); len(used) == 0 {
-			return plan.NewProject(n.Input(), plan.Keep(p.used(n.Input().Columns())...)...)
-		} else if len(used) < len(n.Measures()) {
-			return plan.NewWindow(n.Input(), n.PartitionBy(), n.OrderBy(), used...)
+		if used := p.usedMeasures(n.Measures()); len(used) > 0 {
+			return plan.ColumnsOf(inspect.WithArgs(append(inspect.SortExprs(n.OrderBy()), n.PartitionBy()...), used)...)
 		}
-	}
-	return node, nil
-}
-
-// columnsRead lists the input columns that a node needs for itself. One that does not say needs them all.
-func columnsRead(node plan.Node) (read []*plan.Column) {
-	switch n := node.(type) {
-	case *plan.Filter, *plan.Project, *plan.Join, *plan.Aggregate, *plan.Window, *plan.Unnest, *plan.Sort, *plan.Limit, *plan.Repartition:
-		return plan.ColumnsOf(inspect.Exprs(n)...)
+		return nil
+	case *plan.Filter, *plan.Join, *plan.Unnest, *plan.Sort, *plan.Limit, *plan.Repartition:
+		return append(read, plan.ColumnsOf(inspect.Exprs(n)...)...)
 	case plan.ColumnUser:
 		return slices.Concat(n.UsedColumns(), n.Columns())
 	}
@@ -123,34 +144,37 @@ func columnsRead(node plan.Node) (read []*plan.Column) {
 }
 
 // mayMoveInputs reports whether a node's inputs may be exchanged or held, so that a spare column has a cost.
-func mayMoveInputs(node plan.Node) bool {
+func (p pruner) mayMoveInputs(node plan.Node) bool {
 	switch n := node.(type) {
 	case *plan.Filter, *plan.Project, *plan.Unnest:
 		return false
+	case *plan.Window:
+		return len(p.usedMeasures(n.Measures())) > 0
 	case *plan.Aggregate:
-		return len(n.Keys()) > 0 || slices.ContainsFunc(n.Measures(), func(m plan.Measure) bool { return m.Distinct })
+		return len(n.Keys()) > 0 || slices.ContainsFunc(p.usedMeasures(n.Measures()), func(m plan.Measure) bool { return m.Distinct })
 	}
 	return true
 }
 
 func (p pruner) pruneUnion(u *plan.Union, asSet bool) (_ plan.Node, err error) {
-	inputs := slices.Clone(u.Inputs())
+	inputs, unchanged := slices.Clone(u.Inputs()), true
 	for i, input := range inputs {
 		var wanted []*plan.Column
 		for k, c := range u.Columns() {
-			if p.uses[c] > 0 {
+			if p.isUsed(c) {
 				wanted = append(wanted, input.Columns()[k])
 			}
 		}
 		p.count(wanted, 1)
 		if input, err = p.prune(input, asSet); err == nil {
+			unchanged = unchanged && input == inputs[i]
 			inputs[i], err = selected(input, wanted)
 		}
 		if p.count(wanted, -1); err != nil {
 			return nil, err
 		}
 	}
-	if slices.Equal(inputs, u.Inputs()) {
+	if p.leaves(unchanged) || slices.Equal(inputs, u.Inputs()) {
 		return u, nil
 	}
 	return plan.NewUnionOf(p.used(u.Columns()), inputs...)

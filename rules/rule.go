@@ -19,6 +19,50 @@ type Rule struct {
 	name, summary string
 	// apply returns the node itself when it has nothing to do.
 	apply func(*run, plan.Node) (plan.Node, error)
+	// concerns has every kind of node on which it may do something.
+	concerns kinds
+}
+
+// kinds is a set of the commonest types of node, so that most rules are passed over without a call.
+type kinds uint8
+
+const (
+	scans kinds = 1 << iota
+	filters
+	projects
+	joins
+	aggregates
+	exchanges
+	otherNodes
+	// withCalls is any node that has a call among its expressions.
+	withCalls
+)
+
+func kindOf(node plan.Node) kinds {
+	switch node.(type) {
+	case *plan.Scan:
+		return scans
+	case *plan.Filter:
+		return filters
+	case *plan.Project:
+		return projects
+	case *plan.Join:
+		return joins
+	case *plan.Aggregate:
+		return aggregates
+	case *plan.Exchange:
+		return exchanges
+	}
+	return otherNodes
+}
+
+// kindsOf returns the kinds that a node of type N may be.
+func kindsOf[N plan.Node]() kinds {
+	var sample N
+	if plan.Node(sample) == nil { // N is an interface
+		return ^withCalls
+	}
+	return kindOf(sample)
 }
 
 // New returns a rule that is tried on each node of type N, which may be an interface. The name stands in traces,
@@ -40,7 +84,7 @@ func define[N plan.Node](name, summary string, rewrite func(*run, N) (plan.Node,
 			return rewrite(r, n)
 		}
 		return node, nil
-	}}
+	}, kindsOf[N]()}
 }
 
 // Name returns the rule's name.

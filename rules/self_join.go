@@ -19,6 +19,17 @@ type tableRows struct {
 	values map[*plan.Column]plan.Expr
 }
 
+// tableBelow returns the table that a subplan only filters and computes from, or nil.
+func tableBelow(node plan.Node) *plan.Table {
+	switch n := node.(type) {
+	case *plan.Scan:
+		return n.Table()
+	case *plan.Filter, *plan.Project:
+		return tableBelow(n.Inputs()[0])
+	}
+	return nil
+}
+
 func (r *run) tableRowsOf(node plan.Node) (t tableRows, ok bool, err error) {
 	switch n := node.(type) {
 	case *plan.Scan:
@@ -52,6 +63,9 @@ func (t tableRows) valueOf(c *plan.Column) plan.Expr {
 // dropSelfJoin reads a table once where it is joined with itself on a key: a row can match only itself,
 // so the right side's conditions and columns can be computed from the left's row.
 var dropSelfJoin = define("DropSelfJoin", "removes a join of a table with itself on a unique key", func(r *run, j *plan.Join) (plan.Node, error) {
+	if table := tableBelow(j.Left()); table == nil || table != tableBelow(j.Right()) {
+		return j, nil
+	}
 	if j.Kind() == plan.Right || j.Kind() == plan.Full || j.Condition() == nil || !r.harmless(j.Condition()) {
 		return j, nil
 	}
@@ -64,9 +78,6 @@ var dropSelfJoin = define("DropSelfJoin", "removes a join of a table with itself
 		}
 	}
 	l, other := sides[left], sides[right]
-	if l.scan.Table() != other.scan.Table() {
-		return j, nil
-	}
 	scan := plan.NewScan(l.scan.Table(), l.scan.Alias())
 	own := map[*plan.Column]plan.Expr{}
 	for i, c := range scan.Columns() {

@@ -99,7 +99,7 @@ var dropNullKeys = define("DropNullKeys", "drops the rows whose join key is null
 	if r.readsPartitionID {
 		return j, nil // a round robin below would deal the other rows differently
 	}
-	inputs := slices.Clone(j.Inputs())
+	inputs := inspect.InputsOf(j)
 	for _, key := range j.Spec().Keys {
 		for side, e := range []plan.Expr{key.Left, key.Right} {
 			if key.NullsMatch || joinkind.KeepsUnmatched(j.Kind(), side) || r.traits.Of(e).Impure {
@@ -126,16 +126,16 @@ func (r *run) withoutNulls(node plan.Node, c *plan.Column, nearest *plan.Exchang
 		if e != nil && !movesRows(e) {
 			e = nil
 		}
-		inputs := slices.Clone(node.Inputs())
+		inputs := inspect.InputsOf(node)
 		var err error
 		if inputs[side], err = r.withoutNulls(inputs[side], source, e); err != nil {
 			return nil, err
 		}
 		if inputs[side] != node.Inputs()[side] {
-			return node.WithInputs(inputs...)
+			return inspect.WithInputs(node, inputs...)
 		}
 	}
-	if nearest == nil || r.facts.NeverNull(node, c) || !r.likelyHasNulls(node, c) {
+	if nearest == nil || seemsFull(node, c) || r.facts.NeverNull(node, c) || !r.likelyHasNulls(node, c) {
 		return node, nil
 	}
 	isNull, err := plan.NewCall(plan.OpIsNull, c)
@@ -157,19 +157,33 @@ func (r *run) likelyHasNulls(node plan.Node, c *plan.Column) bool {
 	if values := rows.Column(c); values.NullShare > 0 || rows.Rows < leastRows {
 		return values.NullShare >= leastShare
 	}
-	for {
-		side, source := sourceOf(node, c)
-		if source == nil {
-			break
-		}
-		node, c = node.Inputs()[side], source
-	}
-	scan, ok := node.(*plan.Scan)
-	if !ok || scan.Table().Source() == nil {
+	table, name := originOf(node, c)
+	if table == nil || table.Source() == nil {
 		return false
 	}
-	_, measured := scan.Table().Statistics().Columns[c.Name()]
+	_, measured := table.Statistics().Columns[name]
 	return !measured
+}
+
+// seemsFull reports, with no estimate, that a column is copied from one whose statistics count no null.
+func seemsFull(node plan.Node, c *plan.Column) bool {
+	table, name := originOf(node, c)
+	if table == nil {
+		return false
+	}
+	stated, measured := table.Statistics().Columns[name]
+	return measured && stated.NullShare == 0
+}
+
+// originOf follows sourceOf to a table's column. It gives a nil table if that leads to none.
+func originOf(node plan.Node, c *plan.Column) (*plan.Table, string) {
+	if scan, ok := node.(*plan.Scan); ok {
+		return scan.Table(), c.Name()
+	}
+	if side, source := sourceOf(node, c); source != nil {
+		return originOf(node.Inputs()[side], source)
+	}
+	return nil, ""
 }
 
 // sourceOf returns the input and the column that a column is copied from, if dropping that input's rows by it

@@ -18,6 +18,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/runtimefilter"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -135,8 +136,9 @@ type search struct {
 	Result
 	trace   bool
 	link    joingraph.Link
-	claims  map[claimKey]*claim
-	targets map[uint64][]*target
+	claims  smallmap.Map[claimKey, *claim]
+	targets smallmap.Map[uint64, []target]
+	spare   []Plan      // made together, which is quicker
 	sides   [2][]option // scratch
 }
 
@@ -168,14 +170,13 @@ func Search(ctx context.Context, p Problem, trace bool) (Result, error) {
 }
 
 func newSearch(ctx context.Context, p Problem, trace bool) *search {
-	return &search{Problem: p, ctx: ctx, trace: trace, claims: map[claimKey]*claim{}, targets: map[uint64][]*target{}}
+	return &search{Problem: p, ctx: ctx, trace: trace}
 }
 
 func (s *search) leaf(i int) *entry {
 	e := &entry{Group: s.Leaf(i)}
 	for choice, offer := range s.Offers[i] {
-		p := &Plan{Offer: offer, Group: e.Group, Choice: choice, scale: 1, claims: slice.Map(offer.Layouts, s.claimOf)}
-		e.plans = append(e.plans, p)
+		s.keep(e, &Plan{Offer: offer, Group: e.Group, Choice: choice, scale: 1, claims: slice.Map(offer.Layouts, s.claimOf)})
 	}
 	return e
 }
@@ -246,8 +247,19 @@ func (s *search) offer(e *entry, p *Plan) {
 			return
 		}
 	}
-	kept := *p
-	e.plans = append(e.plans, &kept)
+	s.keep(e, p)
+}
+
+// keep adds a copy of a plan to an entry.
+func (s *search) keep(e *entry, p *Plan) {
+	if len(s.spare) == 0 {
+		s.spare = make([]Plan, 8)
+	}
+	if e.plans == nil {
+		e.plans = make([]*Plan, 0, 4)
+	}
+	s.spare[0] = *p
+	e.plans, s.spare = append(e.plans, &s.spare[0]), s.spare[1:]
 }
 
 func (s *search) isUseful(c *claim, inputs joingraph.Set) bool {

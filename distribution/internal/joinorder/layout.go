@@ -6,19 +6,20 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joingraph"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
 // A claim is a layout on classes, interned.
 type claim struct {
 	Layout
-	id     int
-	routes []*cost.Route // by the target's id, as they are asked for
+	partitions int
+	routes     smallmap.Map[*claim, cost.Route] // by the target, as they are asked for
 }
 
 type claimKey struct {
-	layout  layout.Layout
 	classes uint64
+	layout  layout.Layout
 }
 
 // hashWith may collide, at worst for the price of a poor plan.
@@ -29,10 +30,13 @@ func (s *search) claimOf(l Layout) *claim {
 	for _, c := range l.Keys {
 		key.classes = hashWith(key.classes, c)
 	}
-	if s.claims[key] == nil {
-		s.claims[key] = &claim{Layout: l, id: len(s.claims)}
+	c := s.claims.Get(key)
+	if c == nil {
+		c = &claim{Layout: l, partitions: l.Layout.Partitions()}
+		c.Keys = slices.Clone(l.Keys)
+		s.claims.Set(key, c)
 	}
-	return s.claims[key]
+	return c
 }
 
 // A target is a layout at which a join may run, as it is stated for each side.
@@ -42,7 +46,7 @@ type target struct {
 	both  []*claim
 }
 
-func (s *search) targetsOf(keys []joingraph.Key) []*target {
+func (s *search) targetsOf(keys []joingraph.Key) []target {
 	const mostTargets = 63
 	var id uint64
 	for _, k := range keys {
@@ -50,30 +54,34 @@ func (s *search) targetsOf(keys []joingraph.Key) []*target {
 	}
 	// The count tells apart keys whose hashes collide, so that a target's positions are always there.
 	id = id<<8 | uint64(len(keys)%256)
-	if known := s.targets[id]; known != nil {
+	if known := s.targets.Get(id); known != nil {
 		return known
 	}
 	proposed := s.Targets(keys)
-	var out []*target
-	for _, t := range append(proposed[:min(len(proposed), mostTargets)], Target{Target: proof.Target{Layout: layout.Single{}}}) {
-		next := &target{Target: t}
-		sides := [2]Layout{{Layout: t.Layout}, {Layout: t.Layout}}
-		for _, slot := range t.Keys {
-			k := keys[slot.Position]
-			sides[0].Keys, sides[1].Keys = append(sides[0].Keys, k.Left.Class), append(sides[1].Keys, k.Right.Class)
+	proposed = append(proposed[:min(len(proposed), mostTargets)], Target{Target: proof.Target{Layout: layout.Single{}}})
+	out, classes := make([]target, len(proposed)), make([]*joingraph.Class, 0, 4)
+	for i, t := range proposed {
+		next := &out[i]
+		for side := range next.sides {
+			classes = classes[:0]
+			for _, slot := range t.Keys {
+				classes = append(classes, sideOf(keys[slot.Position], side).Class)
+			}
+			next.sides[side] = s.claimOf(Layout{Layout: t.Layout, Keys: classes})
 		}
-		if next.sides = [2]*claim{s.claimOf(sides[0]), s.claimOf(sides[1])}; len(t.Keys) > 0 {
-			next.both = slices.Compact([]*claim{next.sides[0], next.sides[1]})
+		if next.Target = t; len(t.Keys) > 0 {
+			if next.both = next.sides[:]; next.sides[0] == next.sides[1] {
+				next.both = next.sides[:1]
+			}
 		}
-		out = append(out, next)
 	}
-	s.targets[id] = out
+	s.targets.Set(id, out)
 	return out
 }
 
 // route returns the best way from a plan's partitions to a layout.
 func (s *search) route(p *Plan, to *claim) cost.Route {
-	n := to.Layout.Layout.Partitions()
+	n := to.partitions
 	best := cost.Route{Targets: n, Channels: p.Partitions * n, Routed: 1}
 	if n == 1 {
 		best.Stays, best.Routed = p.Partitions == 1, 0
@@ -83,21 +91,19 @@ func (s *search) route(p *Plan, to *claim) cost.Route {
 		if from.Keys[0] != to.Keys[0] {
 			continue
 		}
-		if to.id >= len(from.routes) {
-			from.routes = append(from.routes, make([]*cost.Route, to.id+1-len(from.routes))...)
-		}
-		if from.routes[to.id] == nil {
+		r, known := from.routes.Lookup(to)
+		if !known {
 			shared := 1
 			for shared < min(len(from.Keys), len(to.Keys)) && from.Keys[shared] == to.Keys[shared] {
 				shared++
 			}
-			r := s.Relate(from.Layout.Layout, to.Layout.Layout, shared)
+			r = s.Relate(from.Layout.Layout, to.Layout.Layout, shared)
 			// A layout of only some of the partitions, or of one field of a product, still has to be grouped.
-			r.Stays = r.Stays && from.Layout.Layout.Partitions() == p.Partitions
-			from.routes[to.id] = &r
+			r.Stays = r.Stays && from.partitions == p.Partitions
+			from.routes.Set(to, r)
 		}
-		if r := from.routes[to.id]; r.Stays || !best.Stays && (r.Routed < best.Routed || r.Routed == best.Routed && r.Channels < best.Channels) {
-			best = *r
+		if r.Stays || !best.Stays && (r.Routed < best.Routed || r.Routed == best.Routed && r.Channels < best.Channels) {
+			best = r
 		}
 	}
 	return best

@@ -41,11 +41,12 @@ func (o *option) size() cost.Size {
 // A pairing is the join of two entries that is being costed.
 type pairing struct {
 	*search
-	out     *entry
-	groups  [2]*joingraph.Group
-	filters [2]cost.Filter
-	targets []*target
-	best    *Plan // only while tracing the last join
+	out      *entry
+	groups   [2]*joingraph.Group
+	filters  [2]cost.Filter
+	targets  []target
+	gathered bool  // some option is in one partition
+	best     *Plan // only while tracing the last join
 }
 
 // join offers the ways to join two entries to out, which it makes if it is nil. It returns out as it is if the two may not be joined.
@@ -88,6 +89,9 @@ func (j *pairing) filterFor(side int) cost.Filter {
 	if j.DisableRuntimeFilters || len(l.Keys) == 0 || !runtimefilter.MayFilter(l.Kind(), side) {
 		return cost.Filter{}
 	}
+	if l.Matched[side] > cost.MostMatched {
+		return cost.Filter{}
+	}
 	sender := sideOf(l.Keys[0], 1-side)
 	t := j.Scans[sender].Transfer(j.Scans[sideOf(l.Keys[0], side)], l.Distinct[1-side], j.groups[1-side].Rows)
 	if len(l.Keys) == 1 {
@@ -100,14 +104,15 @@ func (j *pairing) prepare(side int, plans []*Plan) {
 	options := slices.Grow(j.sides[side][:0], len(plans))[:len(plans)]
 	for i, p := range plans {
 		o := &options[i]
-		*o = option{Plan: p, routes: o.routes[:0]}
+		o.Plan, o.below, o.staysAt, o.routes = p, 0, 0, slices.Grow(o.routes[:0], len(j.targets))
+		j.gathered = j.gathered || p.Partitions == 1
 		o.work = j.Model.Work * cost.JoinWork(p.Rows, j.groups[1-side].Rows, len(j.link.Keys) > 0)
 		// The sides cannot each wait for the other to finish, so only the larger is cut before its own joins.
 		if j.filters[side].Drops > 0 && j.groups[side].Rows >= j.groups[1-side].Rows {
 			o.below = j.costBelow(p, sideOf(j.link.Keys[0], side).Class, 0)
 		}
-		for k, t := range j.targets {
-			if o.routes = append(o.routes, j.route(p, t.sides[side])); o.routes[k].Stays {
+		for k := range j.targets {
+			if o.routes = append(o.routes, j.route(p, j.targets[k].sides[side])); o.routes[k].Stays {
 				o.staysAt |= 1 << k
 			}
 		}
@@ -149,12 +154,10 @@ func (j *pairing) take(o *option, side int, move cost.Cost) {
 }
 
 func (j *pairing) partitioned(index int) {
-	t := j.targets[index]
-	n := t.Layout.Partitions()
+	t := &j.targets[index]
+	n := t.sides[0].partitions
 	// Gathering gives up all parallelism, so it is tried only where a side has none, or nothing else will do.
-	if n == 1 && len(j.targets) > 1 && !slices.ContainsFunc(j.sides[:], func(options []option) bool {
-		return slices.ContainsFunc(options, func(o option) bool { return o.Partitions == 1 })
-	}) {
+	if n == 1 && len(j.targets) > 1 && !j.gathered {
 		return
 	}
 	for side, options := range j.sides {
@@ -175,7 +178,7 @@ func (j *pairing) partitioned(index int) {
 	if kind := j.link.Kind(); kind != plan.Inner && kind != plan.Left {
 		claims = claims[:min(len(claims), 1)]
 	}
-	j.offerBest(Plan{Offer: Offer{Partitions: n}, Step: JoinPartitioned, Target: &t.Target, claims: claims}, j.sides[0], j.sides[1])
+	j.offerBest(&Plan{Offer: Offer{Partitions: n}, Step: JoinPartitioned, Target: &t.Target, claims: claims}, j.sides[0], j.sides[1])
 }
 
 func (j *pairing) broadcast(small int) {
@@ -183,6 +186,16 @@ func (j *pairing) broadcast(small int) {
 		return
 	}
 	copied := j.sides[small]
+	tooLarge := func(c *option) bool {
+		return !c.Replicated && len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows)
+	}
+	fits := false
+	for k := range copied {
+		fits = fits || !tooLarge(&copied[k])
+	}
+	if !fits {
+		return
+	}
 	for i := range j.sides[1-small] {
 		stays := j.sides[1-small][i : i+1]
 		o := &stays[0]
@@ -196,18 +209,18 @@ func (j *pairing) broadcast(small int) {
 			c.moves, c.largest = true, 0
 			if c.Replicated {
 				j.take(c, small, j.Model.Replicas(c.Rows, o.Partitions))
-			} else if j.take(c, small, j.Model.Broadcast(c.size(), c.Partitions, o.Partitions)); len(j.link.Keys) > 0 && (j.BroadcastRows == 0 || c.Rows > j.BroadcastRows) {
+			} else if j.take(c, small, j.Model.Broadcast(c.size(), c.Partitions, o.Partitions)); tooLarge(c) {
 				c.total.Total = math.Inf(1)
 			}
 		}
 		var sides [2][]option
 		sides[small], sides[1-small] = copied, stays
-		j.offerBest(Plan{Offer: Offer{Partitions: o.Partitions}, Step: JoinBroadcast, Choice: small, claims: o.claims}, sides[0], sides[1])
+		j.offerBest(&Plan{Offer: Offer{Partitions: o.Partitions}, Step: JoinBroadcast, Choice: small, claims: o.claims}, sides[0], sides[1])
 	}
 }
 
 // offerBest offers a step over its cheapest inputs, and over the cheapest of which one aggregated early.
-func (j *pairing) offerBest(step Plan, left, right []option) {
+func (j *pairing) offerBest(step *Plan, left, right []option) {
 	var best [2][2]*option
 	var least [2]cost.Cost
 	for i := range left {
@@ -231,7 +244,7 @@ func (j *pairing) offerBest(step Plan, left, right []option) {
 		if l == nil {
 			continue
 		}
-		p := step
+		p := *step
 		p.Group, p.Early, p.scale = j.out.Group, cmp.Or(l.Early, r.Early), l.scale*r.scale
 		p.Rows, p.Largest = max(j.out.Rows*p.scale, 1), max(l.largest, r.largest)
 		if p.Step == JoinPartitioned {

@@ -7,6 +7,7 @@ package proof
 
 import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/monotone"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -14,9 +15,11 @@ import (
 // Analysis holds the terms of one plan, and remembers work that takes time in proportion to split points.
 type Analysis struct {
 	Terms     *terms
-	relations map[relationKey]layout.Relationship
+	relations smallmap.Map[relationKey, *layout.Relationship]
+	placeable smallmap.Map[placeKey, bool]
+	dense     smallmap.Map[[2]int, layout.Mapping]
 	binned    map[binKey]monotone.BinnedRange
-	narrow    map[narrowKey]*layout.Range
+	narrow    smallmap.Map[narrowKey, *layout.Range]
 
 	// definitions and visit are those of the plan being verified. Before that, a subplan is its Root.
 	definitions map[*plan.Subplan]plan.Node
@@ -36,13 +39,21 @@ type relationKey struct {
 
 func NewAnalysis() *Analysis {
 	return &Analysis{
-		Terms:     &terms{interned: map[termKey]*term{}},
-		relations: map[relationKey]layout.Relationship{},
-		binned:    map[binKey]monotone.BinnedRange{},
-		narrow:    map[narrowKey]*layout.Range{},
+		Terms:  new(terms),
+		binned: map[binKey]monotone.BinnedRange{},
 
 		subplans: map[plan.Node]State{},
 	}
+}
+
+// AllToAll is [layout.AllToAll], remembered.
+func (a *Analysis) AllToAll(sources, targets int) layout.Mapping {
+	m, ok := a.dense.Lookup([2]int{sources, targets})
+	if !ok {
+		m = layout.AllToAll(sources, targets)
+		a.dense.Set([2]int{sources, targets}, m)
+	}
+	return m
 }
 
 func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relationship {
@@ -51,10 +62,10 @@ func (a *Analysis) Relate(source, target layout.Layout, keys int) layout.Relatio
 		return layout.RelateLeading(source, target, keys)
 	}
 	key := relationKey{source, target, keys}
-	r, ok := a.relations[key]
-	if !ok {
-		r = layout.RelateLeading(source, target, keys)
-		a.relations[key] = r
+	r := a.relations.Get(key)
+	if r == nil {
+		r = new(layout.RelateLeading(source, target, keys))
+		a.relations.Set(key, r)
 	}
-	return r
+	return *r
 }

@@ -25,8 +25,11 @@ func (a *Analysis) AddTarget(list []Target, t Target) []Target {
 // Aligned is for keys that repeat, as in a.x = b.x and a.x = b.y. A view of the first side then fits several
 // positions equally well, so it is also stated at those where the other sides have a like layout.
 func Aligned(sides []Side) []Side {
-	sides = slices.Clone(sides)
 	first := sides[0]
+	if len(first.Cores) < 2 && !slices.ContainsFunc(first.Views, func(v view) bool { return len(v.Keys) > 1 }) {
+		return sides
+	}
+	sides = slices.Clone(sides)
 	for _, v := range first.Views[:min(len(first.Views), MostOwnTargets)] {
 		choices, repeats := make([][]Slot, len(v.Keys)), false
 		for i, at := range v.Keys {
@@ -158,13 +161,15 @@ func (a *Analysis) Colocated(sides []Side) bool {
 	if inUse < 2 {
 		return true
 	}
-	sides = slices.DeleteFunc(slices.Clone(sides), func(s Side) bool { return s.Occupied() == 0 })
+	if isVoid := func(s Side) bool { return s.Occupied() == 0 }; slices.ContainsFunc(sides, isVoid) {
+		sides = slices.DeleteFunc(slices.Clone(sides), isVoid)
+	}
 	if len(sides) == 1 && slices.ContainsFunc(sides[0].Claims, sides[0].clusteredBy) {
 		return true
 	}
 	inputs := Aligned(sides)
 	meets := func(t Target) bool { return a.meetAt(inputs, t) }
-	return slices.ContainsFunc(a.OwnTargets(nil, inputs), meets) || slices.ContainsFunc(a.CommonTargets(nil, inputs, false), meets)
+	return slices.ContainsFunc(a.OwnTargets(make([]Target, 0, 2), inputs), meets) || slices.ContainsFunc(a.CommonTargets(nil, inputs, false), meets)
 }
 
 // clusteredBy reports whether the wanted keys fix a claim's keys, and so a row's partition.
@@ -182,7 +187,8 @@ func (a *Analysis) meetAt(inputs []Side, t Target) bool {
 			return false
 		}
 		for source := range m.Sources() {
-			for _, p := range m.TargetsOf(source) {
+			for i := range m.Fanout(source) {
+				p := m.Target(source, i)
 				if drawsOn[p] >= 0 && drawsOn[p] != source {
 					return false
 				}

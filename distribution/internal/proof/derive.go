@@ -14,21 +14,21 @@ import (
 )
 
 // speller writes terms as expressions over a node's columns.
-type speller map[*term]*plan.Column
-
-func SpellerOf(node plan.Node, f *Facts) speller {
-	columns := make(speller, len(node.Columns()))
-	for _, c := range slices.Backward(node.Columns()) {
-		columns[f.values[c]] = c
-	}
-	return columns
+type speller struct {
+	node  plan.Node
+	facts *Facts
 }
+
+func SpellerOf(node plan.Node, f *Facts) speller { return speller{node, f} }
 
 // spell returns nil for a term that the columns cannot compute.
 func (columns speller) spell(t *term) plan.Expr {
+	for _, c := range columns.node.Columns() {
+		if columns.facts.values.Get(c) == t {
+			return c
+		}
+	}
 	switch {
-	case columns[t] != nil:
-		return columns[t]
 	case t.literal != nil:
 		return t.literal
 	case !t.isOpen():
@@ -111,6 +111,29 @@ func (k Keyset) Partitioning(t Target) (plan.Partitioning, bool) {
 		}
 	}
 	return p, true
+}
+
+// CanPlace reports whether Partitioning succeeds. For one key it remembers that by the key's type, since each
+// split point must be tried.
+func (a *Analysis) CanPlace(k Keyset, t Target) bool {
+	var key placeKey
+	if len(t.Keys) == 1 && !t.Keys[0].IsConstant() {
+		if c, bare := k.Exprs[t.Keys[0].Position].(*plan.Column); bare {
+			key = placeKey{t.Layout, c.Type()}
+		}
+	}
+	ok, known := a.placeable.Lookup(key)
+	if !known {
+		if _, ok = k.Partitioning(t); key.layout != nil {
+			a.placeable.Set(key, ok)
+		}
+	}
+	return ok
+}
+
+type placeKey struct {
+	layout layout.Layout
+	typ    arrow.DataType
 }
 
 // adaptKey gives a key a type that the layout can place, without changing its value.

@@ -1,39 +1,49 @@
 package proof
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 // Facts is what holds of a node's rows wherever they are, so all the ways to distribute the node share it.
 type Facts struct {
 	*terms
-	values  map[*plan.Column]*term
-	notNull map[*term]bool
+	values  smallmap.Map[*plan.Column, *term]
+	notNull smallmap.Set[*term]
 	// merged holds the leaves that this node's conditions made equal to other terms.
-	merged map[*term]*term
+	merged smallmap.Map[*term, *term]
 	// restated remembers current, or a = b + b and b = c + c and so on would take exponential time.
-	restated map[*term]*term
+	restated smallmap.Map[*term, *term]
+	// above is the last node that was derived with these facts for its first input.
+	above struct {
+		node       plan.Node
+		right, out *Facts
+	}
+}
+
+func (ts *terms) newFacts(columns int) *Facts {
+	return &Facts{terms: ts, values: smallmap.New[*plan.Column, *term](columns)}
 }
 
 // fresh returns facts that say nothing. Leaves are made for each use of a node, so that two uses of one scan stay apart.
 func (ts *terms) fresh(columns []*plan.Column) *Facts {
-	f := &Facts{terms: ts, values: make(map[*plan.Column]*term, len(columns)), notNull: map[*term]bool{}}
+	f := ts.newFacts(len(columns))
 	for _, c := range columns {
-		f.values[c] = ts.leaf(c.Type())
+		f.values.Set(c, ts.leaf(c.Type()))
 	}
 	return f
 }
 
 func (f *Facts) clone() *Facts {
-	return &Facts{terms: f.terms, values: maps.Clone(f.values), notNull: maps.Clone(f.notNull)}
+	return &Facts{terms: f.terms, values: f.values.Clone(), notNull: f.notNull.Clone()}
 }
 
 func (f *Facts) termOf(e plan.Expr) *term {
@@ -45,7 +55,7 @@ func (f *Facts) termOf(e plan.Expr) *term {
 			return f.apply(e, f.termsOf(e.Args()))
 		}
 	case *plan.Column:
-		if t := f.values[e]; t != nil {
+		if t := f.values.Get(e); t != nil {
 			return t
 		}
 	}
@@ -61,38 +71,43 @@ func (f *Facts) neverNull(t *term) bool {
 		return !t.literal.Value().IsNull()
 	}
 	_, binned := binArgument(t)
-	return f.notNull[t] || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && slice.Every(t.args, f.neverNull)
+	return f.notNull.Has(t) || t.is(plan.OpCoalesce) && slices.ContainsFunc(t.args, f.neverNull) || binned && slice.Every(t.args, f.neverNull)
 }
 
 // current returns t with this node's merges applied.
 func (f *Facts) current(t *term) *term {
-	if len(f.merged) == 0 {
+	if f.merged.Len() == 0 {
 		return t
 	}
-	if to := f.merged[t]; to != nil {
+	if to := f.merged.Get(t); to != nil {
 		return f.current(to)
 	}
 	if !t.isOpen() {
 		return t
 	}
-	if f.restated[t] == nil {
-		args := slice.Map(t.args, f.current)
-		f.restated[t] = f.apply(t.call, args)
+	if !f.restated.Has(t) {
+		f.restated.Set(t, f.apply(t.call, slice.Map(t.args, f.current)))
 	}
-	return f.restated[t]
+	return f.restated.Get(t)
 }
 
-// DeriveFacts returns the facts of a node's output.
-func (ts *terms) DeriveFacts(node plan.Node, in []*Facts) *Facts {
+// DeriveFacts returns the facts of a node's output. The ways to distribute a node mostly have the same facts below
+// them, and come one after another, so the last answer is kept.
+func (ts *terms) DeriveFacts(node plan.Node, in []State) *Facts {
+	if len(in) == 0 || len(in) > 2 {
+		return ts.deriveFacts(node, in)
+	}
+	last, right := &in[0].above, in[len(in)-1].Facts
+	if last.node != node || last.right != right {
+		last.node, last.right, last.out = node, right, ts.deriveFacts(node, in)
+	}
+	return last.out
+}
+
+func (ts *terms) deriveFacts(node plan.Node, in []State) *Facts {
 	switch n := node.(type) {
 	case *plan.Scan:
-		f := ts.fresh(n.TableColumns())
-		for i, field := range n.Table().Schema().Fields() {
-			if !field.Nullable {
-				f.notNull[f.values[n.TableColumns()[i]]] = true
-			}
-		}
-		return f
+		return ts.scanFacts(n)
 	case *plan.Filter:
 		f := in[0].clone()
 		f.assume(nil, n.Condition(), true)
@@ -109,32 +124,58 @@ func (ts *terms) DeriveFacts(node plan.Node, in []*Facts) *Facts {
 	case *plan.Unnest:
 		f := in[0].clone()
 		for _, c := range n.Columns()[len(n.Input().Columns()):] {
-			f.values[c] = ts.leaf(c.Type())
+			f.values.Set(c, ts.leaf(c.Type()))
 		}
 		return f
 	case *plan.HashJoin:
-		return joinFacts(n, in[0], in[1])
-	case *plan.SendFilter, *plan.ApplyFilter:
-		return in[0]
-	case *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
-		return in[0]
+		return joinFacts(n, in[0].Facts, in[1].Facts)
+	case *plan.SendFilter, *plan.ApplyFilter, *plan.Limit, *plan.PartitionLimit, *plan.GroupLimit, *plan.Sort, *plan.PartitionSort, *plan.Repartition, *plan.Exchange:
+		return in[0].Facts
 	}
 	return ts.fresh(node.Columns())
 }
 
+// scanFacts names the columns that are read, and those that place or order the rows.
+func (ts *terms) scanFacts(s *plan.Scan) *Facts {
+	f := ts.newFacts(len(s.Columns()) + 1)
+	name := func(ordinal int) {
+		if c := s.TableColumns()[ordinal]; !f.values.Has(c) {
+			leaf := ts.leaf(c.Type())
+			if f.values.Set(c, leaf); !s.Table().Schema().Field(ordinal).Nullable {
+				f.notNull.Add(leaf)
+			}
+		}
+	}
+	for _, ordinal := range s.Ordinals() {
+		name(ordinal)
+	}
+	for _, c := range declaredColumns(s.Table()) {
+		name(slices.Index(s.Table().Columns(), c))
+	}
+	return f
+}
+
+// declaredColumns lists the columns that a table's layout and order read.
+func declaredColumns(t *plan.Table) []*plan.Column {
+	if len(t.Order()) == 0 {
+		return plan.ColumnsOf(t.Partitioning().Keys...)
+	}
+	return plan.ColumnsOf(append(inspect.SortExprs(t.Order()), t.Partitioning().Keys...)...)
+}
+
 func (f *Facts) project(projections []plan.Projection, measures []plan.Measure) *Facts {
-	out := &Facts{terms: f.terms, values: make(map[*plan.Column]*term, len(projections)+len(measures)), notNull: map[*term]bool{}}
+	out := f.newFacts(len(projections) + len(measures))
 	for _, p := range projections {
 		t := f.termOf(p.Expr)
-		if out.values[p.Column] = t; f.neverNull(t) {
-			out.notNull[t.core()] = true
+		if out.values.Set(p.Column, t); f.neverNull(t) {
+			out.notNull.Add(t.core())
 		}
 		if x, binned := binArgument(t); binned && f.neverNull(x) {
-			out.notNull[x.core()] = true
+			out.notNull.Add(x.core())
 		}
 	}
 	for _, m := range measures {
-		out.values[m.Column] = f.leaf(m.Column.Type())
+		out.values.Set(m.Column, f.leaf(m.Column.Type()))
 	}
 	return out
 }
@@ -144,12 +185,14 @@ func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 	const largestNamedTwin = 16
 	out := f.project(a.Keys(), a.Measures())
 	for _, k := range a.Keys() {
-		if t := out.values[k.Column]; scalar.HasEqualVariants(t.core().typ) {
+		if t := out.values.Get(k.Column); scalar.HasEqualVariants(t.core().typ) {
 			leaf := f.leaf(t.typ)
 			if t.isOpen() && t.size <= largestNamedTwin {
 				leaf.twinOf, leaf.size = t, t.size
 			}
-			out.values[k.Column], out.notNull[leaf] = leaf, out.neverNull(t)
+			if out.values.Set(k.Column, leaf); out.neverNull(t) {
+				out.notNull.Add(leaf)
+			}
 		}
 	}
 	return out
@@ -157,7 +200,8 @@ func (f *Facts) grouped(a *plan.HashAggregate) *Facts {
 
 func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
 	spec := join.Spec()
-	f := &Facts{terms: left.terms, values: make(map[*plan.Column]*term, len(left.values)+len(right.values)), notNull: map[*term]bool{}}
+	f := left.newFacts(len(join.Left().Columns()) + len(join.Right().Columns()))
+	f.notNull = smallmap.New[*term, struct{}](left.notNull.Len() + right.notNull.Len() + 2*len(spec.Keys))
 	padsLeft, padsRight := joinkind.Pads(spec.Kind, 0), joinkind.Pads(spec.Kind, 1)
 	f.absorb(left, join.Left().Columns(), padsLeft)
 	f.absorb(right, join.Right().Columns(), padsRight)
@@ -168,34 +212,40 @@ func joinFacts(join *plan.HashJoin, left, right *Facts) *Facts {
 		f.forgetRight(join, left)
 	}
 	if spec.Mark != nil {
-		f.values[spec.Mark] = f.leaf(spec.Mark.Type())
+		f.values.Set(spec.Mark, f.leaf(spec.Mark.Type()))
 	}
 	return f
 }
 
 // forgetRight drops what is known of a side that is not output, which a chain of joins would otherwise pile up.
 func (f *Facts) forgetRight(join *plan.HashJoin, left *Facts) {
-	for _, c := range join.Right().Columns() {
-		delete(f.values, c)
+	columns := join.Left().Columns()
+	values, notNull, output := f.values, f.notNull, smallmap.New[*term, struct{}](len(columns))
+	f.values, f.notNull = smallmap.New[*plan.Column, *term](len(join.Columns())), smallmap.New[*term, struct{}](notNull.Len())
+	for _, c := range columns {
+		f.values.Set(c, values.Get(c))
+		output.Add(values.Get(c).core())
 	}
-	output := make(map[*term]bool, len(f.values))
-	for _, t := range f.values {
-		output[t.core()] = true
+	for t := range notNull.All() {
+		if left.notNull.Has(t) || output.Has(t) || t.isLeaf() && f.mentions(t) {
+			f.notNull.Add(t)
+		}
 	}
-	maps.DeleteFunc(f.notNull, func(t *term, _ bool) bool { return !left.notNull[t] && !output[t] && (!t.isLeaf() || !f.mentions(t)) })
 }
 
 func (f *Facts) absorb(side *Facts, columns []*plan.Column, padded bool) {
 	for _, c := range columns {
-		t := side.values[c]
+		t := side.values.Get(c)
 		// Padding makes a column null, but not a constant or a coalesce(x, 0) that it was equal to.
 		if padded && !t.nullWhenPadded() {
 			t = f.leaf(t.typ)
 		}
-		f.values[c] = t
+		f.values.Set(c, t)
 	}
 	if !padded {
-		maps.Copy(f.notNull, side.notNull)
+		for t := range side.notNull.All() {
+			f.notNull.Add(t)
+		}
 	}
 }
 
@@ -219,27 +269,28 @@ func (f *Facts) assume(keys []plan.JoinKey, condition plan.Expr, equate bool) {
 		case op.IsStrict():
 			// The condition itself is left out: it is seldom a key, and every later node would copy it.
 			for _, arg := range args {
-				f.assumeNotNull(f.termOf(arg))
+				if !scalar.IsLiteral(arg) {
+					f.assumeNotNull(f.termOf(arg))
+				}
 			}
 		}
 	}
-	if len(f.merged) == 0 {
+	if f.merged.Len() == 0 {
 		return
 	}
-	for c, t := range f.values {
-		f.values[c] = f.current(t)
+	f.values.Update(f.current)
+	notNull := smallmap.New[*term, struct{}](f.notNull.Len())
+	for t := range f.notNull.All() {
+		notNull.Add(f.current(t).core())
 	}
-	for _, t := range slices.Collect(maps.Keys(f.notNull)) {
-		delete(f.notNull, t)
-		f.notNull[f.current(t).core()] = true
-	}
+	f.notNull = notNull
 }
 
 func (f *Facts) assumeNotNull(t *term) {
 	if t.literal != nil {
 		return
 	}
-	f.notNull[t] = true
+	f.notNull.Add(t)
 	if t.isOpen() && t.call.Op().IsStrict() {
 		for _, arg := range t.args {
 			f.assumeNotNull(arg)
@@ -260,9 +311,7 @@ func (f *Facts) assumeEqual(a, b *term, nullsMatch, equate bool) {
 		a, b = b, a
 	}
 	if a.isLeaf() && !b.mayContain(a) {
-		if f.merged == nil {
-			f.merged = map[*term]*term{}
-		}
-		f.merged[a], f.restated = b, map[*term]*term{}
+		f.merged.Set(a, b)
+		f.restated = smallmap.Map[*term, *term]{}
 	}
 }

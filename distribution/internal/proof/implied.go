@@ -16,6 +16,9 @@ import (
 // equal k % 10, so tables that are laid out alike on that meet where they are. The function must be one that cannot
 // fail, since the other side may be routed by it.
 func JoinKeys(join *plan.HashJoin, in []State) (left, right []plan.Expr, strict []bool) {
+	n := len(join.Spec().Keys)
+	both := make([]plan.Expr, 2*n)
+	left, right, strict = both[:0:n], both[n:n], make([]bool, 0, n)
 	for _, k := range join.Spec().Keys {
 		left, right, strict = append(left, k.Left), append(right, k.Right), append(strict, !k.NullsMatch)
 	}

@@ -123,11 +123,9 @@ func (a *Analysis) DeriveProps(node plan.Node, out *Facts, in []State) *Props {
 }
 
 func (a *Analysis) scanProps(s *plan.Scan, f *Facts) *Props {
-	declared := &Facts{terms: f.terms, values: map[*plan.Column]*term{}}
-	if table := s.Table(); len(table.Partitioning().Keys)+len(table.Order()) > 0 {
-		for i, c := range table.Columns() {
-			declared.values[c] = f.values[s.TableColumns()[i]]
-		}
+	declared := &Facts{terms: f.terms}
+	for _, c := range declaredColumns(s.Table()) {
+		declared.values.Set(c, f.values.Get(inspect.ScanColumn(s, c)))
 	}
 	c := a.claimOf(s.Table().Partitioning(), declared, s.Alias())
 	p := &Props{Partitions: plan.Partitions(s), Claims: []Claim{c}, Order: declared.OrderOf(s.Table().Order())}
@@ -147,7 +145,7 @@ func aggregateProps(a *plan.HashAggregate, out *Facts, in State) *Props {
 	twins := map[*term]*term{}
 	for _, k := range slices.Backward(a.Keys()) {
 		if core := in.termOf(k.Expr).core(); scalar.HasEqualVariants(core.typ) {
-			twins[core] = out.values[k.Column]
+			twins[core] = out.values.Get(k.Column)
 		}
 	}
 	p := *in.Props
@@ -162,9 +160,12 @@ func aggregateProps(a *plan.HashAggregate, out *Facts, in State) *Props {
 
 func (a *Analysis) exchangeProps(e *plan.Exchange, in State) *Props {
 	spec := e.Spec()
-	reached := spec.Mapping.Reached()
 	p := &Props{Partitions: plan.Partitions(e), Order: in.OrderOf(spec.Order), Replicated: spec.Kind == plan.ExchangeBroadcast}
-	if p.Empty = emptyWhere(p.Partitions, func(i int) bool { return !reached[i] }); !p.Replicated {
+	if m := spec.Mapping; m.Channels() < m.Sources()*m.Targets() {
+		reached := m.Reached()
+		p.Empty = emptyWhere(p.Partitions, func(i int) bool { return !reached[i] })
+	}
+	if !p.Replicated {
 		c := a.claimOf(spec.Target, in.Facts, "")
 		// The target's bounds, if it has any, are not known to hold of these rows.
 		c.Layout = layout.WithoutBounds(c.Layout)
@@ -175,7 +176,7 @@ func (a *Analysis) exchangeProps(e *plan.Exchange, in State) *Props {
 
 // under restates p in the terms of a node that made some of them equal.
 func (p *Props) under(f *Facts) *Props {
-	if len(f.merged) == 0 {
+	if f.merged.Len() == 0 {
 		return p
 	}
 	out := *p
@@ -185,22 +186,26 @@ func (p *Props) under(f *Facts) *Props {
 
 func (p *Props) restate(equal func(*term) *term) {
 	claims := p.Claims
-	p.Claims, p.Order = nil, slices.Clone(p.Order)
+	p.Claims, p.Order = make([]Claim, 0, len(claims)), slices.Clone(p.Order)
 	for i, k := range p.Order {
 		p.Order[i].term = equal(k.term)
 	}
 	for _, c := range claims {
-		c.Keys = slice.Map(c.Keys, equal)
+		if slices.ContainsFunc(c.Keys, func(key *term) bool { return equal(key) != key }) {
+			c.Keys = slice.Map(c.Keys, equal)
+		}
 		p.add(c)
 	}
 }
 
 // within drops the claims that nothing in f can be related to any more.
 func (p *Props) within(f *Facts) *Props {
+	lost := func(c Claim) bool { return len(c.Keys) > 0 && !slices.ContainsFunc(c.Keys, f.mentions) }
+	if !slices.ContainsFunc(p.Claims, lost) {
+		return p
+	}
 	out := *p
-	out.Claims = slices.DeleteFunc(slices.Clone(p.Claims), func(c Claim) bool {
-		return len(c.Keys) > 0 && !slices.ContainsFunc(c.Keys, f.mentions)
-	})
+	out.Claims = slices.DeleteFunc(slices.Clone(p.Claims), lost)
 	return &out
 }
 
@@ -208,7 +213,7 @@ func (f *Facts) mentions(t *term) bool {
 	if t.literal != nil || t.isOpen() && slices.ContainsFunc(t.args, f.mentions) {
 		return true
 	}
-	for _, value := range f.values {
+	for _, value := range f.values.All() {
 		if value.mayContain(t) {
 			return true
 		}
@@ -240,11 +245,16 @@ func (a *Analysis) narrowed(f *plan.Filter, in *Props) *Props {
 		return in
 	}
 	key := narrowKey{scan, f.Condition()}
-	if a.narrow[key] == nil {
-		a.narrow[key] = prune.NarrowedRange(scan, r, f.Condition())
+	narrow := a.narrow.Get(key)
+	if narrow == nil {
+		narrow = prune.NarrowedRange(scan, r, f.Condition())
+		a.narrow.Set(key, narrow)
+	}
+	if narrow == in.Claims[0].Layout {
+		return in
 	}
 	out := *in
 	out.Claims = slices.Clone(in.Claims)
-	out.Claims[0].Layout = a.narrow[key]
+	out.Claims[0].Layout = narrow
 	return &out
 }

@@ -13,11 +13,13 @@ import (
 func (a *Analysis) joinProps(join *plan.HashJoin, out *Facts, in []State) *Props {
 	kind, left, right := join.Kind(), in[0], in[1]
 	padsLeft, padsRight := joinkind.Pads(kind, 0), joinkind.Pads(kind, 1)
-	p := &Props{Partitions: left.Partitions, Order: orderAfterJoin(join.Spec(), in)}
-	p.Empty = emptyWhere(p.Partitions, func(i int) bool {
-		l, r := left.isEmpty(i), right.isEmpty(i)
-		return (l || r && !padsRight && kind != plan.Anti && kind != plan.Mark) && (r || !padsLeft)
-	})
+	p := &Props{Partitions: left.Partitions, Order: orderAfterJoin(join.Spec(), in), Claims: make([]Claim, 0, len(left.Claims)+len(right.Claims))}
+	if left.Empty != nil || right.Empty != nil {
+		p.Empty = emptyWhere(p.Partitions, func(i int) bool {
+			l, r := left.isEmpty(i), right.isEmpty(i)
+			return (l || r && !padsRight && kind != plan.Anti && kind != plan.Mark) && (r || !padsLeft)
+		})
+	}
 	if kind == plan.Full {
 		for _, c := range a.coalescedClaims(join, out, in) {
 			p.add(c)
@@ -129,7 +131,7 @@ func (a *Analysis) unionProps(u *plan.Union, out *Facts, in []State) *Props {
 	}
 	p.Empty = emptyWhere(p.Partitions, func(i int) bool { return slice.Every(in, func(s State) bool { return s.isEmpty(i) }) })
 	for _, shared := range a.SharedTargets(a.UnionSides(u, in)) {
-		c, _ := a.claimAt(shared, func(position int) *term { return out.values[u.Columns()[position]] })
+		c, _ := a.claimAt(shared, func(position int) *term { return out.values.Get(u.Columns()[position]) })
 		p.add(c)
 	}
 	return p

@@ -19,15 +19,14 @@ type Route struct {
 
 func RouteOf(m layout.Mapping) Route { return Route{Mapping: m, Routed: layoutinfo.Routed(m)} }
 
-// routes lists every proven route to a target. The last assumes nothing.
-func (a *Analysis) routes(s Side, t Target) []Route {
-	var routes []Route
+// routes appends every proven route to a target. The last assumes nothing.
+func (a *Analysis) routes(routes []Route, s Side, t Target) []Route {
 	for i := range s.Views {
 		if r, ok := a.routeBy(s, &s.Views[i], t); ok {
 			routes = append(routes, r)
 		}
 	}
-	return append(routes, RouteOf(layout.AllToAll(s.Partitions, t.Layout.Partitions()).Without(s.Empty)))
+	return append(routes, RouteOf(a.AllToAll(s.Partitions, t.Layout.Partitions()).Without(s.Empty)))
 }
 
 // BestRoute returns the route that moves the least.
@@ -37,7 +36,7 @@ func (a *Analysis) BestRoute(s Side, t Target) Route {
 			return r
 		}
 	}
-	routes := a.routes(s, t)
+	routes := a.routes(make([]Route, 0, 2), s, t)
 	best := routes[0]
 	for _, r := range routes[1:] {
 		if r.isBetter(best) {

@@ -36,14 +36,14 @@ func (a *Analysis) shared(ctx context.Context, use *plan.Shared) (State, error) 
 		}
 		return copies[t]
 	}
-	f, p := a.Terms.fresh(nil), *proven.Props
+	f, p := a.Terms.newFacts(len(use.Columns())), *proven.Props
 	for i, c := range use.Columns() {
-		f.values[c] = own(proven.values[root.Columns()[use.Ordinals()[i]]])
+		f.values.Set(c, own(proven.values.Get(root.Columns()[use.Ordinals()[i]])))
 	}
 	p.restate(own)
 	for t, copied := range copies {
-		if proven.notNull[t] {
-			f.notNull[copied] = true
+		if proven.notNull.Has(t) {
+			f.notNull.Add(copied)
 		}
 	}
 	return State{p.within(f), f}, nil

@@ -8,6 +8,8 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -32,32 +34,57 @@ const largestOpenTerm = 200
 type termKey struct {
 	op       plan.Op
 	function *plan.Function
-	typ      string
-	parts    string
+	typ      typeKey
+	args     string
+}
+
+type literalKey struct {
+	value layout.Value // in the scale of its type, so equal values are identical
+	typ   typeKey
+}
+
+// A typeKey is equal for equal types. Most are told apart without spelling them, which is slow.
+type typeKey struct {
+	id               arrow.Type
+	precision, scale int32
+	text             string
+}
+
+func typeKeyOf(t arrow.DataType) typeKey {
+	switch t := t.(type) {
+	case *arrow.Decimal128Type:
+		return typeKey{id: t.ID(), precision: t.Precision, scale: t.Scale}
+	case *arrow.TimestampType, arrow.NestedType:
+		return typeKey{text: t.String()}
+	}
+	return typeKey{id: t.ID()}
 }
 
 type terms struct {
 	count    int
-	interned map[termKey]*term
+	spare    []term // made together, which is quicker
+	calls    smallmap.Map[termKey, *term]
+	literals smallmap.Map[literalKey, *term]
 }
 
 func (ts *terms) leaf(t arrow.DataType) *term {
-	ts.count++
-	return &term{id: ts.count, typ: t, size: 1}
-}
-
-func (ts *terms) intern(key termKey, t arrow.DataType) (_ *term, isNew bool) {
-	key.typ = t.String()
-	if known := ts.interned[key]; known != nil {
-		return known, false
+	if len(ts.spare) == 0 {
+		ts.spare = make([]term, 16)
 	}
-	ts.interned[key] = ts.leaf(t)
-	return ts.interned[key], true
+	ts.count++
+	leaf := &ts.spare[0]
+	leaf.id, leaf.typ, leaf.size, ts.spare = ts.count, t, 1, ts.spare[1:]
+	return leaf
 }
 
 func (ts *terms) constant(l *plan.Literal) *term {
-	t, _ := ts.intern(termKey{parts: l.String()}, l.Type())
-	t.literal = l
+	key := literalKey{l.Value(), typeKeyOf(l.Type())}
+	t := ts.literals.Get(key)
+	if t == nil {
+		t = ts.leaf(l.Type())
+		t.literal = l
+		ts.literals.Set(key, t)
+	}
 	return t
 }
 
@@ -65,14 +92,17 @@ func (ts *terms) apply(call *plan.Call, args []*term) *term {
 	if call.Op() == plan.OpCoalesce {
 		args = flattenCoalesce(args)
 	}
-	var parts []byte
+	parts := make([]byte, 0, 16)
 	size := 1
 	for _, arg := range args {
 		parts, size = binary.AppendUvarint(parts, uint64(arg.id)), min(size+arg.size, largestOpenTerm+1)
 	}
-	t, isNew := ts.intern(termKey{op: call.Op(), function: call.Function(), parts: string(parts)}, call.Type())
-	if isNew {
+	key := termKey{call.Op(), call.Function(), typeKeyOf(call.Type()), string(parts)}
+	t := ts.calls.Get(key)
+	if t == nil {
+		t = ts.leaf(call.Type())
 		t.call, t.args, t.size = call, args, size
+		ts.calls.Set(key, t)
 	}
 	return t
 }

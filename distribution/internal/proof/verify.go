@@ -61,13 +61,14 @@ func (a *Analysis) Verify(ctx context.Context, node plan.Node) (proven State, er
 	return proven, cmp.Or(err, ctx.Err())
 }
 
-func (a *Analysis) overInputs(ctx context.Context, node plan.Node) (_ State, err error) {
-	in, facts := make([]State, len(node.Inputs())), make([]*Facts, len(node.Inputs()))
-	for i, input := range node.Inputs() {
-		if in[i], err = a.Verify(ctx, input); err != nil {
+func (a *Analysis) overInputs(ctx context.Context, node plan.Node) (State, error) {
+	in := make([]State, 0, 2)
+	for _, input := range node.Inputs() {
+		proven, err := a.Verify(ctx, input)
+		if err != nil {
 			return State{}, err
 		}
-		facts[i] = in[i].Facts
+		in = append(in, proven)
 	}
 	if need := a.Unmet(node, in); need != "" {
 		return State{}, unmetError(node, need, in)
@@ -77,7 +78,7 @@ func (a *Analysis) overInputs(ctx context.Context, node plan.Node) (_ State, err
 			return State{}, err
 		}
 	}
-	out := a.Terms.DeriveFacts(node, facts)
+	out := a.Terms.DeriveFacts(node, in)
 	return State{a.DeriveProps(node, out, in), out}, nil
 }
 
@@ -111,7 +112,7 @@ func describe(node plan.Node, s State) string {
 // Unmet names what a node needs of its inputs and does not have. It is empty if the node can run on them.
 func (a *Analysis) Unmet(node plan.Node, in []State) string {
 	switch n := node.(type) {
-	case *plan.Filter, *plan.Project, *plan.Shared:
+	case *plan.Scan, *plan.Filter, *plan.Project, *plan.Shared:
 		return ""
 	case *plan.HashJoin:
 		return a.unmetByJoin(n, in)
@@ -208,7 +209,7 @@ func (a *Analysis) unmetByExchange(e *plan.Exchange, in State) string {
 				return "an output for every input that may have rows"
 			}
 		}
-	} else if !slices.ContainsFunc(a.routes(a.sideAndTarget(in, spec.Target)), func(r Route) bool { return spec.Mapping.Covers(r.Mapping) }) {
+	} else if !a.covers(spec, in) {
 		return "an input that is proven to send rows only where the mapping goes"
 	}
 	order := in.OrderOf(spec.Order)
@@ -216,6 +217,15 @@ func (a *Analysis) unmetByExchange(e *plan.Exchange, in State) string {
 		return "sorted inputs"
 	}
 	return unless(len(order) == 0 || !spec.InTurn || FeedsOneEach(spec.Mapping) || a.AscendsInTurn(in, spec.Order), "inputs whose rows are in order from one to the next")
+}
+
+// covers reports whether an exchange's mapping has every pair of some proven route.
+func (a *Analysis) covers(spec plan.ExchangeSpec, in State) bool {
+	if spec.Mapping.Sources() == in.Partitions && spec.Mapping.Channels() == in.Partitions*spec.Target.Layout.Partitions() {
+		return true // it has all the pairs that there are
+	}
+	s, t := a.sideAndTarget(in, spec.Target)
+	return slices.ContainsFunc(a.routes(make([]Route, 0, 2), s, t), func(r Route) bool { return spec.Mapping.Covers(r.Mapping) })
 }
 
 // FeedsOneEach reports whether no target has two sources.

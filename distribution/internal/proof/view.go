@@ -14,21 +14,20 @@ import (
 type Keyset struct {
 	Exprs []plan.Expr
 	Cores []*term
-	// strict marks the keys whose nulls match nothing, so that rows with such a null may be anywhere.
+	// strict marks the keys whose nulls match nothing, so that rows with such a null may be anywhere. It may be nil.
 	strict []bool
 }
 
 // KeysOf takes a nil strict to mark no key.
 func KeysOf(f *Facts, exprs []plan.Expr, strict []bool) Keyset {
-	if strict == nil {
-		strict = make([]bool, len(exprs))
-	}
 	k := Keyset{Exprs: exprs, Cores: f.termsOf(exprs), strict: strict}
 	for i, t := range k.Cores {
 		k.Cores[i] = t.core()
 	}
 	return k
 }
+
+func (k Keyset) isStrict(position int) bool { return k.strict != nil && k.strict[position] }
 
 // A Side is one input of a node, with the keys that the node wants of it.
 type Side struct {
@@ -73,12 +72,30 @@ func (s Slot) IsConstant() bool { return s.constant != nil }
 // A Target is a layout over wanted keys. It means the same for every input of a node.
 type Target = Keyed[Slot]
 
+// Positions returns slots for the first n keys. Like any target's, they must not be changed.
 func Positions(n int) []Slot {
+	if n <= len(firstSlots) {
+		return firstSlots[:n:n]
+	}
+	return slotsUpTo(n)
+}
+
+var firstSlots = slotsUpTo(16)
+
+func slotsUpTo(n int) []Slot {
 	slots := make([]Slot, n)
 	for i := range slots {
 		slots[i].Position = i
 	}
 	return slots
+}
+
+// AppendSlot appends the slot of a position. Most targets have just one, which needs no list of its own.
+func AppendSlot(slots []Slot, position int) []Slot {
+	if len(slots) == 0 && position < len(firstSlots) {
+		return firstSlots[position : position+1 : position+1]
+	}
+	return append(slots, Slot{Position: position})
 }
 
 func (k Keyset) coreAt(s Slot) *term {
@@ -104,7 +121,7 @@ func (v view) isPartial() bool { return len(v.Keys) < v.Layout.Keys() }
 
 // nullsHarmless reports whether no row is out of place merely for having a null in one of the slots.
 func (s Side) nullsHarmless(slots []Slot) bool {
-	return slice.Every(slots, func(at Slot) bool { return at.constant == nil && s.strict[at.Position] || s.neverNull(s.coreAt(at)) })
+	return slice.Every(slots, func(at Slot) bool { return at.constant == nil && s.isStrict(at.Position) || s.neverNull(s.coreAt(at)) })
 }
 
 func (a *Analysis) viewsOf(s Side) []view {
@@ -139,7 +156,7 @@ func fieldsOf(c Claim) (fields []Claim) {
 }
 
 func (a *Analysis) appendViews(views []view, s Side, c Claim) []view {
-	for _, v := range a.restate(c, s.Keyset) {
+	for _, v := range a.restate(make([]view, 0, 2), c, s.Keyset) {
 		if v.stray = c.stray; c.stray && (v.isPartial() || !s.nullsHarmless(v.Keys)) {
 			continue
 		}
@@ -153,11 +170,11 @@ func (a *Analysis) appendViews(views []view, s Side, c Claim) []view {
 	return views
 }
 
-func (a *Analysis) restate(c Claim, wanted Keyset) []view {
+func (a *Analysis) restate(views []view, c Claim, wanted Keyset) []view {
 	v := view{Target: Target{Layout: c.Layout, Owner: c.Owner}}
 	for _, key := range c.Keys {
 		if i := wanted.find(key.core()); i >= 0 {
-			v.Keys = append(v.Keys, Slot{Position: i})
+			v.Keys = AppendSlot(v.Keys, i)
 		} else if key.core().literal != nil {
 			v.Keys = append(v.Keys, Slot{constant: key.core()})
 		} else {
@@ -165,7 +182,6 @@ func (a *Analysis) restate(c Claim, wanted Keyset) []view {
 		}
 	}
 	r, isRange := c.Layout.(*layout.Range)
-	var views []view
 	if len(v.Keys) > 0 && (isRange || !v.isPartial()) {
 		views = append(views, v)
 	}
@@ -186,7 +202,7 @@ func (a *Analysis) restate(c Claim, wanted Keyset) []view {
 // find prefers a strict position, at which more can be proven.
 func (k Keyset) find(core *term) int {
 	for i, c := range k.Cores {
-		if c == core && k.strict[i] {
+		if c == core && k.isStrict(i) {
 			return i
 		}
 	}

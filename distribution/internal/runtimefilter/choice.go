@@ -41,7 +41,7 @@ type offer struct {
 // best returns the filter in a direction that gains most. If none gains, it may return a cheap one that drops many rows.
 func (p *placer) best(d *direction) (best *choice) {
 	p.receiving = p.stops(p.receiving[:0], d.join, d.side)
-	receivers, limited := make([]*stop, 0, reach), stopsEarly(d.join)
+	receivers, limited := make([]*stop, 0, 32), stopsEarly(d.join)
 	for _, to := range p.receiving {
 		if p.relation(to.site).Rows >= leastRows {
 			receivers = append(receivers, to)
@@ -50,7 +50,7 @@ func (p *placer) best(d *direction) (best *choice) {
 	if len(receivers) == 0 {
 		return nil
 	}
-	offers := make([]offer, 0, 16)
+	offers := make([]offer, 0, 8)
 	p.sending = p.stops(p.sending[:0], d.join, 1-d.side)
 	for _, from := range p.sending {
 		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {
@@ -58,7 +58,8 @@ func (p *placer) best(d *direction) (best *choice) {
 		}
 		p.marks++
 		p.markNeeded(from.site)
-		for _, send := range from.sendings() {
+		for i := range from.sendings() {
+			send := &from.sends[i]
 			keys, o := send.keys, p.offer(send, receivers)
 			if o.isOutdoneBy(offers) {
 				continue

@@ -1,9 +1,9 @@
 package runtimefilter
 
 import (
-	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/unshuffle-go/unshuffle/internal/kernel/keyset"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
@@ -129,7 +129,7 @@ func (p *placer) bytesOf(sender *site) (total float64) {
 }
 
 func (c *choice) reason(kept float64) string {
-	matching := fmt.Sprintf("about %.0f%%", 100*kept)
+	matching := "about " + strconv.FormatFloat(100*kept, 'f', 0, 64) + "%"
 	if kept < 0.01 {
 		matching = "under 1%"
 	}

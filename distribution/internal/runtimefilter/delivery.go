@@ -9,32 +9,36 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// joinPartitions returns the partition of a join that each of a site's partitions feeds, or -1 for one that feeds none.
-// It gives nil unless only whole partitions pass between them, into at least so many.
-func joinPartitions(from, join *site, least int) []int {
-	var groups []layout.Mapping
+// passesWhole reports whether only whole partitions pass from a site to a join above it, into at least so many.
+func passesWhole(from, join *site, least int) bool {
 	for s := from.parent; s != join; s = s.parent {
 		switch n := s.node.(type) {
 		case *plan.Exchange:
 			if n.Spec().Kind != plan.ExchangeGroup || plan.Partitions(n) < least {
-				return nil
+				return false
 			}
-			groups = append(groups, n.Spec().Mapping)
 		case *plan.Union:
 			if !n.Interleaved() {
-				return nil
+				return false
 			}
 		}
 	}
-	fed := make([]int, plan.Partitions(from.node))
-	for p := range fed {
-		fed[p] = p
-		for _, m := range groups {
-			if m.Fanout(fed[p]) == 0 {
-				fed[p] = -1
-				break
+	return true
+}
+
+// joinPartitions returns the partition of a join that each of a site's partitions passes to whole, or -1 for one that feeds none.
+func joinPartitions(from, join *site) []int {
+	fed := slice.Indices[int](plan.Partitions(from.node))
+	for s := from.parent; s != join; s = s.parent {
+		x, ok := s.node.(*plan.Exchange)
+		if !ok {
+			continue
+		}
+		m := x.Spec().Mapping
+		for p, source := range fed {
+			if fed[p] = -1; source >= 0 && m.Fanout(source) > 0 {
+				fed[p] = m.Target(source, 0)
 			}
-			fed[p] = m.Target(fed[p], 0)
 		}
 	}
 	return fed
@@ -42,20 +46,22 @@ func joinPartitions(from, join *site, least int) []int {
 
 // colocated lists for each partition of a receiver the sender's partitions that feed the same partition of the join.
 // Its rows can match no others. It gives nil if rows are routed on the way.
-func colocated(sender, receiver, join *site, least int) [][]int {
-	sending := joinPartitions(sender, join, least)
-	if sending == nil {
+func colocated(sender, receiver, join *site) [][]int {
+	if !passesWhole(sender, join, 1) || !passesWhole(receiver, join, 1) {
 		return nil
 	}
-	receiving := joinPartitions(receiver, join, least)
-	if receiving == nil {
-		return nil
+	fed := joinPartitions(sender, join)
+	senders := slice.Indices[int](len(fed))
+	slices.SortStableFunc(senders, func(p, q int) int { return fed[p] - fed[q] })
+	feeding := make([][]int, 1+plan.Partitions(join.node)) // the first is for those that feed none
+	for len(senders) > 0 {
+		n := 1
+		for n < len(senders) && fed[senders[n]] == fed[senders[0]] {
+			n++
+		}
+		feeding[1+fed[senders[0]]], senders = senders[:n:n], senders[n:]
 	}
-	feeding := map[int][]int{}
-	for p, fed := range sending {
-		feeding[fed] = append(feeding[fed], p)
-	}
-	return slice.Map(receiving, func(fed int) []int { return feeding[fed] })
+	return slice.Map(joinPartitions(receiver, join), func(fed int) []int { return feeding[1+fed] })
 }
 
 // slicing restates over a sender's keys the layout that places a site's rows by their own, if there is one.

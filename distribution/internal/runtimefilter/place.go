@@ -3,13 +3,14 @@ package runtimefilter
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inline"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -26,7 +27,7 @@ type placer struct {
 	workers   int
 	steps     int // that are left
 	marks     int
-	matches   map[match]float64
+	matches   smallmap.Map[match, float64]
 	chosen    []*site // the receivers added
 	// The stops on the two sides of the join that is being looked at.
 	sending, receiving []*stop
@@ -36,14 +37,17 @@ type placer struct {
 type direction struct {
 	join *site
 	side int
-	// best was found while the join had the estimate seen, which any change below it replaces.
+	// best was found while the join had so many estimates. Any change below it leads to one more.
 	best *choice
-	seen *estimate.Relation
+	seen int
 }
 
 // Place adds to a physical plan the filters that save more than they cost on so many workers.
 // It takes the best first, and estimates again after each.
-func Place(ctx context.Context, root plan.Node, workers int) (plan.Node, error) {
+func Place(ctx context.Context, estimator *estimate.Estimator, root plan.Node, workers int) (plan.Node, error) {
+	if !inspect.Has(root, inspect.Is[*plan.HashJoin]) {
+		return root, nil
+	}
 	sites := treeOf(root)
 	var directions []*direction
 	for _, s := range sites {
@@ -55,7 +59,7 @@ func Place(ctx context.Context, root plan.Node, workers int) (plan.Node, error) 
 			}
 		}
 	}
-	p := &placer{estimator: estimate.New(), workers: workers, matches: map[match]float64{}, steps: stepsPerSite * len(sites)}
+	p := &placer{estimator: estimator, workers: workers, steps: stepsPerSite * len(sites)}
 	for range rounds {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -112,11 +116,10 @@ func (p *placer) refresh(d *direction) bool {
 		d.best = nil
 		return true
 	}
-	now := p.relation(d.join)
-	if now == d.seen {
+	if p.relation(d.join); d.join.estimates == d.seen {
 		return false
 	}
-	d.best, d.seen = p.best(d), now
+	d.best, d.seen = p.best(d), d.join.estimates
 	return true
 }
 
@@ -124,8 +127,11 @@ func (p *placer) relation(s *site) *estimate.Relation {
 	if s.estimate != nil {
 		return s.estimate
 	}
-	p.steps -= slowSteps
-	in := slice.Map(s.inputs, p.relation)
+	p.steps, s.estimates = p.steps-slowSteps, s.estimates+1
+	in := make([]*estimate.Relation, 0, 2)
+	for _, input := range s.inputs {
+		in = append(in, p.relation(input))
+	}
 	if s.choice != nil {
 		s.estimate = in[0].Reduce(p.relation(s.awaits), s.choice.keys)
 	} else {
@@ -137,6 +143,10 @@ func (p *placer) relation(s *site) *estimate.Relation {
 // commit cannot fail to make its nodes: a trail's keys are usable, and are over the columns of its site.
 func (p *placer) commit(c *choice) {
 	sender := c.sender
+	var senders [][]int
+	if c.route.delivery == Colocated {
+		senders = colocated(sender, c.receiver, c.join)
+	}
 	if !c.reusesSender {
 		filter := &plan.RuntimeFilter{NullsMatch: nullsMatchOf(c.keys)}
 		node, _ := plan.NewSendFilter(sender.node, plan.SendSpec{Filter: filter, Keys: sidesOf(c.keys, 1)})
@@ -144,7 +154,7 @@ func (p *placer) commit(c *choice) {
 	}
 	node, _ := plan.NewApplyFilter(c.receiver.node, plan.ApplySpec{
 		Filter: sender.node.(*plan.SendFilter).Spec().Filter, Keys: sidesOf(c.keys, 0),
-		Senders: c.route.senders, Slices: c.route.slices, Steady: c.to.fragile,
+		Senders: senders, Slices: c.route.slices, Steady: c.to.fragile,
 	})
 	receiver := c.receiver.wrap(node)
 	receiver.choice, receiver.awaits, sender.awaited = c, sender, append(sender.awaited, receiver)
@@ -187,7 +197,7 @@ func (p *placer) rebuild(s *site, named *int) (_ plan.Node, err error) {
 	name := func(f *plan.RuntimeFilter) {
 		if f.Name == "" {
 			*named++
-			f.Name = fmt.Sprint("f", *named)
+			f.Name = "f" + strconv.Itoa(*named)
 		}
 	}
 	node := s.node
@@ -204,7 +214,7 @@ func (p *placer) rebuild(s *site, named *int) (_ plan.Node, err error) {
 		spec.Reason = s.choice.reason(spec.EstimatedShare)
 		node, err = plan.NewApplyFilter(n.Input(), spec)
 	}
-	inputs := make([]plan.Node, len(s.inputs))
+	inputs := inspect.InputsOf(s.node)
 	for i := 0; err == nil && i < len(inputs); i++ {
 		inputs[i], err = p.rebuild(s.inputs[i], named)
 	}

@@ -25,20 +25,26 @@ type site struct {
 	ways   []way // to each input, once a trail has come here
 
 	// While filters are placed, a node keeps its old inputs, which have the same columns and partitions.
-	estimate *estimate.Relation // nil until it is asked for, and again when a filter below changes it
-	awaited  []*site            // the sites that await this one
-	choice   *choice            // of a receiver that placement added
-	stops    []*stop            // for each join above, nearest first
-	width    float64            // of a row by the estimate, or 0 until it is asked for
+	estimate  *estimate.Relation // nil until it is asked for, and again when a filter below changes it
+	estimates int                // made so far
+	awaited   []*site            // the sites that await this one
+	choice    *choice            // of a receiver that placement added
+	stops     []*stop            // for each join above, nearest first
+	width     float64            // of a row by the estimate, or 0 until it is asked for
 }
 
 // treeOf lists a plan's sites, each before its inputs.
 func treeOf(root plan.Node) []*site {
-	var sites []*site
+	count := 0
+	for range plan.Walk(root) {
+		count++
+	}
+	all, sites, inputs := make([]site, count), make([]*site, 0, count), make([]*site, count)
 	senders, subplans := map[*plan.RuntimeFilter]*site{}, map[*plan.Subplan]*site{}
 	var add func(node plan.Node, parent *site, depth int) *site
 	add = func(node plan.Node, parent *site, depth int) *site {
-		s := &site{node: node, parent: parent, depth: depth}
+		s, n := &all[len(sites)], len(node.Inputs())
+		s.node, s.parent, s.depth, s.inputs, inputs = node, parent, depth, inputs[:0:n], inputs[n:]
 		if parent != nil {
 			s.joins = parent.joins
 			if _, ok := parent.node.(*plan.HashJoin); ok {

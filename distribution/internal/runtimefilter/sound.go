@@ -95,7 +95,7 @@ func (t trail) into(s *site, input int) (trail, bool) {
 		return t, false
 	}
 	next, found := t, false
-	keys := make([]plan.Expr, 0, 8)
+	keys := make([]plan.Expr, 0, 4)
 	for _, key := range t.keys {
 		var below plan.Expr
 		// A key that can fail must meet no row that it would not have met.

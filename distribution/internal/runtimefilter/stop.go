@@ -14,8 +14,8 @@ type stop struct {
 	trail
 	above *stop
 	below []*stop
-	sends []*sending
-	pairs []*pair // in which it receives
+	sends []sending
+	pairs *pair // in which it receives
 }
 
 // offTrail stands for the stop at a site that a join's keys do not reach.
@@ -40,6 +40,9 @@ func (p *placer) stops(all []*stop, join *site, side int) []*stop {
 // stopBelow returns the stop of a join at one input of another stop, or of the join itself if that is nil.
 func stopBelow(join *site, above *stop, s *site) *stop {
 	between := s.joins - join.joins - 1
+	if s.stops == nil {
+		s.stops = make([]*stop, 0, min(s.joins, 8))
+	}
 	for len(s.stops) <= between {
 		s.stops = append(s.stops, nil)
 	}
@@ -75,20 +78,25 @@ type sending struct {
 	clustered, knowsClustered bool
 }
 
+var onlyKey = []int{0}
+
 // sendings lists the sets of keys that a stop could send: each alone, and all that it has.
-func (s *stop) sendings() []*sending {
+func (s *stop) sendings() []sending {
 	if s.sends != nil {
 		return s.sends
 	}
-	all := &sending{from: s}
-	for k, key := range s.keys {
-		if key != nil {
-			all.keys, all.exprs = append(all.keys, k), append(all.exprs, key)
+	all := sending{from: s, keys: onlyKey, exprs: s.keys}
+	if len(s.keys) > 1 || s.keys[0] == nil {
+		all.keys, all.exprs = nil, nil
+		for k, key := range s.keys {
+			if key != nil {
+				all.keys, all.exprs = append(all.keys, k), append(all.exprs, key)
+			}
 		}
 	}
 	if n := len(all.keys); n > 1 && n <= mostSingleKeys {
 		for i := range n {
-			s.sends = append(s.sends, &sending{from: s, keys: all.keys[i : i+1], exprs: all.exprs[i : i+1]})
+			s.sends = append(s.sends, sending{from: s, keys: all.keys[i : i+1], exprs: all.exprs[i : i+1]})
 		}
 	}
 	if len(all.keys) > 0 {
@@ -124,10 +132,11 @@ type pair struct {
 	seen    [2]*estimate.Relation
 	// route is nil until a filter between them is priced.
 	route *route
+	next  *pair // of the same receiver
 }
 
 func (s *stop) pairWith(send *sending, join *site) *pair {
-	for _, known := range s.pairs {
+	for known := s.pairs; known != nil; known = known.next {
 		if known.sending == send {
 			return known
 		}
@@ -136,6 +145,6 @@ func (s *stop) pairWith(send *sending, join *site) *pair {
 	for i, k := range send.keys {
 		keys[i] = plan.JoinKey{Left: s.keys[k], Right: send.exprs[i], NullsMatch: join.node.(*plan.HashJoin).Spec().Keys[k].NullsMatch}
 	}
-	s.pairs = append(s.pairs, &pair{sending: send, to: s, keys: keys})
-	return s.pairs[len(s.pairs)-1]
+	s.pairs = &pair{sending: send, to: s, keys: keys, next: s.pairs}
+	return s.pairs
 }

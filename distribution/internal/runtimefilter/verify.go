@@ -86,7 +86,7 @@ func verifyReceiver(receiver *site, spec plan.ApplySpec) error {
 		}
 	}
 	if spec.Senders != nil {
-		if needed := colocated(sender, receiver, at, 1); !slices.EqualFunc(needed, spec.Senders, slices.Equal) {
+		if needed := colocated(sender, receiver, at); !slices.EqualFunc(needed, spec.Senders, slices.Equal) {
 			return errors.New("needs the keys of every partition that its rows can meet")
 		}
 	}

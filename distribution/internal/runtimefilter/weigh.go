@@ -98,10 +98,10 @@ func (p *placer) estimateMatched(rows, sent *estimate.Relation, keys []plan.Join
 		return estimate.Matched(rows, sent, keys)
 	}
 	m := match{rows.Column(keys[0].Left), sent.Column(keys[0].Right), keys[0].NullsMatch}
-	matched, known := p.matches[m]
+	matched, known := p.matches.Lookup(m)
 	if !known {
 		matched = estimate.Matched(rows, sent, keys)
-		p.matches[m] = matched
+		p.matches.Set(m, matched)
 	}
 	return matched
 }
@@ -135,13 +135,12 @@ func (c *choice) repeats() bool {
 // A route is how a filter would get to its receiver.
 type route struct {
 	delivery Delivery
-	senders  [][]int           // if it is Colocated
 	slices   plan.Partitioning // if it is Sliced
 }
 
 func (p *placer) routeOf(c *choice) *route {
-	if senders := colocated(c.sender, c.receiver, c.join, p.workers); senders != nil {
-		return &route{delivery: Colocated, senders: senders}
+	if passesWhole(c.sender, c.join, p.workers) && passesWhole(c.receiver, c.join, p.workers) {
+		return &route{delivery: Colocated}
 	}
 	// Each receiver of slices asks every sender.
 	const mostPairs = 1 << 22

@@ -6,6 +6,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -40,65 +41,40 @@ func (alt *alternative) charge(c cost.Cost) *alternative {
 	return alt
 }
 
-// A derivation is a node over inputs of which so much is known.
-type derivation[T comparable] struct {
-	node       plan.Node
-	inputs     [2]T
-	partitions int
-}
-
-// derived remembers what follows for a node from its inputs, since its alternatives mostly differ in nothing else.
-// A leaf is derived anew for each use, so that two uses of one scan stay apart.
-func derived[T comparable](known map[derivation[T]]T, node plan.Node, partitions int, inputs []T, derive func() T) T {
-	key := derivation[T]{node: node, partitions: partitions}
-	if len(inputs) == 0 || copy(key.inputs[:], inputs) < len(inputs) {
-		return derive()
-	}
-	result, ok := known[key]
-	if !ok {
-		result = derive()
-		known[key] = result
-	}
-	return result
-}
-
 // place puts a node over inputs. It returns nil if they do not meet the node's requirement.
 func (e *searcher) place(node plan.Node, inputs ...*alternative) *alternative {
 	if slices.Contains(inputs, nil) {
 		return nil
 	}
-	alt := &alternative{node: node, inputs: inputs}
-	states, facts, estimates := statesOf(inputs), make([]*proof.Facts, len(inputs)), make([]*estimate.Relation, len(inputs))
+	nodes, states, estimates := make([]plan.Node, 0, 2), make([]proof.State, 0, 2), make([]*estimate.Relation, 0, 2)
+	for _, input := range inputs {
+		nodes, states, estimates = append(nodes, input.node), append(states, input.State), append(estimates, input.estimate)
+	}
 	if e.Unmet(node, states) != "" {
 		return nil
 	}
+	placed, err := inspect.WithInputs(node, nodes...)
+	if err != nil {
+		return nil
+	}
+	alt := &alternative{node: placed, inputs: slices.Clone(inputs), estimate: e.estimator.Derive(placed, estimates)}
+	alt.Facts = e.Terms.DeriveFacts(node, states)
+	alt.Props = e.DeriveProps(placed, alt.Facts, states)
 	most := -1.0
-	for i, input := range inputs {
-		facts[i], estimates[i], alt.cost = input.Facts, input.estimate, alt.cost.Plus(input.cost)
+	for _, input := range inputs {
+		alt.cost = alt.cost.Plus(input.cost)
 		if !input.Replicated && input.rows() > most {
 			alt.largest, most = input.largest, input.rows()
 		}
 	}
-	if nodes := nodesOf(inputs); !slices.Equal(nodes, node.Inputs()) {
-		var err error
-		if alt.node, err = node.WithInputs(nodes...); err != nil {
-			return nil
-		}
-	}
-	partitions := 0
 	switch n := alt.node.(type) {
 	case *plan.Scan:
 		alt.largest = largestShare(n)
 	case *plan.Union:
 		alt.largest = 0
 	case *plan.HashAggregate:
-		if alt.charge(e.Model.Process(cost.BuildWork * inputs[0].rows())); n.Phase() == plan.Partial {
-			partitions = inputs[0].Partitions
-		}
+		alt.charge(e.Model.Process(cost.BuildWork * inputs[0].rows()))
 	}
-	alt.Facts = derived(e.facts, node, 0, facts, func() *proof.Facts { return e.Terms.DeriveFacts(node, facts) })
-	alt.estimate = derived(e.estimates, node, partitions, estimates, func() *estimate.Relation { return e.estimator.Derive(alt.node, estimates) })
-	alt.Props = e.DeriveProps(alt.node, alt.Facts, states)
 	return alt
 }
 

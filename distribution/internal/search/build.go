@@ -8,6 +8,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joingraph"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/joinorder"
 	"github.com/unshuffle-go/unshuffle/internal/logical/eager"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -88,20 +89,26 @@ func (r *region) pruned(p *joinorder.Plan) *alternative {
 	if alt == nil {
 		return nil
 	}
-	needed := make(map[*plan.Column]bool, len(p.Group.Columns))
+	needed := smallmap.New[*plan.Column, struct{}](len(p.Group.Columns))
 	for _, c := range p.Group.Columns {
-		needed[c.Column] = true
+		needed.Add(c.Column)
 	}
 	if p.Early != nil {
 		for _, c := range r.splits[p.Early].States() {
-			needed[c] = true
+			needed.Add(c)
 		}
 	}
-	return r.project(alt, plan.Keep(slices.DeleteFunc(slices.Clone(alt.node.Columns()), func(c *plan.Column) bool { return !needed[c] })...))
+	kept := make([]plan.Projection, 0, needed.Len())
+	for _, c := range alt.node.Columns() {
+		if needed.Has(c) {
+			kept = append(kept, plan.Projection{Column: c, Expr: c})
+		}
+	}
+	return r.project(alt, kept)
 }
 
 func (r *region) project(alt *alternative, projections []plan.Projection) *alternative {
-	if alt == nil || slices.Equal(projections, plan.Keep(alt.node.Columns()...)) {
+	if alt == nil || slices.EqualFunc(projections, alt.node.Columns(), func(p plan.Projection, c *plan.Column) bool { return p.Column == c && p.Expr == plan.Expr(c) }) {
 		return alt
 	}
 	return r.add(alt, func(n plan.Node) (plan.Node, error) { return plan.NewProject(n, projections...) })

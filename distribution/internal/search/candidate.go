@@ -48,9 +48,7 @@ func (e *searcher) side(n need, input int, alt *alternative) proof.Side {
 func (e *searcher) viewsFor(n need) [][]proof.Side {
 	sides := make([][]proof.Side, len(n.inputs))
 	for i, alts := range n.inputs {
-		for _, alt := range alts {
-			sides[i] = append(sides[i], e.side(n, i, alt))
-		}
+		sides[i] = slice.Map(alts, func(alt *alternative) proof.Side { return e.side(n, i, alt) })
 	}
 	return sides
 }
@@ -59,7 +57,7 @@ func (e *searcher) viewsFor(n need) [][]proof.Side {
 func (e *searcher) targetsFor(n need, sides [][]proof.Side) []proof.Target {
 	families, _ := e.families.keyFamilies(n.node)
 	cheapest := proof.Aligned(slice.Map(sides, func(of []proof.Side) proof.Side { return of[0] }))
-	list := e.OwnTargets(nil, cheapest)
+	list := e.OwnTargets(make([]proof.Target, 0, 4), cheapest)
 	if !e.DisableRelationships {
 		list = e.CommonTargets(list, cheapest, true)
 	}
@@ -90,8 +88,9 @@ func (e *searcher) candidates(n need, onlyInPlace bool) []candidate {
 		return nil
 	}
 	sides := e.viewsFor(n)
-	var out []candidate
-	for _, t := range e.targetsFor(n, sides) {
+	targets := e.targetsFor(n, sides)
+	out := make([]candidate, 0, len(targets))
+	for _, t := range targets {
 		if a, ok := e.candidateAt(n, sides, t, onlyInPlace); ok {
 			out = append(out, a)
 		}
@@ -117,7 +116,7 @@ func (e *searcher) candidates(n need, onlyInPlace bool) []candidate {
 func (e *searcher) candidateAt(n need, sides [][]proof.Side, t proof.Target, onlyInPlace bool) (candidate, bool) {
 	a := candidate{target: t, moves: make([]move, len(sides))}
 	for i, alts := range n.inputs {
-		_, canMove := sides[i][0].Partitioning(t)
+		canMove := e.CanPlace(sides[i][0].Keyset, t)
 		for j, alt := range alts {
 			m := e.moveTo(alt, sides[i][j], t)
 			if n.intake != nil {
@@ -144,7 +143,7 @@ func (e *searcher) moveTo(from *alternative, s proof.Side, t proof.Target) move 
 	if e.DisableRelationships {
 		m.stays = m.stays && (m.route.Kind == layout.Equal || s.Partitions == 1)
 		if !m.stays {
-			m.route = proof.RouteOf(layout.AllToAll(s.Partitions, t.Layout.Partitions()))
+			m.route = proof.RouteOf(e.AllToAll(s.Partitions, t.Layout.Partitions()))
 		}
 	}
 	return e.priced(m, t)
@@ -155,7 +154,7 @@ func (e *searcher) priced(m move, t proof.Target) move {
 	from, r := m.from, cost.RouteOf(m.route.Mapping, m.route.Routed)
 	if r.Stays, m.largest = m.stays, from.largest; !m.stays {
 		if r.Routed > 0 {
-			r.Largest = max(e.families.largest[t.Layout], hottest(m.side, from, t))
+			r.Largest = max(e.families.largest.Get(t.Layout), hottest(m.side, from, t))
 		}
 		m.largest = cost.Skew(r.Largest, r.Targets)
 	}
@@ -183,12 +182,12 @@ func hottest(s proof.Side, from *alternative, t proof.Target) float64 {
 
 // fits reports whether inputs meet a need as they are.
 func (e *searcher) fits(n need, inputs []*alternative) bool {
-	sides := make([]proof.Side, len(inputs))
+	sides := make([]proof.Side, 0, 2)
 	for i, alt := range inputs {
 		if alt.Replicated {
 			return true // only in a plan that came with its broadcast, which place then checks
 		}
-		sides[i] = e.side(n, i, alt)
+		sides = append(sides, e.side(n, i, alt))
 	}
 	if !e.DisableRelationships || len(sides) == 1 {
 		return e.Colocated(sides)

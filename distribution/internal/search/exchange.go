@@ -2,8 +2,6 @@ package search
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
@@ -50,7 +48,6 @@ func (e *searcher) addExchange(input *alternative, spec plan.ExchangeSpec) *alte
 }
 
 func kindOf(spec plan.ExchangeSpec, r proof.Route) plan.ExchangeKind {
-	hashed := slices.ContainsFunc(spec.Target.Fields(), func(field plan.Partitioning) bool { return field.SortKeys() == nil })
 	switch single := spec.Mapping.Targets() == 1; {
 	case single && len(spec.Order) > 0 && !spec.InTurn:
 		return plan.ExchangeMerge
@@ -62,7 +59,7 @@ func kindOf(spec plan.ExchangeSpec, r proof.Route) plan.ExchangeKind {
 		return plan.ExchangeGroup
 	case r.View != nil && r.Kind == layout.TargetFiner:
 		return plan.ExchangeSplit
-	case hashed:
+	case !layoutinfo.IsRanged(spec.Target.Layout):
 		return plan.ExchangeHash
 	}
 	return plan.ExchangeRange
@@ -70,7 +67,7 @@ func kindOf(spec plan.ExchangeSpec, r proof.Route) plan.ExchangeKind {
 
 // allToAll pairs every partition that may have rows with each of so many targets.
 func (e *searcher) allToAll(input *alternative, targets int) layout.Mapping {
-	m := layout.AllToAll(input.Partitions, targets)
+	m := e.AllToAll(input.Partitions, targets)
 	if e.DisableRelationships {
 		return m
 	}
@@ -141,7 +138,7 @@ func (e *searcher) reason(consumer plan.Node, m move, t proof.Target) string {
 	case t.Layout.Partitions() == 1:
 		needs = who + " needs equal keys together, and its other input is in one partition"
 	case t.Owner != "" && (m.route.View == nil || t.Owner != m.route.View.Owner):
-		needs = fmt.Sprintf("%s needs %s's layout", who, t.Owner)
+		needs = who + " needs " + t.Owner + "'s layout"
 	case isUnion:
 		needs = "the union keeps a layout for what is above it"
 	default:

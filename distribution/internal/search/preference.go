@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -26,18 +30,20 @@ type preference = proof.Keyed[*plan.Column]
 // columnFamilies groups into families the columns that joins, renames and unions tie together, and lists the layouts
 // that the plan's tables have on each. That is how a join hears of its siblings' layouts, however far away.
 type columnFamilies struct {
-	parent  map[*plan.Column]*plan.Column
-	tables  map[*plan.Column][]preference // by the family of the first key
-	largest map[layout.Layout]float64     // the share of the largest partition, for the tables that are lopsided
+	parent  smallmap.Map[*plan.Column, *plan.Column]
+	tables  smallmap.Map[*plan.Column, []preference] // by the family of the first key
+	largest smallmap.Map[layout.Layout, float64]     // the share of the largest partition, for the tables that are lopsided
 }
 
 func (h *columnFamilies) find(c *plan.Column) *plan.Column {
 	root := c
-	for h.parent[root] != nil {
-		root = h.parent[root]
+	for above := h.parent.Get(c); above != nil; above = h.parent.Get(root) {
+		root = above
 	}
 	for c != root {
-		c, h.parent[c] = h.parent[c], root
+		above := h.parent.Get(c)
+		h.parent.Set(c, root)
+		c = above
 	}
 	return root
 }
@@ -61,12 +67,12 @@ func (h *columnFamilies) familiesOf(exprs []plan.Expr) []*plan.Column {
 
 func (h *columnFamilies) tie(x, y plan.Expr) {
 	if a, b := h.familyOf(x), h.familyOf(y); a != nil && b != nil && a != b {
-		h.parent[a] = b
+		h.parent.Set(a, b)
 	}
 }
 
 func (e *searcher) familiesIn(root plan.Node) *columnFamilies {
-	h := &columnFamilies{parent: map[*plan.Column]*plan.Column{}, tables: map[*plan.Column][]preference{}, largest: map[layout.Layout]float64{}}
+	h := &columnFamilies{parent: smallmap.New[*plan.Column, *plan.Column](16)}
 	var scans []*plan.Scan
 	for node := range plan.Walk(root) {
 		var projections []plan.Projection
@@ -74,7 +80,7 @@ func (e *searcher) familiesIn(root plan.Node) *columnFamilies {
 		case *plan.Scan:
 			scans = append(scans, n)
 			if share := largestShare(n); share > 0 {
-				h.largest[layout.WithoutBounds(n.Table().Partitioning().Layout)] = share
+				h.largest.Set(layout.WithoutBounds(n.Table().Partitioning().Layout), share)
 			}
 		case *plan.Project:
 			projections = n.Projections()
@@ -92,11 +98,13 @@ func (e *searcher) familiesIn(root plan.Node) *columnFamilies {
 			}
 		}
 		for _, p := range projections {
-			h.tie(p.Column, p.Expr)
+			if p.Expr != plan.Expr(p.Column) {
+				h.tie(p.Column, p.Expr)
+			}
 		}
 	}
 	slices.SortStableFunc(scans, func(x, y *plan.Scan) int {
-		return cmp.Or(cmp.Compare(e.estimator.Of(y).Rows, e.estimator.Of(x).Rows), cmp.Compare(x.Alias(), y.Alias()))
+		return cmp.Or(cmp.Compare(estimate.TableRows(y.Table()), estimate.TableRows(x.Table())), cmp.Compare(x.Alias(), y.Alias()))
 	})
 	h.addTables(scans)
 	return h
@@ -115,10 +123,13 @@ func (h *columnFamilies) addTables(scans []*plan.Scan) {
 			w.Keys = append(w.Keys, family)
 		}
 		if len(w.Keys) > 0 && p.Layout.Partitions() > 1 && !slices.Contains(w.Keys, nil) {
-			h.tables[w.Keys[0]] = append(h.tables[w.Keys[0]], w)
+			h.tables.Set(w.Keys[0], append(h.tables.Get(w.Keys[0]), w))
 		}
 	}
-	for family, preferred := range h.tables {
+	h.tables.Update(func(preferred []preference) []preference {
+		if len(preferred) <= 2 {
+			return preferred
+		}
 		var like []layout.Layout
 		for _, w := range preferred {
 			if slices.Equal(w.Keys, preferred[0].Keys) && layout.Similar(w.Layout, preferred[0].Layout) && len(like) < mostJointLayouts {
@@ -131,8 +142,8 @@ func (h *columnFamilies) addTables(scans []*plan.Scan) {
 				preferred = slices.Insert(preferred, 0, preference{Layout: coarse, Keys: preferred[0].Keys})
 			}
 		}
-		h.tables[family] = preferred
-	}
+		return preferred
+	})
 }
 
 // keyFamilies returns the family of each key by which a node wants its inputs laid out, and the first input's keys.
@@ -166,6 +177,9 @@ func (h *columnFamilies) keyFamilies(node plan.Node) ([]*plan.Column, []plan.Exp
 // preferredBelow puts what a node could use itself before what its ancestors could.
 func (e *searcher) preferredBelow(node plan.Node, above []preference) []preference {
 	families, keys := e.families.keyFamilies(node)
+	if len(families) == 0 && !inspect.Is[*plan.Repartition](node) {
+		return above
+	}
 	if r, ok := node.(*plan.Repartition); ok {
 		return e.prefer(preference{Layout: r.Target().Layout, Keys: families}, nil)
 	}
@@ -179,27 +193,41 @@ func (e *searcher) prefer(own preference, above []preference) []preference {
 		return above
 	}
 	// Many joins on one key prefer the same layout.
-	above = slices.DeleteFunc(slices.Clone(above), func(w preference) bool {
-		return slices.Equal(w.Keys, own.Keys) && e.Relate(w.Layout, own.Layout, len(families)).Kind == layout.Equal
-	})
-	return append([]preference{own}, above[:min(len(above), mostPreferences-1)]...)
+	out := append(make([]preference, 0, min(len(above)+1, mostPreferences)), own)
+	for _, w := range above {
+		if len(out) < mostPreferences && (!slices.Equal(w.Keys, families) || w.Layout != own.Layout && e.Relate(w.Layout, own.Layout, len(families)).Kind != layout.Equal) {
+			out = append(out, w)
+		}
+	}
+	return out
 }
 
 // invented is the layout for keys that have no better one: a hash of all that the rows fix.
 func (e *searcher) invented(keys []plan.Expr) (proof.Target, bool) {
 	var t proof.Target
-	var fixed []plan.Expr
+	types := make([]arrow.DataType, 0, 8)
 	for i, key := range keys {
 		if !plan.IsVolatile(key) {
-			t.Keys, fixed = append(t.Keys, proof.Slot{Position: i}), append(fixed, key)
+			t.Keys, types = proof.AppendSlot(t.Keys, i), append(types, key.Type())
 		}
 	}
-	if len(fixed) == 0 || e.Model.Workers == 1 {
+	if len(types) == 0 || e.Model.Workers == 1 {
 		return t, false
 	}
-	p, err := plan.ByHash(e.Model.Workers, fixed...)
-	t.Layout = p.Layout
-	return t, err == nil
+	// Layouts that are the very same need not be related.
+	const mostKept = 16
+	if i := slices.IndexFunc(e.hashes, func(h *layout.Hash) bool { return slices.Equal(h.KeyTypes(), types) }); i >= 0 {
+		t.Layout = e.hashes[i]
+		return t, true
+	}
+	h, err := layout.NewHash(e.Model.Workers, slices.Clone(types)...)
+	if err != nil {
+		return t, false
+	}
+	if t.Layout = h; len(e.hashes) < mostKept {
+		e.hashes = append(e.hashes, h)
+	}
+	return t, true
 }
 
 // preferredTargets adds the preferences whose keys are all among a node's.
@@ -208,7 +236,7 @@ func (e *searcher) preferredTargets(list []proof.Target, families []*plan.Column
 		t := proof.Target{Layout: layout.WithoutBounds(w.Layout), Owner: w.Owner}
 		for _, family := range w.Keys {
 			if i := slices.Index(families, family); i >= 0 {
-				t.Keys = append(t.Keys, proof.Slot{Position: i})
+				t.Keys = proof.AppendSlot(t.Keys, i)
 			}
 		}
 		if len(t.Keys) == len(w.Keys) && t.Layout.Partitions() > 1 {
@@ -221,7 +249,7 @@ func (e *searcher) preferredTargets(list []proof.Target, families []*plan.Column
 func (h *columnFamilies) tableLayouts(families []*plan.Column) []preference {
 	var preferred []preference
 	for _, family := range families {
-		if preferred = append(preferred, h.tables[family]...); len(preferred) >= mostPreferences {
+		if preferred = append(preferred, h.tables.Get(family)...); len(preferred) >= mostPreferences {
 			break
 		}
 	}

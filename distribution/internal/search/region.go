@@ -168,7 +168,7 @@ func (r *region) areNested(list []proof.Target) bool {
 func (r *region) relate(source, target layout.Layout, keys int) cost.Route {
 	relationship := r.Relate(source, target, keys)
 	if r.DisableRelationships && relationship.Kind != layout.Equal {
-		relationship.Mapping = layout.AllToAll(source.Partitions(), target.Partitions())
+		relationship.Mapping = r.AllToAll(source.Partitions(), target.Partitions())
 	}
 	return cost.RouteOf(relationship.Mapping, proof.RouteOf(relationship.Mapping).Routed)
 }
@@ -176,13 +176,12 @@ func (r *region) relate(source, target layout.Layout, keys int) cost.Route {
 // targets lists the layouts worth costing for a join on some keys, as targetsFor does for a lone one.
 func (r *region) targets(keys []joingraph.Key) []joinorder.Target {
 	const mostOwn = 6
-	var list []proof.Target
-	var like []layout.Layout
+	list, like := make([]proof.Target, 0, mostOwn), make([]layout.Layout, 0, mostOwn)
 	for _, l := range r.own {
 		t := proof.Target{Layout: l.Layout, Owner: l.Owner}
 		for _, class := range l.Keys {
 			if i := slices.IndexFunc(keys, func(k joingraph.Key) bool { return k.Left.Class == class || k.Right.Class == class }); i >= 0 {
-				t.Keys = append(t.Keys, proof.Slot{Position: i})
+				t.Keys = proof.AppendSlot(t.Keys, i)
 			}
 		}
 		if len(t.Keys) < len(l.Keys) || t.Layout.Partitions() == 1 {
@@ -209,16 +208,16 @@ func (r *region) targets(keys []joingraph.Key) []joinorder.Target {
 		// A hash of one key may serve other joins too.
 		for i := 0; len(keys) > 1 && i < min(len(keys), mostOwn); i++ {
 			if one, ok := r.invented(exprs[i : i+1]); ok {
-				list = r.AddTarget(list, proof.Target{Layout: one.Layout, Keys: []proof.Slot{{Position: i}}})
+				list = r.AddTarget(list, proof.Target{Layout: one.Layout, Keys: proof.AppendSlot(nil, i)})
 			}
 		}
 	}
 	families := r.families.familiesOf(exprs)
-	list = r.preferredTargets(list, families, slices.Concat(r.preferred, r.families.tableLayouts(families)))
-	var out []joinorder.Target
+	list = r.preferredTargets(r.preferredTargets(list, families, r.preferred), families, r.families.tableLayouts(families))
+	out := make([]joinorder.Target, 0, len(list)+1)
 	for _, t := range list {
-		if _, fits := (proof.Keyset{Exprs: exprs}).Partitioning(t); fits {
-			out = append(out, joinorder.Target{Target: t, Largest: r.families.largest[t.Layout]})
+		if r.CanPlace(proof.Keyset{Exprs: exprs}, t) {
+			out = append(out, joinorder.Target{Target: t, Largest: r.families.largest.Get(t.Layout)})
 		}
 	}
 	return out

@@ -8,7 +8,6 @@ package search
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -39,19 +39,17 @@ type searcher struct {
 	ctx       context.Context
 	estimator *estimate.Estimator
 	families  *columnFamilies
-	subplans  int // those made here, for their names
-	facts     map[derivation[*proof.Facts]]*proof.Facts
-	estimates map[derivation[*estimate.Relation]]*estimate.Relation
+	hashes    []*layout.Hash // those invented
+	subplans  int            // those made here, for their names
 }
 
 // Best returns the cheapest physical plan for a lowered one.
-func Best(ctx context.Context, a *proof.Analysis, root plan.Node, options Options) (plan.Node, error) {
+func Best(ctx context.Context, a *proof.Analysis, estimator *estimate.Estimator, root plan.Node, options Options) (plan.Node, error) {
 	if err := proof.CheckLowered(root); err != nil {
 		return nil, err
 	}
 	e := &searcher{
-		Analysis: a, Options: options, ctx: ctx, estimator: estimate.New(),
-		facts: map[derivation[*proof.Facts]]*proof.Facts{}, estimates: map[derivation[*estimate.Relation]]*estimate.Relation{},
+		Analysis: a, Options: options, ctx: ctx, estimator: estimator,
 	}
 	e.families = e.familiesIn(root)
 	alternatives, err := e.plan(root, nil)
@@ -68,7 +66,7 @@ func Best(ctx context.Context, a *proof.Analysis, root plan.Node, options Option
 // plan returns the alternatives for a node, cheapest first. preferred are the layouts that nodes above could use, nearest first.
 // The functions that it calls give nil for an alternative that cannot be built or proven.
 func (e *searcher) plan(node plan.Node, preferred []preference) ([]*alternative, error) {
-	if _, shared := node.(*plan.Shared); shared || IsPlaced(node) {
+	if _, shared := node.(*plan.Shared); shared || inspect.IsPlaced(node) {
 		state, err := e.Verify(e.ctx, node)
 		return []*alternative{{node: node, State: state, estimate: e.estimator.Of(node)}}, err
 	}
@@ -87,7 +85,7 @@ func (e *searcher) planWith(node plan.Node, preferred []preference, planInput fu
 			return nil, err
 		}
 	}
-	if err := errors.Join(e.ctx.Err(), checkRequirements(node)); err != nil {
+	if err := cmp.Or(e.ctx.Err(), checkRequirements(node)); err != nil {
 		return nil, err
 	}
 	out := ranked(e.alternativesFor(node, in, preferred))
@@ -124,6 +122,9 @@ func ranked(alts []*alternative) []*alternative {
 }
 
 func checkRequirements(node plan.Node) error {
+	if !inspect.Is[plan.Requirer](node) {
+		return nil
+	}
 	for i, r := range proof.RequirementsOf(node) {
 		for _, c := range plan.ColumnsOf(slices.Concat(r.Keys, inspect.SortExprs(r.Order))...) {
 			if !slices.Contains(node.Inputs()[i].Columns(), c) {
@@ -172,19 +173,4 @@ func (e *searcher) passThrough(node plan.Node, in []*alternative, seesPartitions
 		}
 		return alt
 	})
-}
-
-// IsPlaced reports whether a node's meaning depends on how its input is partitioned, so that the input must stay as it is.
-func IsPlaced(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Exchange, *plan.PartitionSort, *plan.PartitionLimit:
-		return true
-	case *plan.HashAggregate:
-		return n.Phase() == plan.Partial || n.Streams()
-	case *plan.HashJoin:
-		return len(n.Spec().Sorted) > 0
-	case *plan.Union:
-		return n.Interleaved()
-	}
-	return false
 }

@@ -9,6 +9,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -17,16 +20,18 @@ type Planner struct {
 	// Search plans a lowered plan whose leaves may be uses of subplans.
 	Search func(plan.Node) (plan.Node, error)
 	// Finish adds to a whole plan what is placed last.
-	Finish func(plan.Node) (plan.Node, error)
-	// IsPlaced reports whether what lies below a node must stay as it is.
-	IsPlaced func(plan.Node) bool
-	Workers  int
+	Finish    func(plan.Node) (plan.Node, error)
+	Estimator *estimate.Estimator
+	Workers   int
 }
 
 // Best returns the cheapest of at most three physical plans: with all that repeats shared, with nothing, and with
 // all but the subplans that each use could do better by itself.
 func (p Planner) Best(root plan.Node) (plan.Node, error) {
-	top := formOf(root, p.IsPlaced)
+	if !mayRepeat(root) {
+		return p.Unshared(root)
+	}
+	top := formOf(root)
 	all := p.sharerOf(top, nil)
 	if len(all.merged) == 0 {
 		return p.Unshared(root)
@@ -42,9 +47,9 @@ func (p Planner) Best(root plan.Node) (plan.Node, error) {
 	// Estimates are rough, and what sharing saves is sure. So it takes a wide margin to give up on a subplan
 	// that one of its uses computes whole, as a better join order may yet call for.
 	const narrow, wide = 0.9, 0.5
-	least := costOf(best, p.Workers)
+	least := p.costOf(best)
 	consider := func(other plan.Node, margin float64) {
-		if cost := costOf(other, p.Workers); cost < margin*least {
+		if cost := p.costOf(other); cost < margin*least {
 			best, least = other, cost
 		}
 	}
@@ -62,6 +67,18 @@ func (p Planner) Best(root plan.Node) (plan.Node, error) {
 	}
 	consider(none, wide)
 	return best, nil
+}
+
+// mayRepeat reports whether a plan scans some table twice, as every subplan that can be shared has a scan.
+func mayRepeat(root plan.Node) bool {
+	var scanned smallmap.Set[*plan.Table]
+	for scan := range inspect.Scans(root) {
+		if scanned.Has(scan.Table()) {
+			return true
+		}
+		scanned.Add(scan.Table())
+	}
+	return false
 }
 
 func sameShape(a, b *class) bool { return a.merged.shape == b.merged.shape }

@@ -1,7 +1,6 @@
 package share
 
 import (
-	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -13,11 +12,11 @@ const (
 )
 
 // costOf is what a whole physical plan moves, and the work that it does. A shared subplan is in it once.
-func costOf(root plan.Node, workers int) (cost float64) {
-	e := estimate.New()
+func (p Planner) costOf(root plan.Node) (cost float64) {
+	e := p.Estimator
 	e.Of(root) // so that every filter's sender is known
 	for node := range plan.Walk(root) {
-		rows, bytes := e.Moved(node, workers)
+		rows, bytes := e.Moved(node, p.Workers)
 		cost += rows + bytes/wideRowBytes
 		switch n := node.(type) {
 		case *plan.Scan:

@@ -3,7 +3,6 @@ package share
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -20,7 +19,7 @@ func (s *sharer) searchFor(c *class) (plan.Node, error) {
 		return plain, err
 	}
 	const leastGroupsEach = 4
-	rows := estimate.New().Of(lowered)
+	rows := s.Estimator.Of(lowered)
 	if rows.Groups(keys) < float64(leastGroupsEach*s.Workers) {
 		return plain, nil
 	}
@@ -28,7 +27,7 @@ func (s *sharer) searchFor(c *class) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if placed = placed.Inputs()[0]; costOf(placed, s.Workers) < costOf(plain, s.Workers)+rows.Rows {
+	if placed = placed.Inputs()[0]; s.costOf(placed) < s.costOf(plain)+rows.Rows {
 		return placed, nil
 	}
 	return plain, nil

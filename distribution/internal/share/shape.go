@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -35,14 +36,14 @@ type form struct {
 	values map[*plan.Column]shape
 }
 
-// formOf does not look below the nodes for which opaque is true.
-func formOf(node plan.Node, opaque func(plan.Node) bool) *form {
+// formOf does not look below a node that is placed.
+func formOf(node plan.Node) *form {
 	f := &form{node: node, size: 1, values: map[*plan.Column]shape{}}
-	if f.unique = opaque(node); f.unique {
+	if f.unique = inspect.IsPlaced(node); f.unique {
 		return f
 	}
 	for i, input := range node.Inputs() {
-		in := formOf(input, opaque)
+		in := formOf(input)
 		in.parent = f
 		f.inputs, f.size, f.shape, f.unique = append(f.inputs, in), f.size+in.size, f.shape.with(in.shape), f.unique || in.unique
 		if i == 0 && in.values != nil {
@@ -155,7 +156,7 @@ func (f *form) valueOf(e plan.Expr) shape {
 	case *plan.Column:
 		return f.values[e]
 	case *plan.Literal:
-		return shapeOf(e.String())
+		return shapeOf(e.Value())
 	case *plan.Call:
 		// Each use of a volatile function must call it anew.
 		f.unique = f.unique || plan.IsVolatile(e)

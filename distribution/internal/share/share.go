@@ -33,7 +33,7 @@ type sharer struct {
 
 // sharerOf merges the uses of all that repeats, but for some shapes.
 func (p Planner) sharerOf(top *form, unshared map[shape]bool) *sharer {
-	s := &sharer{Planner: p, top: top, repeated: repeatedIn(top, unshared), classes: map[shape]*class{}, leaves: map[*form]plan.Node{}}
+	s := &sharer{Planner: p, top: top, repeated: repeatedIn(top, unshared, p.Estimator), classes: map[shape]*class{}, leaves: map[*form]plan.Node{}}
 	// A class has all its uses once the larger ones that could hold some are merged.
 	for s.collect(top, 0); len(s.pending) > 0; {
 		c := slices.MaxFunc(s.pending, func(a, b *class) int { return cmp.Compare(a.uses[0].size, b.uses[0].size) })
@@ -70,8 +70,8 @@ func (s *sharer) physical() (plan.Node, error) {
 }
 
 // repeatedIn does not count what repeats only because something that holds it does.
-func repeatedIn(top *form, unshared map[shape]bool) map[shape]bool {
-	seen, repeated, estimator := map[shape]bool{}, map[shape]bool{}, estimate.New()
+func repeatedIn(top *form, unshared map[shape]bool, estimator *estimate.Estimator) map[shape]bool {
+	seen, repeated := map[shape]bool{}, map[shape]bool{}
 	scanned := sync.OnceValue(func() (rows float64) {
 		for scan := range inspect.Scans(top.node) {
 			rows += estimator.Of(scan).Rows
@@ -145,7 +145,7 @@ func (s *sharer) merge(c *class) bool {
 		}
 		node, c.names = next, append(c.names, names)
 	}
-	c.merged = formOf(node, s.IsPlaced)
+	c.merged = formOf(node)
 	return true
 }
 

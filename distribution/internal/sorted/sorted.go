@@ -16,11 +16,19 @@ import (
 
 // Use returns a physical plan with merge joins and streaming aggregates where they can run.
 func Use(ctx context.Context, root plan.Node) (plan.Node, error) {
-	if !inspect.Has(root, beginsOrder) {
+	if !inspect.Has(root, beginsOrder) || !hasOrderBelowUser(root) {
 		return root, nil
 	}
 	root, _, err := use(ctx, proof.NewAnalysis(), root)
 	return root, err
+}
+
+// hasOrderBelowUser reports whether an order may reach a join or an aggregate. Most plans sort only their result.
+func hasOrderBelowUser(node plan.Node) bool {
+	if inspect.Is[*plan.HashJoin](node) || inspect.Is[*plan.HashAggregate](node) {
+		return inspect.Has(node, beginsOrder) || inspect.Has(node, inspect.Is[*plan.Shared])
+	}
+	return slices.ContainsFunc(node.Inputs(), hasOrderBelowUser)
 }
 
 func beginsOrder(node plan.Node) bool {
@@ -35,12 +43,11 @@ func beginsOrder(node plan.Node) bool {
 
 func use(ctx context.Context, a *proof.Analysis, node plan.Node) (_ plan.Node, _ proof.State, err error) {
 	inputs := slices.Clone(node.Inputs())
-	in, facts := make([]proof.State, len(inputs)), make([]*proof.Facts, len(inputs))
+	in := make([]proof.State, len(inputs))
 	for i := range inputs {
 		if inputs[i], in[i], err = use(ctx, a, inputs[i]); err != nil {
 			return nil, proof.State{}, err
 		}
-		facts[i] = in[i].Facts
 	}
 	if node, err = inspect.WithInputs(node, inputs...); err != nil {
 		return nil, proof.State{}, err
@@ -60,7 +67,7 @@ func use(ctx context.Context, a *proof.Analysis, node plan.Node) (_ plan.Node, _
 	if form != nil && a.Unmet(form, in) == "" {
 		node = form
 	}
-	out := a.Terms.DeriveFacts(node, facts)
+	out := a.Terms.DeriveFacts(node, in)
 	return node, proof.State{Props: a.DeriveProps(node, out, in), Facts: out}, ctx.Err()
 }
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
-	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -25,9 +24,14 @@ type Predicate struct {
 // Parse analyzes a condition. What it cannot look into, such as a < b, becomes a subject with the value true.
 func Parse(condition plan.Expr) Predicate { return parse(condition, true) }
 
+var onlyFalse, onlyTrue = Between(layout.Bool(false), layout.Bool(false)), Between(layout.Bool(true), layout.Bool(true))
+
 // parse describes the rows for which a condition has the given value, and so is not null.
 func parse(condition plan.Expr, is bool) Predicate {
-	whole := Predicate{Subject: condition, Values: Between(layout.Bool(is), layout.Bool(is))}
+	whole := Predicate{Subject: condition, Values: onlyFalse}
+	if is {
+		whole.Values = onlyTrue
+	}
 	c, ok := condition.(*plan.Call)
 	if !ok || len(c.Args()) == 0 {
 		return whole
@@ -37,13 +41,13 @@ func parse(condition plan.Expr, is bool) Predicate {
 	case plan.OpNot:
 		return parse(subject, !is)
 	case plan.OpAnd, plan.OpOr:
-		p := Predicate{Or: is == (op == plan.OpOr)}
+		p := Predicate{Parts: make([]Predicate, 0, len(c.Args())), Or: is == (op == plan.OpOr)}
 		for _, arg := range c.Args() {
 			p.Parts = append(p.Parts, parse(arg, is))
 		}
 		return p
 	}
-	var constants []layout.Value
+	constants := make([]layout.Value, 0, 2)
 	for _, other := range others {
 		l, ok := other.(*plan.Literal)
 		if !ok {
@@ -74,7 +78,7 @@ func parse(condition plan.Expr, is bool) Predicate {
 
 // compared returns the values for which a comparison with constants is true.
 func compared(op plan.Op, constants []layout.Value) Set {
-	var pieces []Interval
+	pieces := make([]Interval, 0, len(constants))
 	for _, v := range constants {
 		switch at := (Edge{v, op == plan.OpLess || op == plan.OpGreater || op == plan.OpNotEqual}); {
 		case v.IsNull():
@@ -88,7 +92,7 @@ func compared(op plan.Op, constants []layout.Value) Set {
 			pieces = append(pieces, Interval{at, at})
 		}
 	}
-	return Union(Set{Intervals: pieces})
+	return Set{Intervals: merged(pieces)}
 }
 
 // prefixed encloses the strings that start with a prefix, or with the part of a pattern before any wildcard or escape.
@@ -120,9 +124,19 @@ func (p Predicate) Of(keys ...plan.Expr) Set {
 		}
 		return p.Values
 	}
-	sets := slice.Map(p.Parts, func(part Predicate) Set { return part.Of(keys...) })
-	if p.Or {
+	sets := make([]Set, 0, 4)
+	for _, part := range p.Parts {
+		if set := part.Of(keys...); !set.Null || !set.IsUnbounded() {
+			sets = append(sets, set)
+		} else if p.Or {
+			return Any
+		}
+	}
+	switch {
+	case p.Or:
 		return Union(sets...)
+	case len(sets) == 0:
+		return Any
 	}
 	return intersection(sets)
 }
@@ -138,9 +152,15 @@ func (p Predicate) Possible(known func(subject plan.Expr) Set) bool {
 // Conditions returns conjuncts that every value of s passes, as tests of a key. Null passes none of them.
 // What the key's type cannot state is left out.
 func (s Set) Conditions(key plan.Expr) []plan.Expr {
+	if s.IsUnbounded() || len(s.Intervals) == 0 {
+		return nil
+	}
 	var all []plan.Expr
 	add := func(negated bool, op plan.Op, values ...layout.Value) {
-		args := []plan.Expr{key}
+		if len(values) == 0 {
+			return
+		}
+		args := append(make([]plan.Expr, 0, 2), key)
 		for _, v := range values {
 			l, err := plan.NewLiteral(v, key.Type())
 			if err != nil || v.IsNull() {

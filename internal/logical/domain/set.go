@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -70,9 +71,9 @@ func (i Interval) Holds(v layout.Value) bool {
 	return compareEdges(i.Low, Edge{Value: v}, -1) <= 0 && compareEdges(Edge{Value: v}, i.High, 1) <= 0
 }
 
-// isUnbounded reports whether s holds every value.
-func (s Set) isUnbounded() bool {
-	return len(s.Intervals) == 1 && s.Intervals[0] == Interval{}
+// IsUnbounded reports whether s holds every value.
+func (s Set) IsUnbounded() bool {
+	return len(s.Intervals) == 1 && s.Intervals[0].Low.Value.IsNull() && s.Intervals[0].High.Value.IsNull()
 }
 
 // IsEmpty reports whether s holds neither a value nor null.
@@ -81,7 +82,10 @@ func (s Set) IsEmpty() bool { return len(s.Intervals) == 0 && !s.Null }
 // Intersect returns what both sets hold.
 func (s Set) Intersect(other Set) Set {
 	out := Set{Null: s.Null && other.Null}
-	if s.isUnbounded() && len(other.Intervals) > 0 && !slices.ContainsFunc(other.Intervals, Interval.isEmpty) {
+	if other.IsUnbounded() {
+		s, other = other, s
+	}
+	if s.IsUnbounded() && len(other.Intervals) > 0 && !slices.ContainsFunc(other.Intervals, Interval.isEmpty) {
 		out.Intervals = slices.Clip(other.Intervals)
 		return out
 	}
@@ -113,19 +117,29 @@ func intersection(sets []Set) Set {
 // Union returns what any of the sets holds. Their intervals may be in any order, and may overlap.
 func Union(sets ...Set) Set {
 	var out Set
-	var pieces []Interval
+	pieces := make([]Interval, 0, slice.SumOf(sets, func(s Set) int { return len(s.Intervals) }))
 	for _, s := range sets {
 		out.Null, pieces = out.Null || s.Null, append(pieces, s.Intervals...)
 	}
+	out.Intervals = merged(pieces)
+	return out
+}
+
+// merged makes intervals ascending and disjoint, in place.
+func merged(pieces []Interval) []Interval {
+	if len(pieces) == 0 {
+		return nil
+	}
 	slices.SortFunc(pieces, func(x, y Interval) int { return compareEdges(x.Low, y.Low, -1) })
-	for _, next := range pieces {
-		if n := len(out.Intervals) - 1; n < 0 || (Interval{next.Low, out.Intervals[n].High}).isEmpty() {
-			out.Intervals = append(out.Intervals, next)
-		} else if compareEdges(next.High, out.Intervals[n].High, 1) > 0 {
-			out.Intervals[n].High = next.High
+	out := pieces[:1]
+	for _, next := range pieces[1:] {
+		if last := &out[len(out)-1]; (Interval{next.Low, last.High}).isEmpty() {
+			out = append(out, next)
+		} else if compareEdges(next.High, last.High, 1) > 0 {
+			last.High = next.High
 		}
 	}
-	return out
+	return slices.Clip(out)
 }
 
 // Others returns the values that s does not hold, without null.
@@ -144,17 +158,26 @@ func (s Set) Others() Set {
 	return out
 }
 
-// Values lists the set, if it has only single values. Null comes last.
-func (s Set) Values() ([]layout.Value, bool) {
-	var values []layout.Value
-	for _, i := range s.Intervals {
-		if i.Low.Value.IsNull() || i.Low.Value.Compare(i.High.Value) != 0 {
-			return nil, false
-		}
-		values = append(values, i.Low.Value)
+// Count counts the set, null included, if it has only single values.
+func (s Set) Count() (int, bool) {
+	if slices.ContainsFunc(s.Intervals, func(i Interval) bool { return i.Low.Value.IsNull() || i.Low.Value.Compare(i.High.Value) != 0 }) {
+		return 0, false
 	}
 	if s.Null {
-		values = append(values, layout.Null())
+		return len(s.Intervals) + 1, true
+	}
+	return len(s.Intervals), true
+}
+
+// Values lists what Count counts. Null comes last.
+func (s Set) Values() ([]layout.Value, bool) {
+	n, listed := s.Count()
+	if n == 0 {
+		return nil, listed
+	}
+	values := make([]layout.Value, n)
+	for k, i := range s.Intervals {
+		values[k] = i.Low.Value
 	}
 	return values, true
 }

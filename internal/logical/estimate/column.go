@@ -94,12 +94,16 @@ func (c *Column) Known() bool { return c.shape.knowledge > unknown }
 func (c *Column) Span() float64 { return span(c.Min, c.Max) }
 
 func (c Column) settled() *Column {
+	c.settle()
+	return &c
+}
+
+func (c *Column) settle() {
 	c.Distinct = c.universe
 	for _, x := range c.cuts {
 		c.Distinct *= x.share
 	}
 	c.Distinct = max(c.Distinct, 1)
-	return &c
 }
 
 func (c *Column) bounds() domain.Set { return domain.Between(c.Min, c.Max) }
@@ -178,7 +182,8 @@ func (c *Column) thinnedOrigins(rows, share float64) []origin {
 }
 
 // within returns the column of the rows whose value is in a set, and their share of the rows.
-func (c *Column) within(set domain.Set) (*Column, float64) {
+// Its Distinct is yet to be settled.
+func (c *Column) within(set domain.Set) (Column, float64) {
 	out, nulls := *c, 0.0
 	if set.Null {
 		nulls = c.NullShare
@@ -188,13 +193,19 @@ func (c *Column) within(set domain.Set) (*Column, float64) {
 	rows, values := c.shape.share(out.values)
 	share := nulls + (1-c.NullShare)*ratio(rows, rowsBefore)
 	out.NullShare, out.universe = ratio(nulls, share), max(c.universe*ratio(values, valuesBefore), 1)
-	if listed, ok := out.values.Values(); ok && len(listed) > 0 {
-		out.universe = min(c.universe, float64(len(listed)))
+	if listed, ok := out.values.Count(); ok && listed > 0 {
+		out.universe = min(c.universe, float64(listed))
 	}
 	if left := out.values.Intersect(c.bounds()); len(left.Intervals) > 0 {
 		out.Min, out.Max = hull(left)
 	}
-	return out.settled(), share
+	return out, share
+}
+
+// shareWithin returns the share of the rows whose value is in a set.
+func (c *Column) shareWithin(set domain.Set) float64 {
+	_, share := c.within(set)
+	return share
 }
 
 // ratio returns a part's share of a whole.

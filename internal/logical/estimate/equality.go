@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 )
 
@@ -28,7 +29,9 @@ func (e *equality) column(side int) *Column {
 }
 
 // equalities remembers them, as a join search asks for each many times.
-type equalities struct{ *smallMap[equated, *equality] }
+type equalities struct {
+	smallmap.Map[equated, *equality]
+}
 
 type equated struct {
 	columns    [2]*Column
@@ -37,13 +40,10 @@ type equated struct {
 
 func (known *equalities) of(a, b *Column, nullsMatch bool) *equality {
 	key := equated{[2]*Column{a, b}, nullsMatch}
-	if known.smallMap == nil {
-		known.smallMap = new(smallMap[equated, *equality])
-	}
-	e, ok := known.get(key)
+	e, ok := known.Lookup(key)
 	if !ok {
 		e = new(equate(key, nil))
-		known.add(key, e)
+		known.Set(key, e)
 	}
 	return e
 }
@@ -129,7 +129,8 @@ func (c *Column) overlap(low, high layout.Value, withNull bool) (Column, float64
 		out.cuts = nil
 		return *out.withCut(c.cuts[len(c.cuts)-1].id.with(1), c.Distinct/out.universe), 1 - c.NullShare
 	}
-	return *out, max(share, least)
+	out.settle()
+	return out, max(share, least)
 }
 
 // hotPairs is the share of all pairs of rows that agree on a value which is frequent on both sides.

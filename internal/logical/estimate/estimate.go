@@ -12,6 +12,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -28,7 +29,7 @@ const (
 // Estimator remembers the estimates of the nodes of one plan, and of its rewrites.
 type Estimator struct {
 	relations map[plan.Node]*Relation
-	tables    map[*plan.Table]*table
+	tables    smallmap.Map[*plan.Table, *table]
 	outputs   map[plan.Node]output
 	senders   map[*plan.RuntimeFilter]*plan.SendFilter
 }
@@ -36,7 +37,7 @@ type Estimator struct {
 // New returns an estimator.
 func New() *Estimator {
 	return &Estimator{
-		relations: map[plan.Node]*Relation{}, tables: map[*plan.Table]*table{}, outputs: map[plan.Node]output{},
+		relations: map[plan.Node]*Relation{}, outputs: map[plan.Node]output{},
 		senders: map[*plan.RuntimeFilter]*plan.SendFilter{},
 	}
 }
@@ -50,17 +51,27 @@ func (e *Estimator) Of(node plan.Node) *Relation {
 func (e *Estimator) of(node plan.Node) *Relation {
 	r := e.relations[node]
 	if r == nil {
-		inputs := slice.Map(node.Inputs(), e.of)
+		inputs := make([]*Relation, 0, 2)
+		for _, input := range node.Inputs() {
+			inputs = append(inputs, e.of(input))
+		}
 		r = e.Derive(node, inputs)
 		e.relations[node] = r
 	}
 	return r
 }
 
-// Derive estimates a node's output from the estimates of its inputs, and does not remember it.
+// Derive estimates a node's output from the estimates of its inputs.
 // A broadcast counts each row once. A scan counts its pruned partitions, since the filter that pruned them is still above it.
 func (e *Estimator) Derive(node plan.Node, in []*Relation) *Relation {
-	return e.derive(node, in).placedLike(node, in)
+	known := derivationOf(node, in)
+	if known == nil {
+		return e.derive(node, in).placedLike(node, in)
+	}
+	if known.out == nil {
+		known.out = e.derive(node, in).placedLike(node, in)
+	}
+	return known.out
 }
 
 func (e *Estimator) derive(node plan.Node, in []*Relation) *Relation {
@@ -100,7 +111,7 @@ func (e *Estimator) derive(node plan.Node, in []*Relation) *Relation {
 	case *plan.Unnest:
 		return in[0].unnest(n)
 	case *plan.Union:
-		return union(n, in)
+		return union(n, slices.Clone(in))
 	case *plan.Join:
 		spec := scalar.SpecOf(n)
 		spec.Mark = n.Mark()

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -41,16 +42,14 @@ func (r *Relation) Filter(condition plan.Expr) *Relation {
 	if r.sample == nil {
 		return r.filter(condition, cause)
 	}
-	for _, known := range r.filtered[cause] {
+	tried := r.sampled().filtered
+	for _, known := range tried[cause] {
 		if plan.Equal(known.condition, condition) {
 			return known.rows
 		}
 	}
-	if r.filtered == nil {
-		r.filtered = map[fingerprint][]filtered{}
-	}
 	out := r.filter(condition, cause)
-	r.filtered[cause] = append(r.filtered[cause], filtered{condition, out})
+	tried[cause] = append(tried[cause], filtered{condition, out})
 	return out
 }
 
@@ -67,15 +66,15 @@ func (r *Relation) filter(condition plan.Expr, cause fingerprint) *Relation {
 		if before == nil {
 			return nil
 		}
-		c, own := before.within(p.Of(column))
-		c, own = left.locate(column, c, own, share)
+		narrow, own := before.within(p.Of(column))
+		c, own := left.locate(column, narrow.settled(), own, share)
 		if own > share {
 			c = c.thinned(r.Rows*own, max(share, 1/r.Rows)/own, cause)
 		}
 		c.origins = before.thinnedOrigins(r.Rows, share)
 		return left.count(column, c)
 	})
-	out.sample, out.dimension, out.widths = left, r.dimension, []*Relation{r}
+	out.sample, out.dimension, out.widths = left, r.dimension, [2]*Relation{r}
 	return out
 }
 
@@ -104,8 +103,8 @@ func (r *Relation) passing(p domain.Predicate) (share float64, guessed bool) {
 
 // bySubject merges the parts that test one subject, as k > 1 and k < 5 are not independent.
 func bySubject(p domain.Predicate) []domain.Predicate {
-	var parts []domain.Predicate
-	tests := map[fingerprint][]int{}
+	parts := make([]domain.Predicate, 0, len(p.Parts))
+	var tests smallmap.Map[fingerprint, int]
 	var add func(domain.Predicate)
 	add = func(part domain.Predicate) {
 		if part.Parts != nil && part.Or == p.Or {
@@ -116,21 +115,23 @@ func bySubject(p domain.Predicate) []domain.Predicate {
 		}
 		if subject := onlySubject(part); subject != nil {
 			form := formOf(subject)
-			for _, i := range tests[form] {
-				if plan.Equal(parts[i].Subject, subject) {
-					parts[i].Parts = append(parts[i].Parts, part)
+			for ; tests.Has(form); form++ { // columns of different tables may have one name
+				if known := &parts[tests.Get(form)]; plan.Equal(known.Subject, subject) {
+					if known.Parts == nil {
+						known.Parts = []domain.Predicate{*known}
+					}
+					known.Parts = append(known.Parts, part)
 					return
 				}
 			}
-			tests[form], part = append(tests[form], len(parts)), domain.Predicate{Parts: []domain.Predicate{part}, Or: p.Or, Subject: subject}
+			tests.Set(form, len(parts))
+			part = domain.Predicate{Or: p.Or, Subject: subject, Values: part.Of(subject)}
 		}
 		parts = append(parts, part)
 	}
 	add(p)
-	for _, same := range tests {
-		for _, i := range same {
-			parts[i] = domain.Predicate{Subject: parts[i].Subject, Values: parts[i].Of(parts[i].Subject)}
-		}
+	for _, i := range tests.All() {
+		parts[i] = domain.Predicate{Subject: parts[i].Subject, Values: parts[i].Of(parts[i].Subject)}
 	}
 	return parts
 }
@@ -159,7 +160,7 @@ func (r *Relation) passingTest(p domain.Predicate) (share float64, guessed bool)
 		return share, guessed
 	}
 	c := r.Column(p.Subject)
-	_, share = c.within(p.Values)
+	share = c.shareWithin(p.Values)
 	switch low, high := hull(p.Values); {
 	case p.Loose && low.IsNull() && high.IsNull():
 		return share * equalityShare, true

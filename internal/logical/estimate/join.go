@@ -154,7 +154,9 @@ func Cross(inputs ...*Relation) *Relation {
 		}
 		return nil
 	})
-	out.widths = inputs
+	if len(inputs) <= len(out.widths) {
+		copy(out.widths[:], inputs)
+	}
 	return out
 }
 
@@ -214,7 +216,7 @@ func joined(left, right *Relation, spec plan.JoinSpec) *Relation {
 		padded.NullShare += (1 - padded.NullShare) * max(ratio(padding[side], rows), m.leastUnmatched())
 		return &padded
 	})
-	out.widths = m.in[:]
+	out.widths = m.in
 	return out
 }
 
@@ -251,7 +253,7 @@ func (m *match) leftOnly(spec plan.JoinSpec, matched float64, id fingerprint) *R
 			return left.find(c)
 		})
 	}
-	out.widths, out.sample = m.in[:1], left.sample.thin()
+	out.widths, out.sample = [2]*Relation{left}, left.sample.thin()
 	return out
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -43,21 +44,33 @@ func (r *Relation) narrowed(key plan.Expr, other *Column) *Relation {
 	if r.sample == nil || !r.sample.whole || r.sample.thinned && r.reduction == nil || other.NullShare == 1 {
 		return r
 	}
-	if r.narrowings == nil {
-		r.narrowings = new(smallMap[keyBounds, *Relation])
-	}
 	by := keyBounds{key, other.Min, other.Max}
-	out, known := r.narrowings.get(by)
+	out, known := r.sampled().narrowings.Lookup(by)
 	if !known {
-		if _, share := r.Column(key).within(other.bounds()); share > 0 && share <= 0.5 {
+		if share := r.Column(key).shareWithin(other.bounds()); share > 0 && share <= 0.5 {
 			bounds, _ := plan.And(other.bounds().Conditions(scalar.Uncast(key))...) // comparisons are conditions
 			if out = r.Filter(bounds); out == r {
 				out = nil
 			}
 		}
-		r.narrowings.add(by, out)
+		r.sampled().narrowings.Set(by, out)
 	}
 	return cmp.Or(out, r)
+}
+
+// trials remembers what has been tried on a relation's sample.
+type trials struct {
+	// filtered has the filters by their form.
+	filtered map[fingerprint][]filtered
+	// narrowings has the bounds that joins have put on it, with nil for those that left it as it is.
+	narrowings smallmap.Map[keyBounds, *Relation]
+}
+
+func (r *Relation) sampled() *trials {
+	if r.trials == nil {
+		r.trials = &trials{filtered: map[fingerprint][]filtered{}}
+	}
+	return r.trials
 }
 
 type keyBounds struct {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -14,6 +15,9 @@ func (r *Relation) placedLike(node plan.Node, in []*Relation) *Relation {
 	var placed [][]*plan.Column
 	switch n := node.(type) {
 	case *plan.Scan:
+		if r.taken {
+			return r
+		}
 		var keys []*plan.Column
 		for _, c := range plan.ColumnsOf(n.Table().Partitioning().Keys...) {
 			keys = append(keys, inspect.ScanColumn(n, c))
@@ -36,12 +40,14 @@ func (r *Relation) placedLike(node plan.Node, in []*Relation) *Relation {
 	if len(placed) == 1 && len(placed[0]) == 0 {
 		placed = nil
 	}
-	if slices.EqualFunc(placed, r.placed, slices.Equal) {
+	if !r.taken || slices.EqualFunc(placed, r.placed, slices.Equal) {
+		r.placed, r.taken = placed, true
 		return r
 	}
-	// Other nodes may have r too. The copy shares what either of them learns.
+	// Other nodes have r too. The copy learns of its columns from r.
 	out := *r
-	out.placed = placed
+	out.placed, out.derive, out.derived = placed, r.find, nil
+	out.columns, out.equated = smallmap.Map[*plan.Column, *Column]{}, equalities{}
 	return &out
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/domain"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -17,34 +18,30 @@ type Relation struct {
 	id fingerprint
 	// derive returns nil for a column that the relation does not have.
 	derive  func(*plan.Column) *Column
-	columns *smallMap[*plan.Column, *Column]
+	columns smallmap.Map[*plan.Column, *Column]
 	// widths leads straight to the relations that define the columns, without estimating what happens to their values.
-	widths []*Relation
+	widths [2]*Relation
 	// sample is set while the rows are those of one table, filtered.
 	sample *sample
 	// dimension is set while they are those of a small table, or of one with a sample.
 	dimension bool
 	// reduction is set if the rows are what a semi join left of a dimension.
 	reduction *reduction
-	// filtered remembers the filters that were tried on the sample, by their form.
-	filtered map[fingerprint][]filtered
-	equated  equalities
-	// narrowings remembers the bounds that joins have put on the sample, with nil for those that left it as it is.
-	narrowings *smallMap[keyBounds, *Relation]
+	trials    *trials
+	equated   equalities
+	// derived remembers the operators that have been estimated with these rows as their first input.
+	derived *derivation
 	// placed lists the sets of columns that each decide a row's partition.
 	placed [][]*plan.Column
+	// taken is set once these are the rows of some node, and so have their place.
+	taken bool
 	// merged is what a partial aggregate comes to once it is merged by all its keys.
 	merged     *Relation
 	mergedKeys int
 }
 
 func newRelation(rows float64, id fingerprint, derive func(*plan.Column) *Column) *Relation {
-	both := &struct { // one allocation
-		Relation
-		known smallMap[*plan.Column, *Column]
-	}{Relation: Relation{Rows: bounded(rows), id: id, derive: derive}}
-	both.columns = &both.known
-	return &both.Relation
+	return &Relation{Rows: bounded(rows), id: id, derive: derive}
 }
 
 func bounded(rows float64) float64 {
@@ -58,12 +55,12 @@ func bounded(rows float64) float64 {
 }
 
 func (r *Relation) find(c *plan.Column) *Column {
-	found, ok := r.columns.get(c)
+	found, ok := r.columns.Lookup(c)
 	if !ok {
 		if found = r.derive(c); found != nil {
 			found = found.atMost(r.Rows, r.id)
 		}
-		r.columns.add(c, found)
+		r.columns.Set(c, found)
 	}
 	return found
 }
@@ -83,15 +80,15 @@ func (r *Relation) Width(columns []*plan.Column) (bytes float64) {
 }
 
 func (r *Relation) definition(c *plan.Column) *Column {
-	if r.widths == nil {
+	if r.widths[0] == nil {
 		return r.find(c)
 	}
-	for _, input := range slices.Backward(r.widths) {
-		if found := input.definition(c); found != nil {
+	if right := r.widths[1]; right != nil {
+		if found := right.definition(c); found != nil {
 			return found
 		}
 	}
-	return nil
+	return r.widths[0].definition(c)
 }
 
 // opaque returns rows of which nothing else is known.
@@ -128,7 +125,7 @@ func (r *Relation) Limit(rows float64) *Relation {
 	}
 	id := r.id.with(fingerprintOf(rows))
 	out := newRelation(rows, id, func(c *plan.Column) *Column { return r.find(c).thinned(r.Rows, rows/r.Rows, id) })
-	out.widths, out.sample = []*Relation{r}, r.sample.thin()
+	out.widths, out.sample = [2]*Relation{r}, r.sample.thin()
 	return out
 }
 

@@ -168,7 +168,7 @@ func (s *sample) locate(column *plan.Column, c *Column, own, share float64) (*Co
 	if kept == 0 || kept > 0.5 || found.values < 3 && !s.whole {
 		return c, own
 	}
-	return narrow, max(own*kept, share)
+	return narrow.settled(), max(own*kept, share)
 }
 
 // count sets a column's distinct count, if the sample is the whole table and few rows passed.

@@ -3,6 +3,7 @@ package estimate
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -14,20 +15,39 @@ type table struct {
 	columns []*Column
 	equated equalities
 	memo    *memo // nil without a sample
+	// scans has the rows of each scan by its first column, which it keeps however it is rewritten.
+	scans smallmap.Map[*plan.Column, *Relation]
+}
+
+// TableRows estimates the rows of a table.
+func TableRows(t *plan.Table) float64 {
+	if rows, known := t.Rows(); known {
+		return float64(rows)
+	}
+	return UnknownRows
 }
 
 func (e *Estimator) scan(s *plan.Scan) *Relation {
-	t := e.tables[s.Table()]
+	t := e.tables.Get(s.Table())
 	if t == nil {
-		t = &table{Table: s.Table(), id: fingerprintOf(s.Table()), rows: UnknownRows, columns: make([]*Column, len(s.TableColumns()))}
-		if rows, known := t.Rows(); known {
-			t.rows = float64(rows)
-		}
+		t = &table{Table: s.Table(), id: fingerprintOf(s.Table()), rows: TableRows(s.Table()), columns: make([]*Column, len(s.TableColumns()))}
 		if t.Statistics().Sample != nil {
 			t.memo = memoOf(t.Table)
 		}
-		e.tables[s.Table()] = t
+		e.tables.Set(s.Table(), t)
 	}
+	if len(s.TableColumns()) == 0 {
+		return t.scan(s)
+	}
+	r := t.scans.Get(s.TableColumns()[0])
+	if r == nil {
+		r = t.scan(s)
+		t.scans.Set(s.TableColumns()[0], r)
+	}
+	return r
+}
+
+func (t *table) scan(s *plan.Scan) *Relation {
 	from := &source{id: t.id, rows: t.rows, table: t}
 	r := newRelation(t.rows, t.id, func(c *plan.Column) *Column {
 		position := slices.Index(s.TableColumns(), c)

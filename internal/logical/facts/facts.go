@@ -9,6 +9,7 @@ import (
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
+	"github.com/unshuffle-go/unshuffle/internal/smallmap"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -71,8 +72,8 @@ func (p *Prover) Constant(node plan.Node, e plan.Expr) bool {
 	if len(set.Intervals) > 1 {
 		return false
 	}
-	values, listed := set.Values()
-	return listed && len(values) <= 1
+	n, listed := set.Count()
+	return listed && n <= 1
 }
 
 // derivesNoNull looks into a call. Only operations that are known to give a value for values count.
@@ -159,14 +160,14 @@ func passesRows(node plan.Node) bool {
 type join struct {
 	plan.JoinSpec
 	// notNull holds the keys whose nulls the join drops.
-	notNull map[plan.Expr]bool
+	notNull smallmap.Set[plan.Expr]
 }
 
 func (p *Prover) joinOf(node plan.Node) *join {
 	if p.joins[node] != nil {
 		return p.joins[node]
 	}
-	j := &join{notNull: map[plan.Expr]bool{}}
+	j := &join{}
 	if logical, ok := node.(*plan.Join); ok {
 		j.JoinSpec = scalar.SpecOf(logical)
 	} else {
@@ -174,7 +175,8 @@ func (p *Prover) joinOf(node plan.Node) *join {
 	}
 	for _, k := range j.Keys {
 		if !k.NullsMatch && (j.Kind == plan.Inner || j.Kind == plan.Semi) {
-			j.notNull[scalar.Uncast(k.Left)], j.notNull[scalar.Uncast(k.Right)] = true, true
+			j.notNull.Add(scalar.Uncast(k.Left))
+			j.notNull.Add(scalar.Uncast(k.Right))
 		}
 	}
 	p.joins[node] = j
@@ -187,7 +189,7 @@ func (p *Prover) joinDomain(spec *join, inputs []plan.Node, e plan.Expr) domain.
 		side = 1
 	}
 	values := p.Domain(inputs[side], e)
-	values.Null = values.Null && !spec.notNull[e]
+	values.Null = values.Null && !spec.notNull.Has(e)
 	if !joinkind.Pads(spec.Kind, side) {
 		return values
 	}

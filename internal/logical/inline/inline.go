@@ -4,6 +4,7 @@ package inline
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -71,7 +72,7 @@ func WithInputs(node plan.Node, inputs []plan.Node) (plan.Node, error) {
 	if slices.Equal(inputs, node.Inputs()) {
 		return node, nil
 	}
-	rebuilt, err := node.WithInputs(inputs...)
+	rebuilt, err := inspect.WithInputs(node, inputs...)
 	if write, ok := node.(*plan.Write); ok && err == nil {
 		return rebuilt.(*plan.Write).WithLayout(write.Partitioning(), write.Order())
 	}

@@ -17,23 +17,34 @@ func Name(n plan.Node) string {
 
 // Exprs lists the expressions of a logical node.
 func Exprs(node plan.Node) []plan.Expr {
+	return exprsIn(make([]plan.Expr, 0, 4), node) // this is inlined, so a short list stays on the caller's stack
+}
+
+func exprsIn(room []plan.Expr, node plan.Node) []plan.Expr {
 	switch n := node.(type) {
 	case *plan.Filter:
-		return []plan.Expr{n.Condition()}
+		return append(room, n.Condition())
 	case *plan.Project:
 		return n.Exprs()
 	case *plan.Unnest:
-		return []plan.Expr{n.List()}
+		return append(room, n.List())
 	case *plan.Repartition:
 		return n.Target().Keys
 	case *plan.Join:
 		if n.Condition() != nil {
-			return []plan.Expr{n.Condition()}
+			return append(room, n.Condition())
 		}
 	case *plan.Sort:
-		return SortExprs(n.Keys())
+		for _, key := range n.Keys() {
+			room = append(room, key.Expr)
+		}
+		return room
 	case *plan.Aggregate:
-		return WithArgs(Projected(n.Keys()), n.Measures())
+		room = slices.Grow(room, len(n.Columns()))
+		for _, key := range n.Keys() {
+			room = append(room, key.Expr)
+		}
+		return appendArgs(room, n.Measures())
 	case *plan.Window:
 		return WithArgs(append(SortExprs(n.OrderBy()), n.PartitionBy()...), n.Measures())
 	}
@@ -57,7 +68,10 @@ func SortExprs(keys []plan.SortKey) []plan.Expr {
 
 // WithArgs lists exprs, then each measure's arguments.
 func WithArgs(exprs []plan.Expr, measures []plan.Measure) []plan.Expr {
-	exprs = slices.Clip(exprs)
+	return appendArgs(slices.Clip(exprs), measures)
+}
+
+func appendArgs(exprs []plan.Expr, measures []plan.Measure) []plan.Expr {
 	for _, m := range measures {
 		exprs = append(exprs, m.Args...)
 	}

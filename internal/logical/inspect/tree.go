@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -16,10 +15,20 @@ func Is[N plan.Node](node plan.Node) bool {
 
 // Has reports whether some node of a plan passes a test.
 func Has(root plan.Node, holds func(plan.Node) bool) bool {
-	for node := range plan.Walk(root) {
-		if holds(node) {
-			return true
-		}
+	return holds(root) || slices.ContainsFunc(root.Inputs(), func(input plan.Node) bool { return Has(input, holds) })
+}
+
+// IsPlaced reports whether a node's meaning depends on how its input is partitioned, so that the input must stay as it is.
+func IsPlaced(node plan.Node) bool {
+	switch n := node.(type) {
+	case *plan.Exchange, *plan.PartitionSort, *plan.PartitionLimit:
+		return true
+	case *plan.HashAggregate:
+		return n.Phase() == plan.Partial || n.Streams()
+	case *plan.HashJoin:
+		return len(n.Spec().Sorted) > 0
+	case *plan.Union:
+		return n.Interleaved()
 	}
 	return false
 }
@@ -48,14 +57,20 @@ func WithInputs(node plan.Node, inputs ...plan.Node) (plan.Node, error) {
 	if slices.Equal(inputs, node.Inputs()) {
 		return node, nil
 	}
-	return node.WithInputs(inputs...)
+	return node.WithInputs(slices.Clone(inputs)...) // the copy lets a caller keep its list on the stack
 }
+
+// InputsOf returns a copy of a node's inputs, for the caller to change.
+func InputsOf(node plan.Node) []plan.Node { return append(make([]plan.Node, 0, 2), node.Inputs()...) }
 
 // MapInputs is [WithInputs] with f of each input.
 func MapInputs(node plan.Node, f func(plan.Node) (plan.Node, error)) (plan.Node, error) {
-	inputs, err := slice.TryMap(node.Inputs(), f)
-	if err != nil {
-		return nil, err
+	inputs := InputsOf(node)
+	for i, input := range inputs {
+		var err error
+		if inputs[i], err = f(input); err != nil {
+			return nil, err
+		}
 	}
 	return WithInputs(node, inputs...)
 }

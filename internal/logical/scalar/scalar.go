@@ -10,24 +10,31 @@ import (
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
-// mirrored gives, for each comparison, the one that holds with its operands swapped.
-var mirrored = map[plan.Op]plan.Op{
-	plan.OpEqual: plan.OpEqual, plan.OpNotEqual: plan.OpNotEqual, plan.OpNotDistinct: plan.OpNotDistinct,
-	plan.OpLess: plan.OpGreater, plan.OpLessEqual: plan.OpGreaterEqual,
-	plan.OpGreater: plan.OpLess, plan.OpGreaterEqual: plan.OpLessEqual,
+// Mirrored returns the comparison that holds with op's operands swapped, or "" if op is no comparison of two.
+func Mirrored(op plan.Op) plan.Op {
+	switch op {
+	case plan.OpEqual, plan.OpNotEqual, plan.OpNotDistinct:
+		return op
+	case plan.OpLess:
+		return plan.OpGreater
+	case plan.OpLessEqual:
+		return plan.OpGreaterEqual
+	case plan.OpGreater:
+		return plan.OpLess
+	case plan.OpGreaterEqual:
+		return plan.OpLessEqual
+	}
+	return ""
 }
 
-// Mirrored returns the comparison that holds with op's operands swapped, or "" if op is no comparison of two.
-func Mirrored(op plan.Op) plan.Op { return mirrored[op] }
-
 // Compares reports whether op looks only at where its operands stand in the order of their type.
-func Compares(op plan.Op) bool { return mirrored[op] != "" || op == plan.OpIn }
+func Compares(op plan.Op) bool { return Mirrored(op) != "" || op == plan.OpIn }
 
 // Oriented splits a call into its first argument and the rest, after turning a comparison that opens with a literal.
 func Oriented(c *plan.Call) (op plan.Op, subject plan.Expr, others []plan.Expr) {
 	args := c.Args()
-	if _, literal := args[0].(*plan.Literal); literal && mirrored[c.Op()] != "" {
-		return mirrored[c.Op()], args[1], args[:1]
+	if _, literal := args[0].(*plan.Literal); literal && Mirrored(c.Op()) != "" {
+		return Mirrored(c.Op()), args[1], args[:1]
 	}
 	return c.Op(), args[0], args[1:]
 }
@@ -107,7 +114,9 @@ func SpecOf(j *plan.Join) plan.JoinSpec {
 			rest = append(rest, condition)
 		}
 	}
-	spec.Residual, _ = plan.And(rest...) // they were conditions of one join already
+	if rest != nil {
+		spec.Residual, _ = plan.And(rest...) // they were conditions of one join already
+	}
 	return spec
 }
 
