@@ -125,7 +125,7 @@ func (s *search) costBelow(p *Plan, class *joingraph.Class, depth int) (total fl
 	const deepest = 8
 	if p.Step == Read {
 		for _, v := range class.Members[:min(len(class.Members), deepest)] {
-			if v.Inputs.Within(p.Group.Inputs) {
+			if slices.Equal(v.Inputs, p.Group.Inputs) { // a constant key has no input
 				// The filter would also come before whatever makes this offer dearer than the first.
 				total = s.Scans[v].Cost + p.Cost.Total - s.Offers[v.Inputs.First()][0].Cost.Total
 			}
