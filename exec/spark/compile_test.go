@@ -69,6 +69,14 @@ func TestWhatMayVaryIsComputedOnce(t *testing.T) {
 	}
 }
 
+// An early sum takes in rows that the join drops, so it may pass int64 where the query's own does not.
+func TestEarlySumHas38Digits(t *testing.T) {
+	s := newSession(t, "", `set broadcast_rows = 0; table shops (id int64, region string) rows 1000;
+		table sales (shop int64, n int64) rows 10000000 statistics (shop (distinct = 1000))`)
+	e := s.explain("scan sales | join (scan shops) on shop = id | aggregate sum(n) as total by region")
+	expectText(t, e.query(), "% 4294967296) AS DECIMAL(38, 0))) AS total_early")
+}
+
 func TestStrayNullsGoToOneBranch(t *testing.T) {
 	query := func(coarse, fine string) string {
 		declarations, pipeline := strays(coarse, fine)

@@ -17,4 +17,7 @@ func TestLiveRewrites(t *testing.T) {
 	} {
 		s.agree(query, false)
 	}
+	// With no filter to drop them first, the rows of key 7 are summed past int64 below the join.
+	s.exec("set runtime_filters = off")
+	s.agree("select w, sum(n) from r left join many using (k) group by w", false)
 }

@@ -64,7 +64,7 @@ func (w *Writer) Measure(m plan.Measure, phase plan.Phase, first, over string) s
 	case m.Func == plan.Sum && from.ID() == arrow.INT64 && prefix == "":
 		// Two halves are nearly as safe from overflow on the way as decimals, and much faster.
 		high, low := apply("sum", value+" div 4294967296"), apply("sum", value+" % 4294967296")
-		return call("if", high+" = 0", low, cast(high+" * 4294967296BD + "+low, "BIGINT"))
+		return call("if", high+" = 0", low, cast(high+" * 4294967296BD + "+low, w.Type(t)))
 	case m.Func == plan.Sum:
 		return w.narrowed(total(), t)
 	case m.Func != plan.Avg:
