@@ -2,7 +2,6 @@ package share
 
 import (
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -38,7 +37,10 @@ func merge(a, b plan.Node) (plan.Node, renaming, error) {
 		if i == 0 {
 			m.names = names
 		} else if _, unites := a.(*plan.Union); !unites {
-			maps.Copy(m.names, names)
+			// A node may stand on both sides of a join, so a column hidden in the right may be one that the left gives.
+			for _, c := range b.Inputs()[i].Columns() {
+				m.names[c] = names[c]
+			}
 		}
 	}
 	node, err := m.node(a, b)
