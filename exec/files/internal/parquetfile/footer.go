@@ -100,6 +100,9 @@ func (f *File) decodeWhole() (*metadata.FileMetaData, error) {
 
 // buildSchema restates what the library would refuse or misread in forms that it reads, and that have the same pages.
 func buildSchema(meta *metadata.FileMetaData) (repairs, error) {
+	if err := checkTree(meta); err != nil {
+		return repairs{}, err
+	}
 	elements, leaf := meta.FileMetaData.Schema, -1
 	restated, r := elements[:0:0], repairs{int96: map[int]bool{}}
 	for i, e := range elements {
@@ -138,6 +141,31 @@ func buildSchema(meta *metadata.FileMetaData) (repairs, error) {
 	}
 	meta.FileMetaData.Schema, meta.Schema = restated, schema.NewSchema(root.(*schema.GroupNode))
 	return r, nil
+}
+
+// checkTree refuses a schema that the library would run out of memory on. It makes room for as many fields as a
+// group claims, and takes quadratic time and space in their depth.
+func checkTree(meta *metadata.FileMetaData) error {
+	const maxDepth = 256 // a list or a map takes two levels, so this is more than any type of a plan has
+	elements := meta.FileMetaData.Schema
+	var due []int // the fields yet to come of each open group
+	for i, e := range elements {
+		for len(due) > 0 && due[len(due)-1] == 0 {
+			due = due[:len(due)-1]
+		}
+		if len(due) > 0 {
+			due[len(due)-1]--
+		}
+		switch fields := int(e.GetNumChildren()); {
+		case fields < 0 || fields >= len(elements)-i:
+			return fmt.Errorf("group %q claims %d fields", e.Name, fields)
+		case len(due) > maxDepth:
+			return fmt.Errorf("its groups are nested more than %d deep", maxDepth)
+		case fields > 0:
+			due = append(due, fields)
+		}
+	}
+	return nil
 }
 
 // repairs is what restating a schema has hidden.

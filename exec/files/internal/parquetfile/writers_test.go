@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,6 +118,29 @@ func TestLZ4InNestedColumns(t *testing.T) {
 	wantTexts(t, encode(t, []arrow.Array{lists}, false, parquet.WithCompression(compress.Codecs.Lz4)), want...)
 	unframed := encode(t, []arrow.Array{lists}, false, parquet.WithCompression(compress.Codecs.Lz4Raw))
 	wantTexts(t, edited(t, unframed, func(m *metadata.FileMetaData) { m.RowGroups[0].Columns[0].MetaData.Codec = 5 }), want...)
+}
+
+func TestAnImpossibleSchemaIsRefused(t *testing.T) {
+	data := encode(t, []arrow.Array{columntest.FromJSON(t, arrow.PrimitiveTypes.Int32, `[3, 4]`)}, false)
+	claiming := func(fields int32) []byte {
+		return edited(t, data, func(m *metadata.FileMetaData) { m.FileMetaData.Schema[0].NumChildren = &fields })
+	}
+	nested := func(depth int) []byte {
+		return edited(t, data, func(m *metadata.FileMetaData) {
+			elements := m.FileMetaData.Schema
+			setEnum(&elements[0].RepetitionType, parquet.Repetitions.Required)
+			m.FileMetaData.Schema, m.FileMetaData.KeyValueMetadata = append(slices.Repeat(elements[:1], depth), elements[1]), nil
+		})
+	}
+	mustOpen(t, nested(256))
+	for want, data := range map[string][]byte{
+		"claims 2147483647 fields": claiming(math.MaxInt32), "claims -1 fields": claiming(-1), "claims 2 fields": claiming(2),
+		"nested more than 256 deep": nested(257),
+	} {
+		if _, err := Open(bytes.NewReader(data), int64(len(data))); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestAnUnknownLogicalTypeIsReadAsStored(t *testing.T) {
