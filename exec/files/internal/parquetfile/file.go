@@ -27,6 +27,8 @@ const (
 	// maxGroupBlocks keeps a footer that claims absurdly many rows from costing memory.
 	maxGroupBlocks = 1 << 10
 	maxRows        = 1 << 40
+	// A longer fixed length must fit in its chunk, since the library makes room for a batch before it reads a value.
+	plausibleLength = 64 << 10
 )
 
 // File is the footer of a Parquet file.
@@ -216,6 +218,9 @@ func (f *File) checkChunk(group rowGroup, leaf int) error {
 		return fmt.Errorf("has %d values for %d rows", c.values, group.rows)
 	case c.physical != column.PhysicalType() && (c.physical != parquet.Types.Int96 || !f.int96[leaf]):
 		return errors.New("has another type than the schema gives it")
+	case c.physical == parquet.Types.FixedLenByteArray && int64(column.TypeLength()) > max(c.uncompressed, plausibleLength) &&
+		c.readStatistics(f.footer).nulls != c.values:
+		return fmt.Errorf("has no room for a value of %d bytes", column.TypeLength())
 	}
 	return nil
 }

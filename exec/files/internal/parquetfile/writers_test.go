@@ -143,6 +143,23 @@ func TestAnImpossibleSchemaIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnImpossibleValueLengthIsRefused(t *testing.T) {
+	values := columntest.FromJSON(t, &arrow.FixedSizeBinaryType{ByteWidth: 3}, `["YWJj", null]`)
+	for _, length := range []int32{1 << 20, math.MaxInt32} {
+		data := edited(t, encode(t, []arrow.Array{values}, false), func(m *metadata.FileMetaData) {
+			m.FileMetaData.Schema[1].TypeLength, m.FileMetaData.KeyValueMetadata = &length, nil
+		})
+		if _, err := Open(bytes.NewReader(data), int64(len(data))); err == nil || !strings.Contains(err.Error(), "has no room for a value") {
+			t.Errorf("values of %d bytes: got %v", length, err)
+		}
+	}
+}
+
+func TestWideNullsNeedNoRoomInTheirChunk(t *testing.T) {
+	nulls := columntest.FromJSON(t, &arrow.FixedSizeBinaryType{ByteWidth: 100_000}, "[null, null]")
+	wantTexts(t, encode(t, []arrow.Array{nulls}, false), "null", "null")
+}
+
 func TestAnUnknownLogicalTypeIsReadAsStored(t *testing.T) {
 	data := encode(t, []arrow.Array{columntest.FromJSON(t, arrow.PrimitiveTypes.Int32, `[3, 4]`)}, false)
 	const integer = "\xac\x13\x20\x11\x00\x00"
