@@ -59,12 +59,16 @@ func (r *Range) relate(target Layout, keys int) (out Relationship, _ bool) {
 	if keys = comparableKeys(r, t, keys); keys == 0 {
 		return out, false
 	}
-	if keys == r.Keys() && WithoutBounds(r) == WithoutBounds(t) {
-		return Relationship{Equal, r.identity()}, true
+	if keys == r.Keys() && keys == t.Keys() {
+		if out.Kind = Equal; WithoutBounds(r) != WithoutBounds(t) {
+			out.Kind = compareSplits(r, t)
+		}
+		// No key lies before a first point of leading nulls, and mapRanges would send that partition to the next.
+		if out.Kind == Equal {
+			return Relationship{Equal, r.identity()}, true
+		}
 	}
-	if out.Mapping = mapRanges(r, t, keys); keys == r.Keys() && keys == t.Keys() {
-		out.Kind = compareSplits(r, t)
-	}
+	out.Mapping = mapRanges(r, t, keys)
 	return out, true
 }
 

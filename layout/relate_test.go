@@ -322,3 +322,15 @@ func BenchmarkRatiosRelate(b *testing.B) {
 		}
 	}
 }
+
+func TestEqualRangesKeepAPartitionThatHoldsNoKey(t *testing.T) {
+	fromNull := func() *layout.Range {
+		return must(layout.NewRange(layout.Ordering{{NullsFirst: true}}, layout.Point{layout.Null()}, layout.Point{layout.Int(5)}))
+	}
+	source := fromNull()
+	for _, target := range []*layout.Range{source, fromNull()} {
+		if r := layout.Relate(source, target); r.Kind != layout.Equal || !r.Mapping.IsIdentity() {
+			t.Errorf("%v, and partition 0 goes to %v", r.Kind, r.Mapping.TargetsOf(0))
+		}
+	}
+}
