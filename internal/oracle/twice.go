@@ -8,6 +8,7 @@ import (
 
 func init() {
 	addStage(3, (*generator).twice)
+	addStage(2, (*generator).sameNode)
 	addStage(3, (*generator).star)
 }
 
@@ -39,6 +40,28 @@ func (g *generator) twice(r *relation) *relation {
 		uses[0] = g.join(uses[0], r)
 	}
 	return pick(g, (*generator).join, (*generator).join, (*generator).union)(g, uses[0], uses[1])
+}
+
+// sameNode has one node in two places, as only a plan built in Go can.
+func (g *generator) sameNode(r *relation) *relation {
+	sides := [2]*relation{r, r}
+	for i := range sides {
+		for range g.IntN(3) {
+			sides[i] = g.over(sides[i], pick(g, g.filter, g.filter, g.aggregate, g.project, g.window))
+			rejectIf(sides[i].kept != nil, errAmbiguous)
+		}
+	}
+	if g.chance(0.2) {
+		return g.union(sides[0], sides[1])
+	}
+	// The sides of a join may have no column in common.
+	i := g.IntN(2)
+	var renamed []plan.Projection
+	for _, c := range sides[i].node.Columns() {
+		renamed = append(renamed, named(c))
+	}
+	sides[i] = g.add(must(plan.NewProject(sides[i].node, renamed...)), sides[i])
+	return g.join(sides[0], sides[1])
 }
 
 // star joins a relation to filtered tables, which gives runtime filters keys to drop and operators to pass through.
