@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/unshuffle-go/unshuffle/distribution"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -80,6 +81,15 @@ func named(name string) func(Rule) bool {
 }
 
 func logicalBatches(own []Rule) []batch {
+	if len(own) == 0 {
+		return builtinBatches()
+	}
+	return batchesWith(own)
+}
+
+var builtinBatches = sync.OnceValue(func() []batch { return batchesWith(nil) })
+
+func batchesWith(own []Rule) []batch {
 	simplify := batch{name: "Simplify", recurs: true, rules: slices.Concat(own, []Rule{
 		foldConstants, simplifyBooleans, unwrapCasts, factorOrs, orToIn,
 		propagateEmpty, dropTrueFilter, mergeFilters, markToSemi, singleToLeft, outerToInner,

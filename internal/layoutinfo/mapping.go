@@ -4,6 +4,9 @@ import "github.com/unshuffle-go/unshuffle/layout"
 
 // Routed counts the sources that have several targets, so that each of their rows must be looked at.
 func Routed(m layout.Mapping) (n int) {
+	if m.Targets() > 1 && m.Channels() == m.Sources()*m.Targets() {
+		return m.Sources()
+	}
 	for source := range m.Sources() {
 		if m.Fanout(source) > 1 {
 			n++

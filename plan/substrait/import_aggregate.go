@@ -1,13 +1,13 @@
 package substrait
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
@@ -27,9 +27,6 @@ func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int,
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := s.im.spend(proto.Size(&pb.AggregateRel{Groupings: rel.GetGroupings()})); err != nil {
-		return nil, nil, err
-	}
 	several := len(rel.GetGroupings()) > 1
 	// DataFusion lists a key again for each set that has it, and still outputs it once.
 	byReference := len(shared) > 0 && (!several || !s.im.fromDataFusion())
@@ -42,7 +39,7 @@ func (s *scope) groupings(rel *pb.AggregateRel) (keys []plan.Expr, sets [][]int,
 		if len(members) == 0 && err == nil {
 			members, err = s.expressions("grouping_expressions", grouping.GetGroupingExpressions())
 		}
-		if err != nil {
+		if err = cmp.Or(err, s.im.spend(1+len(members))); err != nil {
 			return nil, nil, withinItem("groupings", i, err)
 		}
 		for k, member := range members {

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/internal/text"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -108,6 +109,9 @@ func (im *importer) scan(table *plan.Table, wanted []arrow.Field) (relation, err
 	}
 	if source, ok := table.Source().(*bind.Constants); ok && len(source.Rows) == 0 {
 		return im.computed(plan.NewEmpty(columns...), exprs)
+	}
+	if fields := inspect.BareColumns(exprs); len(fields) == len(exprs) {
+		return relation{node: scan, fields: fields}, nil
 	}
 	return im.computed(scan, exprs)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,7 +41,7 @@ func (im *importer) relation(rel *pb.Rel, keep placement) (relation, error) {
 		return relation{}, errTooDeep
 	}
 	defer func() { im.depth -= 2 }()
-	name, body := variant(rel)
+	body := bodyOf(rel)
 	r, err := im.body(rel, keep)
 	if len(im.enclosing) == 0 {
 		im.binder = bind.Binder{} // every subquery is joined, and the binder's limit is for each relation's own
@@ -61,7 +62,19 @@ func (im *importer) relation(rel *pb.Rel, keep placement) (relation, error) {
 			err = within("emit", err)
 		}
 	}
-	return r, within(name, err)
+	if err != nil {
+		name, _ := variant(rel)
+		return r, within(name, err)
+	}
+	return r, nil
+}
+
+// bodyOf returns the message that variant does, without protobuf's reflection, which is slow.
+func bodyOf(rel *pb.Rel) proto.Message {
+	if rel.GetRelType() == nil {
+		return nil
+	}
+	return reflect.ValueOf(rel.GetRelType()).Elem().Field(0).Interface().(proto.Message)
 }
 
 func pick[T any, I int32 | uint32](from []T, positions []I) ([]T, error) {

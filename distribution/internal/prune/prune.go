@@ -52,6 +52,10 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 	}
 	pruned := make([]bool, plan.Partitions(s))
 	declared := s.Table().Partitioning()
+	keys := plan.ColumnsOf(declared.Keys...)
+	if s.PartitionsRead() == len(pruned) && !slices.ContainsFunc(plan.ColumnsOf(hinted.Filter()), func(c *plan.Column) bool { return slices.Contains(keys, c) }) {
+		return hinted, nil
+	}
 	for i, field := range declared.Fields() {
 		reached, err := reachable(field, hinted.Filter())
 		if err != nil {

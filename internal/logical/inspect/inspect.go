@@ -80,9 +80,9 @@ func appendArgs(exprs []plan.Expr, measures []plan.Measure) []plan.Expr {
 
 // BareColumns returns the expressions that are columns.
 func BareColumns(exprs []plan.Expr) (columns []*plan.Column) {
-	for _, e := range exprs {
+	for i, e := range exprs {
 		if c, ok := e.(*plan.Column); ok {
-			columns = append(columns, c)
+			columns = append(slices.Grow(columns, len(exprs)-i), c)
 		}
 	}
 	return columns
