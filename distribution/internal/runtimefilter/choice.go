@@ -50,7 +50,7 @@ func (p *placer) best(d *direction) (best *choice) {
 	if len(receivers) == 0 {
 		return nil
 	}
-	offers := make([]offer, 0, 8)
+	offers, serves := make([]offer, 0, 8), false
 	p.sending = p.stops(p.sending[:0], d.join, 1-d.side)
 	for _, from := range p.sending {
 		if !p.maySend(from) || limited && !isHeld(from.site, d.join) {
@@ -73,12 +73,16 @@ func (p *placer) best(d *direction) (best *choice) {
 					continue
 				}
 				c, useful := p.weigh(d.join, send, to)
-				if !useful {
+				if serves = serves || useful; !useful {
 					own.useless = append(own.useless, to)
 				} else if c != nil && (best == nil || c.gain > best.gain) {
 					best = c
 				}
 			}
+		}
+		// A sender of the only key that could have served every receiver leaves nothing for those below it to try.
+		if !serves && len(from.keys) == 1 && len(offers) == 1 && offers[0].blocked == 0 {
+			break
 		}
 	}
 	return best
