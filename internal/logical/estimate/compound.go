@@ -1,8 +1,12 @@
 package estimate
 
 import (
+	"bytes"
 	"math/bits"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/unshuffle-go/unshuffle/hash"
 	"github.com/unshuffle-go/unshuffle/layout"
@@ -92,16 +96,19 @@ func tallyOf(a, b *table, positions [2][]int) tally {
 	return a.memo.tallies.get(key, mostSummaries, func() tally { return compareSamples(a, b, positions) })
 }
 
+// tally compares the sample with itself, for which the order of the columns does not matter.
+func (t *table) tally(positions []int) tally {
+	positions = slices.Clone(positions)
+	slices.Sort(positions)
+	return tallyOf(t, t, [2][]int{positions, positions})
+}
+
 func compareSamples(a, b *table, positions [2][]int) tally {
-	x := a.hashed(positions[0])
-	y := x
+	found, out := countsOf(a.hashed(positions[0]))
 	if a != b || !slices.Equal(positions[0], positions[1]) {
-		y = b.hashed(positions[1])
-	}
-	var out tally
-	for _, own := range x {
-		if rows := float64(own.rows); rows > 0 {
-			out.values, out.rows, out.matches = out.values+1, out.rows+rows, out.matches+rows*float64(y.slot(own.hash).rows)
+		out.matches = 0
+		for _, h := range b.hashed(positions[1]) {
+			out.matches += float64(found.slot(h).rows)
 		}
 	}
 	return out
@@ -110,14 +117,23 @@ func compareSamples(a, b *table, positions [2][]int) tally {
 // counts is an open-addressed table of hashes. It is never full, and its length is a power of two.
 type counts []count
 
-type count struct {
-	hash uint64
-	rows int32
+// A count has the half of a hash that does not choose its slot.
+type count struct{ tag, rows uint32 }
+
+// countsOf also compares the hashes with themselves.
+func countsOf(hashes []uint64) (counts, tally) {
+	found, values, others := make(counts, 2<<bits.Len(uint(len(hashes)))), 0, 0
+	for _, h := range hashes {
+		slot := found.slot(h)
+		values, others = values+1-min(int(slot.rows), 1), others+int(slot.rows)
+		slot.tag, slot.rows = uint32(h>>32), slot.rows+1
+	}
+	return found, tally{rows: float64(len(hashes)), values: float64(values), matches: float64(len(hashes) + 2*others)}
 }
 
 func (c counts) slot(hash uint64) *count {
 	for i := hash; ; i++ {
-		if slot := &c[i&uint64(len(c)-1)]; slot.rows == 0 || slot.hash == hash {
+		if slot := &c[i&uint64(len(c)-1)]; slot.rows == 0 || slot.tag == uint32(hash>>32) {
 			return slot
 		}
 	}
@@ -133,29 +149,27 @@ func (t *table) hashedRows() float64 {
 	return 0
 }
 
-func (t *table) hashed(positions []int) counts {
-	batch := t.Statistics().Sample.NewSlice(0, int64(t.hashedRows()))
-	defer batch.Release()
-	hashes, hasNull := make([]uint64, batch.NumRows()), make([]bool, batch.NumRows())
+// hashed returns a hash for each row of the sample that has no null in some columns.
+func (t *table) hashed(positions []int) []uint64 {
+	sample := t.Statistics().Sample
+	hashes := make([]uint64, int(t.hashedRows()))
+	valid := bytes.Repeat([]byte{0xff}, len(hashes)/8+1)
 	for _, position := range positions {
-		values := batch.Column(position)
-		if hash.XXH64(hashes, values) != nil {
-			return make(counts, 1)
+		values := array.NewSlice(sample.Column(position), 0, int64(len(hashes)))
+		defer values.Release()
+		if hash.XXH64(hashes, values) != nil || values.NullN() == len(hashes) {
+			return nil
 		}
 		if values.NullN() > 0 {
-			for row := range hasNull {
-				hasNull[row] = hasNull[row] || values.IsNull(row)
-			}
+			bitutil.BitmapAnd(valid, values.NullBitmapBytes(), 0, int64(values.Data().Offset()), valid, 0, int64(len(hashes)))
 		}
 	}
-	found := make(counts, 1<<bits.Len(uint(len(hashes)*3/2)))
+	kept := 0
 	for row, h := range hashes {
-		if !hasNull[row] {
-			slot := found.slot(h)
-			slot.hash, slot.rows = h, slot.rows+1
-		}
+		hashes[kept] = h
+		kept += int(valid[row/8] >> (row % 8) & 1)
 	}
-	return found
+	return hashes[:kept]
 }
 
 // repetition returns how many rows of the table agree with a typical row in some columns, that row included.
@@ -165,7 +179,7 @@ func (t *table) repetition(positions []int) float64 {
 	if n < 2 {
 		return 1
 	}
-	own := tallyOf(t, t, [2][]int{positions, positions})
+	own := t.tally(positions)
 	if own.matches-own.rows < enoughPairs {
 		return 1
 	}
@@ -178,7 +192,7 @@ func (t *table) combinations(positions []int) float64 {
 	if n < 2 {
 		return t.rows
 	}
-	own := tallyOf(t, t, [2][]int{positions, positions})
+	own := t.tally(positions)
 	if n >= t.rows {
 		return own.values + min(n-own.rows, own.values) // rows with nulls are few, or few kinds
 	}
