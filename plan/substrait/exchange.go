@@ -171,7 +171,12 @@ func (ex *exporter) bucketCall(target plan.Partitioning, s positions) *pb.Expres
 		name = rangeBucket
 		for _, point := range l.Points() {
 			for k, v := range point {
-				constant(v, target.Keys[k].Type())
+				// A layout that is proven of a cast keeps the points of what was cast.
+				typed, ok := v.As(target.Keys[k].Type())
+				if !ok {
+					ex.refuse("an exchange to " + target.String())
+				}
+				constant(typed, target.Keys[k].Type())
 			}
 		}
 	case *layout.Product:

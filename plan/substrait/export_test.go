@@ -12,7 +12,9 @@ import (
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/unshuffle-go/unshuffle/distribution/stages"
 	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
+	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/plan/substrait"
 )
@@ -23,6 +25,7 @@ table r (k int64, v int32, s string) partitioned by range(k) splits (10, 20) sor
   values (25, 1, 'e'), (3, 2, 'a%'), (12, 2, 'Bc'), (null, 4, null), (1, null, 'd'), (21, 6, 'f');
 table h (k int64, w decimal(10, 2)) partitioned by hash(k) into 4 sorted by (w desc)
   values (3, 1.50), (12, -2.25), (12, 7.00), (40, null), (null, 3.00), (1, 0.01), (2, 9.99);
+table wide (k int64, v int32) partitioned by hash(k) into 4 rows 1000000 values (3, 1), (null, 2), (12, 3), (7, 3);
 table typed (u uint8, big uint64, f float32, d date, ts timestamp, z timestamp('Europe/Paris'), b binary,
   l list<struct<x: int8, y: string>>, st struct<p: int16, q: struct<n: bool>>, m map<string, struct<c: date>>)
   partitioned by round_robin into 2 values
@@ -64,6 +67,8 @@ var unorderedPipelines = []string{
 	"scan r | window max(s), count(distinct v)",
 	"scan r | project k | union (scan h | project k), (scan r | project v)",
 	"scan r | project k, v | union (scan h | project k, w) | aggregate count(*), sum(v), avg(v), min(k) by k",
+	"scan wide | full join (scan wide as other) on wide.k = other.k | aggregate count(*), avg(other.v) by wide.k",
+	"scan wide | project k, k as again | union (scan h | project k, k + 1) | aggregate count(*) by k, again",
 	"scan r | project k, partition_id()",
 	"scan r | filter k > 15 | project k, partition_id()",
 	"scan r | repartition hash(v, s) into 5 | project k, partition_id()",
@@ -155,5 +160,15 @@ func TestExportRefusals(t *testing.T) {
 		if _, err := substrait.Export(node); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAStageKeepsThePointsOfALayoutOnACast(t *testing.T) {
+	s := newSession(t, interp.Options{}, "table t (k int32) partitioned by range(cast(k as float64)) splits (5) values (1), (7);")
+	physical := must(s.Physical(t.Context(), "scan t | full join (scan t as u) on t.k = u.k | project t.k, coalesce(t.k, u.k) as either"))
+	stage, catalog := must(stages.Cut(physical)).Stages[0], substrait.Catalog{Tables: []*plan.Table{must(s.Logical("scan t")).(*plan.Scan).Table()}}
+	target := must(substrait.ImportStage(must(substrait.ExportStage(stage)), catalog)).Outputs[0].Target
+	if r, ok := target.Layout.(*layout.Range); !ok || r.Points()[0][0].Compare(layout.Int(5)) != 0 {
+		t.Errorf("%v came back as %v", stage.Outputs[0].Target, target)
 	}
 }

@@ -1,11 +1,14 @@
 package substrait
 
 import (
+	"maps"
 	"slices"
 
 	pb "github.com/substrait-io/substrait-protobuf/go/substraitpb"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -35,16 +38,25 @@ func filterPartial(node plan.Node, condition plan.Expr) (plan.Node, error) {
 // unionOfPartials reads a union of like partial aggregates as one partial aggregate of a union.
 func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {
 	first, _ := inputs[0].node.(*plan.Aggregate)
+	differ := unsupported("a union of partial aggregates that differ")
+	if first == nil {
+		return relation{}, differ
+	}
+	n := len(inputs[0].fields) - len(first.Measures()) // the keys, of which two may be one column in some inputs
 	alike := func(x, y plan.Measure) bool { return x.Func == y.Func && len(x.Args) == len(y.Args) && !x.Distinct }
 	operands, read := make([]relation, len(inputs)), make([][]plan.Expr, len(inputs))
 	for i, input := range inputs {
 		a, ok := input.node.(*plan.Aggregate)
-		if !ok || !input.partial || !slices.Equal(input.fields, a.Columns()) ||
-			len(a.Keys()) != len(first.Keys()) || !slices.EqualFunc(a.Measures(), first.Measures(), alike) {
-			return relation{}, unsupported("a union of partial aggregates that differ")
+		if !ok || !input.partial || n < 0 || len(input.fields) < n || !slices.Equal(input.fields[n:], inspect.MeasureColumns(a.Measures())) ||
+			!slices.EqualFunc(a.Measures(), first.Measures(), alike) {
+			return relation{}, differ
 		}
-		for _, key := range a.Keys() {
-			read[i] = append(read[i], key.Expr)
+		keys := a.Columns()[:len(a.Keys())]
+		if !maps.Equal(slice.Set(input.fields[:n]), slice.Set(keys)) {
+			return relation{}, differ
+		}
+		for _, field := range input.fields[:n] {
+			read[i] = append(read[i], a.Keys()[slices.Index(keys, field)].Expr)
 		}
 		for _, m := range a.Measures() {
 			read[i] = append(read[i], m.Args...)
@@ -57,7 +69,6 @@ func (im *importer) unionOfPartials(inputs []relation) (_ relation, err error) {
 	if err != nil {
 		return relation{}, err
 	}
-	n := len(first.Keys())
 	keys, args := plan.Keep(united.fields[:n]...), united.exprs()[n:]
 	// The sum and the count of an average must still be seen to have one argument.
 	for i := 1; i < len(args); i++ {

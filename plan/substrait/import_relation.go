@@ -158,9 +158,9 @@ func (im *importer) filter(input relation, condition *pb.Expression) (relation, 
 }
 
 func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error) {
-	input, err := im.input("input", rel.GetInput(), im.placementUnder(keep, rel.GetExpressions()...))
+	input, err := im.relation(rel.GetInput(), im.placementUnder(keep, rel.GetExpressions()...))
 	if err != nil {
-		return relation{}, err
+		return relation{}, within("input", err)
 	}
 	s := im.scope(input)
 	exprs, err := s.expressions("expressions", rel.GetExpressions())
@@ -171,7 +171,11 @@ func (im *importer) project(rel *pb.ProjectRel, keep placement) (relation, error
 	if !im.replaces {
 		exprs = append(input.exprs(), exprs...)
 	}
-	return im.computed(s.node, exprs)
+	r, err := im.computed(s.node, exprs)
+	if r.partial = input.partial; r.partial && r.node != input.node { // it may only pass states on
+		return relation{}, within("input", errUnfinished)
+	}
+	return r, err
 }
 
 // computed returns the relation whose fields are exprs, adding a project only if one is not yet a column.
