@@ -3,42 +3,10 @@ package rules
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/function"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
-
-// repeatable reports whether a subplan is sure to give the same rows each time that it runs, and is small enough
-// to copy. A limit may choose other rows, row_number may break ties another way, and a sum of floats may round another way.
-func repeatable(root plan.Node) bool {
-	const mostNodes = 100 // keeps copies of copies from doubling a plan at each level
-	nodes := 0
-	for node := range plan.Walk(root) {
-		if nodes++; nodes > mostNodes || slices.ContainsFunc(inspect.Exprs(node), plan.IsVolatile) {
-			return false
-		}
-		switch n := node.(type) {
-		case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Join, *plan.Union, *plan.Unnest, *plan.Repartition:
-		case *plan.Aggregate:
-			if !slice.Every(n.Measures(), ignoresOrder) {
-				return false
-			}
-		case *plan.Window:
-			if !slice.Every(n.Measures(), ignoresOrder) {
-				return false
-			}
-		default:
-			return false
-		}
-	}
-	return true
-}
-
-func ignoresOrder(m plan.Measure) bool {
-	varies := function.MeasureNamed(m.Func).Varies
-	return m.Frame == plan.Frame{} && (varies == function.Exact || varies == function.InRounding && !isFloat(m.Args[0].Type()) && !isFloat(m.Column.Type()))
-}
 
 // copier copies repeatable subplans with new columns. It maps each column to its latest copy.
 type copier map[*plan.Column]plan.Expr

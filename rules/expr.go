@@ -108,5 +108,3 @@ func (r *run) inline(e plan.Expr, defined map[*plan.Column]plan.Expr) (_ plan.Ex
 	e, err = plan.Substitute(e, defined)
 	return e, err == nil, err
 }
-
-func isFloat(t arrow.DataType) bool { return arrow.IsFloating(t.ID()) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/unshuffle-go/unshuffle/distribution/internal/cost"
 	"github.com/unshuffle-go/unshuffle/distribution/internal/proof"
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -15,6 +16,10 @@ import (
 func (e *searcher) withNullsMoved(partial *alternative) *alternative {
 	const leastRows = 1000 // fewer are not worth three more nodes
 	if e.DisableSharing || e.DisableRelationships || partial.rows() < leastRows || !partial.HasStrayNulls() {
+		return nil
+	}
+	// An engine with no sharing runs the subplan for each use. If their rows differed, one could be in both or in neither.
+	if rows := partial.node.(*plan.HashAggregate); !facts.Repeatable(rows.Input()) || slices.ContainsFunc(proof.GroupKeys(rows), plan.IsVolatile) {
 		return nil
 	}
 	layouts := e.VisibleProperties(partial.node, partial.State).Partitionings
