@@ -109,6 +109,9 @@ func Enforce(ctx context.Context, root plan.Node, options Options) (plan.Node, e
 	if err == nil && !options.DisableSortedOperators {
 		physical, err = sorted.Use(ctx, physical)
 	}
+	if err == nil && !options.DisableSharing {
+		physical, err = share.Broadcasts(physical, estimator)
+	}
 	if err != nil {
 		return nil, err
 	}

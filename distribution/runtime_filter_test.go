@@ -66,6 +66,25 @@ func TestVerifyJudgesFilters(t *testing.T) {
 	}
 }
 
+func TestVerifyFollowsASenderIntoASharedBroadcast(t *testing.T) {
+	s := sessionWith(t, tables+"set runtime_filters = off;")
+	const first = "scan b | semi join (scan tiny) on b.v = tiny.k | project b.k | union "
+	for second, sound := range map[string]bool{
+		"(scan a | semi join (scan tiny) on a.v = tiny.k | project a.k)": true,
+		"(scan a | semi join (scan tiny) on a.v = tiny.v | project a.k)": false,
+		"(scan a | anti join (scan tiny) on a.v = tiny.k | project a.k)": false,
+	} {
+		root := must(s.Physical(t.Context(), first+second))
+		filter := &plan.RuntimeFilter{Name: "f", NullsMatch: []bool{false}}
+		if !strings.Contains(plan.Format(root), "Reuse b1") {
+			t.Fatalf("no broadcast is shared:\n%s", plan.Format(root))
+		}
+		if err := distribution.Verify(withFilter(root, "k", "v", plan.ApplySpec{Filter: filter})); (err == nil) != sound {
+			t.Errorf("%s: got %v", second, err)
+		}
+	}
+}
+
 func TestVerifyRefusesWrongSlicesAndCycles(t *testing.T) {
 	s := sessionWith(t, tables+"set runtime_filters = off;")
 	root := must(s.Physical(t.Context(), "scan a | join (scan tiny) on a.k = tiny.k"))

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -31,21 +32,26 @@ func usesOf(root plan.Node, definitions map[*plan.Subplan]plan.Node) map[*plan.S
 	return uses
 }
 
-// wireShared builds a subplan at the first of its uses, with a spool for each partition.
+// wireShared builds a subplan at the first of its uses, with a spool for each partition. Those of a broadcast have the same one.
 func (s *stage) wireShared(node *plan.Shared) error {
 	q, subplan := s.query, node.Subplan()
 	spools, built := q.spools[subplan]
 	if !built {
 		q.spools[subplan] = nil
-		input, err := q.build(q.definitions()[subplan], s)
+		build, copies := q.build, 1
+		if q.broadcastOf(node) != nil {
+			build, copies = q.buildOneCopy, s.partitions
+		}
+		input, err := build(q.definitions()[subplan], s)
 		if err != nil {
 			return err
 		}
-		env, uses := spool.Env{Context: q.ctx, Budget: q.budget, Spill: s.spill}, q.uses()[subplan]
-		for p := range s.partitions {
-			spools = append(spools, spool.New(env, input.Open(p), uses))
+		env, readers := spool.Env{Context: q.ctx, Budget: q.budget, Spill: s.spill}, q.uses()[subplan]*copies
+		for p := range s.partitions / copies {
+			spools = append(spools, spool.New(env, input.Open(p), readers))
 			q.closers = append(q.closers, spools[p].Close)
 		}
+		spools = slices.Repeat(spools, copies)
 		q.spools[subplan] = spools
 	} else if spools == nil {
 		return fmt.Errorf("subplan %s uses itself", subplan.Name)

@@ -2,7 +2,10 @@ package oracle
 
 import "github.com/unshuffle-go/unshuffle/plan"
 
-func init() { addCombination(1, (*generator).joinOnEitherKey) }
+func init() {
+	addCombination(1, (*generator).joinOnEitherKey)
+	addCombination(1, (*generator).filterOnComputedKey)
+}
 
 // joinOnEitherKey joins on a key, and on an or whose branches test that key on different sides.
 func (g *generator) joinOnEitherKey(left, right *relation) *relation {
@@ -11,4 +14,12 @@ func (g *generator) joinOnEitherKey(left, right *relation) *relation {
 	equal := must(plan.NewCall(pick(g, plan.OpEqual, plan.OpEqual, plan.OpNotDistinct), a, b))
 	either := must(plan.NewCall(plan.OpOr, g.test(left, a), g.test(right, b)))
 	return g.joined(g.joinKind(), left, right, []plan.Expr{equal, either})
+}
+
+// filterOnComputedKey tests, above a join, an equality whose arithmetic could overflow.
+func (g *generator) filterOnComputedKey(left, right *relation) *relation {
+	next := call(plan.OpAdd, g.columnNamed(left, "id"), intLiteral(1))
+	equal := call(plan.OpEqual, next, g.columnNamed(right, "id"))
+	joined := g.joined(plan.Inner, left, right, g.equalities(left, right))
+	return g.add(must(plan.NewFilter(joined.node, equal)), joined)
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 	"github.com/unshuffle-go/unshuffle/rules"
@@ -38,7 +39,7 @@ func TestRandomPlans(t *testing.T) {
 		return
 	}
 	wanted := []string{"pruned partitions", "join with no exchange", "rows",
-		"shared subplan", "whole filter", "sliced filter", "co-located filter", "steady filter", "merge join", "streaming aggregate"}
+		"shared subplan", "shared broadcast", "filter from a shared broadcast", "whole filter", "sliced filter", "co-located filter", "steady filter", "merge join", "streaming aggregate"}
 	for _, rule := range rules.Builtin() {
 		if name := rule.Name(); name != "PushSemiJoin" && name != "PushSmallJoin" { // other names for a part of OrderJoins
 			wanted = append(wanted, name)
@@ -82,6 +83,10 @@ func featuresOf(t *testing.T, trial *Trial, physical plan.Node) map[string]bool 
 			note(string(n.Spec().Kind), true)
 		case *plan.Shared:
 			note("shared subplan", true)
+			if root := n.Subplan().Root; inspect.IsBroadcast(root) {
+				note("shared broadcast", true)
+				note("filter from a shared broadcast", inspect.Has(root, inspect.Is[*plan.SendFilter]))
+			}
 		case *plan.ApplyFilter:
 			spec := n.Spec()
 			note("whole filter", spec.Senders == nil && spec.Slices.Layout == nil)

@@ -1,8 +1,11 @@
 package oracle
 
 import (
+	"cmp"
 	"math/rand/v2"
+	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -10,6 +13,7 @@ func init() {
 	addStage(3, (*generator).twice)
 	addStage(2, (*generator).sameNode)
 	addStage(3, (*generator).star)
+	addStage(3, (*generator).channels)
 }
 
 // twice draws one subplan two times, with other columns as a binder would give it, and combines the two.
@@ -17,9 +21,6 @@ func init() {
 func (g *generator) twice(r *relation) *relation {
 	tables, seed := []*table{pick(g, g.tables...), pick(g, g.tables...)}, g.Uint64()
 	draw := func() *relation {
-		outer := g.Rand
-		defer func() { g.Rand = outer }()
-		g.Rand = rand.New(rand.NewPCG(seed, 0))
 		use := g.scanOf(tables[0])
 		if g.chance(0.4) {
 			use = pick(g, (*generator).join, (*generator).join, (*generator).union)(g, use, g.scanOf(tables[1]))
@@ -30,7 +31,7 @@ func (g *generator) twice(r *relation) *relation {
 		}
 		return use
 	}
-	uses := []*relation{draw(), draw()}
+	uses := []*relation{g.drawnWith(seed, draw), g.drawnWith(seed, draw)}
 	for i, use := range uses {
 		if g.chance(0.4) {
 			uses[i] = g.over(use, pick(g, g.filter, g.aggregate, g.project))
@@ -40,6 +41,14 @@ func (g *generator) twice(r *relation) *relation {
 		uses[0] = g.join(uses[0], r)
 	}
 	return pick(g, (*generator).join, (*generator).join, (*generator).union)(g, uses[0], uses[1])
+}
+
+// drawnWith gives the same subplan for the same seed.
+func (g *generator) drawnWith(seed uint64, draw func() *relation) *relation {
+	outer := g.Rand
+	defer func() { g.Rand = outer }()
+	g.Rand = rand.New(rand.NewPCG(seed, 0))
+	return draw()
 }
 
 // sameNode has one node in two places, as only a plan built in Go can.
@@ -74,4 +83,26 @@ func (g *generator) star(r *relation) *relation {
 		r = g.joined(pick(g, plan.Inner, plan.Inner, plan.Semi), r, side, g.equalities(r, side))
 	}
 	return r
+}
+
+// channels joins two scans of one table to the same rows of another, which may then be broadcast once.
+func (g *generator) channels(*relation) *relation {
+	bySize := func(a, b *table) int { return cmp.Compare(estimate.TableRows(a.Table), estimate.TableRows(b.Table)) }
+	fact, dimension, seed := slices.MaxFunc(g.tables, bySize), slices.MinFunc(g.tables, bySize), g.Uint64()
+	var joins [2]*relation
+	for i := range joins {
+		side := g.drawnWith(seed, func() *relation { return g.over(g.scanOf(dimension), g.filter) })
+		if g.chance(0.3) {
+			side = g.over(side, g.project)
+		}
+		rows := g.scanOf(fact)
+		if i == 1 && g.chance(0.3) {
+			rows = joins[0]
+		}
+		joins[i] = g.joined(pick(g, plan.Inner, plan.Inner, plan.Semi, plan.Left, plan.Anti), rows, side, g.equalities(rows, side))
+		if rows == joins[0] {
+			return joins[1]
+		}
+	}
+	return pick(g, (*generator).join, (*generator).union)(g, joins[0], joins[1])
 }

@@ -3,6 +3,7 @@ package joingraph
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/logical/trait"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -31,10 +32,8 @@ func isBroadcast(node plan.Node) bool {
 	switch n := node.(type) {
 	case *plan.Project, *plan.Filter:
 		return isBroadcast(n.Inputs()[0])
-	case *plan.Exchange:
-		return n.Spec().Kind == plan.ExchangeBroadcast
 	}
-	return false
+	return inspect.IsBroadcast(node)
 }
 
 // harmless reports whether an expression may be computed on rows that the written plan never showed it.

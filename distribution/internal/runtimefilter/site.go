@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -93,13 +94,11 @@ func (s *site) position() int { return slices.Index(s.parent.inputs, s) }
 
 // replicated reports whether every partition has all the rows, so that each would send the same keys.
 func (s *site) replicated() bool {
-	switch n := s.node.(type) {
-	case *plan.Exchange:
-		return n.Spec().Kind == plan.ExchangeBroadcast
+	switch s.node.(type) {
 	case *plan.Filter, *plan.Project:
 		return s.inputs[0].replicated()
 	}
-	return false
+	return inspect.IsBroadcast(s.node)
 }
 
 // wrap puts a node of one input above a site, which is not the root.

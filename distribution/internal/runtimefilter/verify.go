@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
+	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
@@ -61,14 +62,36 @@ func onCycle(s *site) *site {
 }
 
 func verifyReceiver(receiver *site, spec plan.ApplySpec) error {
+	err := verifyFrom(receiver.awaits, receiver, spec)
+	if err != nil && spec.Senders == nil && slices.ContainsFunc(usesAround(receiver.awaits), func(use *site) bool { return verifyFrom(use, receiver, spec) == nil }) {
+		return nil
+	}
+	return err
+}
+
+// usesAround lists the uses of the innermost subplan that holds a site.
+func usesAround(s *site) []*site {
+	for ; s.parent != nil; s = s.parent {
+		if inspect.Is[*plan.Shared](s.parent.node) {
+			return slices.DeleteFunc(slices.Clone(s.awaited), func(other *site) bool { return !inspect.Is[*plan.Shared](other.node) })
+		}
+	}
+	return nil
+}
+
+// verifyFrom checks a filter whose keys come to its join from a source: its sender, or a use of a subplan that holds that.
+func verifyFrom(source, receiver *site, spec plan.ApplySpec) error {
 	sender := receiver.awaits
 	sent := sender.node.(*plan.SendFilter).Spec().Keys
-	at := meeting(sender, receiver)
+	at := meeting(source, receiver)
 	join, ok := at.node.(*plan.HashJoin)
 	if !ok {
 		return errors.New("needs its sender on the other side of a join")
 	}
-	from, _, reached := follow(at, sender)
+	from, _, reached := follow(at, source)
+	if reached && source != sender {
+		from, reached = from.within(source, sender)
+	}
 	if !reached || from.forked {
 		return fmt.Errorf("needs a sender that has every key of its side of %v", join)
 	}
@@ -121,4 +144,19 @@ func follow(join, to *site) (t trail, side int, ok bool) {
 		t, ok = t.into(to.parent, to.position())
 	}
 	return t, side, ok
+}
+
+// within follows a trail from a use of a subplan to a site in that. Each use has all the subplan's rows, so a sender
+// there has the keys of every use. A receiver could not be there: it would drop the rows of the others.
+func (t trail) within(use, to *site) (_ trail, ok bool) {
+	if to != use.awaits {
+		if t, ok = t.within(use, to.parent); !ok {
+			return t, false
+		}
+		return t.into(to.parent, to.position())
+	}
+	shared := use.node.(*plan.Shared)
+	columns := slice.Map(shared.Ordinals(), func(at int) *plan.Column { return to.node.Columns()[at] })
+	t.keys = slice.Map(t.keys, func(key plan.Expr) plan.Expr { return defined(key, shared.Columns(), columns) })
+	return t, true
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/layout"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -19,6 +20,9 @@ type renaming map[*plan.Column]plan.Expr
 // They do if they are the same operators with the same conditions and keys, apart from projections and measures:
 // those decide no row. Where rows are left open, as by a limit with no order, the same choice serves both.
 func merge(a, b plan.Node) (plan.Node, renaming, error) {
+	if inspect.Is[*plan.SendFilter](a) || inspect.Is[*plan.SendFilter](b) {
+		return mergeSenders(a, b)
+	}
 	_, projectsA := a.(*plan.Project)
 	_, projectsB := b.(*plan.Project)
 	if projectsA || projectsB {
@@ -52,6 +56,29 @@ type merger struct {
 	each   []renaming // of each input
 	names  renaming
 	err    error
+}
+
+// mergeSenders keeps the runtime filters of both plans. A sender passes every row on.
+func mergeSenders(a, b plan.Node) (plan.Node, renaming, error) {
+	send, ok := b.(*plan.SendFilter)
+	if !ok {
+		input, names, err := merge(a.Inputs()[0], b)
+		if err != nil {
+			return nil, nil, err
+		}
+		node, err := a.WithInputs(input)
+		return node, names, err
+	}
+	input, names, err := merge(a, send.Input())
+	if err != nil {
+		return nil, nil, err
+	}
+	m, spec := &merger{names: names}, send.Spec()
+	if spec.Keys = slice.Map(spec.Keys, m.restated); m.err != nil {
+		return nil, nil, m.err
+	}
+	node, err := plan.NewSendFilter(input, spec)
+	return node, names, err
 }
 
 func mergeProjections(a, b plan.Node) (plan.Node, renaming, error) {

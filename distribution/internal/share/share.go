@@ -155,22 +155,27 @@ func (s *sharer) plan(c *class) error {
 	if err != nil {
 		return err
 	}
-	subplan, position := &plan.Subplan{Root: root}, map[plan.Expr]int{}
-	for i, column := range root.Columns() {
-		position[column] = i
-	}
+	subplan := &plan.Subplan{Root: root}
 	for i, use := range c.uses {
-		ordinals := make([]int, len(use.node.Columns()))
-		for k, column := range use.node.Columns() {
-			if ordinals[k] = position[column]; i > 0 {
-				ordinals[k] = position[c.names[i-1][column]]
-			}
-		}
-		if s.leaves[use], err = plan.NewShared(subplan, use.node.Columns(), ordinals); err != nil {
+		if s.leaves[use], err = useOf(subplan, use.node.Columns(), c.names, i); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// useOf returns the leaf for one of the plans that were merged into a subplan. names has the renaming of each but the first.
+func useOf(subplan *plan.Subplan, columns []*plan.Column, names []renaming, use int) (*plan.Shared, error) {
+	position := map[plan.Expr]int{}
+	for i, column := range subplan.Root.Columns() {
+		position[column] = i
+	}
+	return plan.NewShared(subplan, columns, slice.Map(columns, func(column *plan.Column) int {
+		if use == 0 {
+			return position[column]
+		}
+		return position[names[use-1][column]]
+	}))
 }
 
 func (s *sharer) withLeaves(f *form) (_ plan.Node, err error) {

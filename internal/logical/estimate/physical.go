@@ -96,6 +96,10 @@ func (e *Estimator) findOutput(node plan.Node) output {
 		return exchanged(n.Spec(), e.output(n.Input()))
 	case *plan.Union:
 		return out
+	case *plan.Shared:
+		if len(n.Inputs()) == 0 {
+			return e.output(n.Subplan().Root)
+		}
 	}
 	for i, input := range node.Inputs() {
 		in := e.output(input)

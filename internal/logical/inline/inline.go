@@ -48,6 +48,19 @@ func (in inliner) use(use *plan.Shared) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !inspect.IsBroadcast(subplan) || len(subplan.(*plan.Exchange).Spec().Order) > 0 {
+		return projected(use, subplan)
+	}
+	// Engines look for a broadcast directly below its join.
+	rows, err := projected(use, subplan.Inputs()[0])
+	if err != nil {
+		return nil, err
+	}
+	return subplan.WithInputs(rows)
+}
+
+// projected returns a subplan's rows under the columns of a use.
+func projected(use *plan.Shared, subplan plan.Node) (_ plan.Node, err error) {
 	// A use may have the subplan's own columns, in other places. They go by way of new ones.
 	renamed, restored := make([]plan.Projection, len(use.Columns())), make([]plan.Projection, len(use.Columns()))
 	direct := true

@@ -18,6 +18,12 @@ func Has(root plan.Node, holds func(plan.Node) bool) bool {
 	return holds(root) || slices.ContainsFunc(root.Inputs(), func(input plan.Node) bool { return Has(input, holds) })
 }
 
+// IsBroadcast reports whether a node is an exchange that gives every partition all the rows.
+func IsBroadcast(n plan.Node) bool {
+	x, ok := n.(*plan.Exchange)
+	return ok && x.Spec().Kind == plan.ExchangeBroadcast
+}
+
 // IsPlaced reports whether a node's meaning depends on how its input is partitioned, so that the input must stay as it is.
 func IsPlaced(node plan.Node) bool {
 	switch n := node.(type) {

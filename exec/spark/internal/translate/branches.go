@@ -62,7 +62,7 @@ func (t *translator) factsOf(n plan.Node) *facts {
 		} else {
 			f.scans += in.scans
 		}
-		if !isBroadcast(input) {
+		if !inspect.IsBroadcast(input) {
 			f.scanned, f.unsized = f.scanned+in.scanned, f.unsized || in.unsized
 		}
 	}
@@ -135,13 +135,13 @@ func (t *translator) obstacleOf(n plan.Node) string {
 func (t *translator) sideObstacle(join *plan.HashJoin, side, other plan.Node) string {
 	f := t.factsOf(side)
 	switch {
-	case isBroadcast(side) && isBroadcast(other):
+	case inspect.IsBroadcast(side) && inspect.IsBroadcast(other):
 		return "both sides of a join are broadcast"
-	case isBroadcast(side) && f.varies && plan.Partitions(join) > 1:
+	case inspect.IsBroadcast(side) && f.varies && plan.Partitions(join) > 1:
 		return fmt.Sprintf(variesReason, "a broadcast")
-	case isBroadcast(side) && f.scans > mostBroadcastScans:
+	case inspect.IsBroadcast(side) && f.scans > mostBroadcastScans:
 		return "a broadcast is too large a query to repeat in every branch"
-	case isBroadcast(side) || t.factsOf(other).obstacle == "" && t.worthRouting(join, side, other):
+	case inspect.IsBroadcast(side) || t.factsOf(other).obstacle == "" && t.worthRouting(join, side, other):
 		return ""
 	}
 	return f.obstacle
@@ -159,16 +159,11 @@ func (t *translator) worthRouting(join *plan.HashJoin, side, other plan.Node) bo
 	return in.obstacle == "" && !in.varies && !in.unsized && in.scanned*(readings-1) <= mostRereading*stays.rows
 }
 
-func isBroadcast(n plan.Node) bool {
-	e, ok := n.(*plan.Exchange)
-	return ok && e.Spec().Kind == plan.ExchangeBroadcast
-}
-
 // needsRowsTogether reports whether Spark would shuffle for n.
 func needsRowsTogether(n plan.Node) bool {
 	switch n := n.(type) {
 	case *plan.HashJoin:
-		return !slices.ContainsFunc(n.Inputs(), isBroadcast)
+		return !slices.ContainsFunc(n.Inputs(), inspect.IsBroadcast)
 	case *plan.HashAggregate, *plan.Window:
 		return true
 	}

@@ -5,12 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
 
 func (t *translator) exchange(e *plan.Exchange, r, original request) relation {
 	spec := e.Spec()
-	if isBroadcast(e) && plan.Partitions(e) > 1 {
+	if inspect.IsBroadcast(e) && plan.Partitions(e) > 1 {
 		t.Refuse("a broadcast exchange that does not feed a join")
 	}
 	if r.cut {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
@@ -27,7 +28,7 @@ func (t *translator) join(j *plan.HashJoin, r request) query {
 	for i, input := range j.Inputs() {
 		aliases[i] = t.Fresh("side")
 		switch {
-		case isBroadcast(input):
+		case inspect.IsBroadcast(input):
 			sides[i], q.hint = t.broadcast(input), "BROADCAST("+aliases[i]+")"
 		case needsRowsTogether(j):
 			sides[i] = t.together(input, r).query

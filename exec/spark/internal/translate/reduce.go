@@ -66,7 +66,7 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 			holdsSender[at] = true
 		}
 		shuffled := false
-		for at := n; at != nil && !holdsSender[at] && !isBroadcast(at); at = above[at] {
+		for at := n; at != nil && !holdsSender[at] && !inspect.IsBroadcast(at); at = above[at] {
 			shuffled = shuffled || t.shuffles(plainOf(above[at]))
 		}
 		r := &reduction{sender: plainOf(send)}
@@ -90,7 +90,7 @@ func (t *translator) planReductions(root plan.Node, plain map[plan.Node]plan.Nod
 
 // shuffles reports whether Spark shuffles the input of a node, or the branches their shares of it.
 func (t *translator) shuffles(n plan.Node) bool {
-	return n != nil && (needsRowsTogether(n) && t.groupsOf(n) == nil || t.startsWhole(n) && !isBroadcast(n) && plan.Partitions(n) > 1)
+	return n != nil && (needsRowsTogether(n) && t.groupsOf(n) == nil || t.startsWhole(n) && !inspect.IsBroadcast(n) && plan.Partitions(n) > 1)
 }
 
 // rowsShuffled estimates what Spark shuffles for a subplan, with no reduction in it.
