@@ -25,7 +25,8 @@ table r (k int64, v int32, s string) partitioned by range(k) splits (10, 20) sor
   values (25, 1, 'e'), (3, 2, 'a%'), (12, 2, 'Bc'), (null, 4, null), (1, null, 'd'), (21, 6, 'f');
 table h (k int64, w decimal(10, 2)) partitioned by hash(k) into 4 sorted by (w desc)
   values (3, 1.50), (12, -2.25), (12, 7.00), (40, null), (null, 3.00), (1, 0.01), (2, 9.99);
-table wide (k int64, v int32) partitioned by hash(k) into 4 rows 1000000 values (3, 1), (null, 2), (12, 3), (7, 3);
+table wide (k int64, v int32) partitioned by hash(k) into 3 rows 1000000 values (3, 1), (null, 2), (12, 3), (7, 3);
+table dealt (k int64) partitioned by round_robin into 4 rows 1000000 values (3), (3), (null);
 table typed (u uint8, big uint64, f float32, d date, ts timestamp, z timestamp('Europe/Paris'), b binary,
   l list<struct<x: int8, y: string>>, st struct<p: int16, q: struct<n: bool>>, m map<string, struct<c: date>>)
   partitioned by round_robin into 2 values
@@ -68,7 +69,7 @@ var unorderedPipelines = []string{
 	"scan r | project k | union (scan h | project k), (scan r | project v)",
 	"scan r | project k, v | union (scan h | project k, w) | aggregate count(*), sum(v), avg(v), min(k) by k",
 	"scan wide | full join (scan wide as other) on wide.k = other.k | aggregate count(*), avg(other.v) by wide.k",
-	"scan wide | project k, k as again | union (scan h | project k, k + 1) | aggregate count(*) by k, again",
+	"scan dealt | project k, k as again | union (scan wide | project k, k + 1) | aggregate count(*) by k, again",
 	"scan r | project k, partition_id()",
 	"scan r | filter k > 15 | project k, partition_id()",
 	"scan r | repartition hash(v, s) into 5 | project k, partition_id()",
