@@ -3,10 +3,18 @@ package rules
 import (
 	"slices"
 
+	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
+
+// copyable reports whether a subplan is repeatable, and has no physical node, which a copier cannot make.
+func copyable(root plan.Node) bool {
+	return facts.Repeatable(root) && !inspect.Has(root, func(node plan.Node) bool {
+		return inspect.IsPlaced(node) || inspect.Is[*plan.HashJoin](node) || inspect.Is[*plan.HashAggregate](node)
+	})
+}
 
 // copier copies repeatable subplans with new columns. It maps each column to its latest copy.
 type copier map[*plan.Column]plan.Expr
@@ -30,7 +38,7 @@ func (c copier) output(old *plan.Column) *plan.Column {
 	return c.fresh(old)
 }
 
-// copyOf returns a copy of a repeatable subplan, and what its columns have become.
+// copyOf returns a copy of a copyable subplan, and what its columns have become.
 func copyOf(node plan.Node) (plan.Node, copier, error) {
 	c := copier{}
 	inputs := slices.Clone(node.Inputs())

@@ -187,3 +187,22 @@ func TestKeysThatCanFailKeepTheirGuards(t *testing.T) {
 		}
 	}
 }
+
+func TestAJoinOnAnOrMayHaveAPhysicalInput(t *testing.T) {
+	for _, text := range []string{
+		"scan t | repartition hash(k) into 3",
+		"scan t | aggregate max(v) as v by k",
+		"scan t | join (scan t as u) on t.k = u.k | project t.k, u.v",
+		"scan t | window max(v) as m partition by k | project k, m as v",
+	} {
+		left, right := parse(t, "scan t"), must(rules.Optimize(t.Context(), parse(t, text), rules.Options{}))
+		equal := func(i int) plan.Expr { return must(plan.NewCall(plan.OpEqual, left.Columns()[i], right.Columns()[i])) }
+		join := must(plan.NewJoin(plan.Inner, left, right, must(plan.NewCall(plan.OpOr, equal(0), equal(1)))))
+		physical, err := rules.Optimize(t.Context(), join, rules.Options{})
+		if err != nil {
+			t.Errorf("%s: %v", text, err)
+		} else if got := plan.Format(physical); !strings.Contains(got, "NestedLoopJoin") {
+			t.Errorf("%s was copied:\n%s", text, got)
+		}
+	}
+}

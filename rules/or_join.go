@@ -3,7 +3,6 @@ package rules
 import (
 	"slices"
 
-	"github.com/unshuffle-go/unshuffle/internal/logical/facts"
 	"github.com/unshuffle-go/unshuffle/internal/logical/joinkind"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
@@ -28,7 +27,7 @@ var splitOrJoin = define("SplitOrJoin", "runs a join on an or of equalities as o
 			continue
 		}
 		// Against so few rows, comparing every pair is no more work than the look-ups.
-		if min(r.rows(j.Left()), r.rows(j.Right())) <= 1 || !facts.Repeatable(j.Right()) || !joinkind.TestsExistence(j.Kind()) && !facts.Repeatable(j.Left()) {
+		if min(r.rows(j.Left()), r.rows(j.Right())) <= 1 || !copyable(j.Right()) || !joinkind.TestsExistence(j.Kind()) && !copyable(j.Left()) {
 			break
 		}
 		r.because("each branch of %v has a key, so no pair of rows is compared in a loop", condition)
