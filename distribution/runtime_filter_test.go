@@ -2,11 +2,16 @@ package distribution_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/unshuffle-go/unshuffle/distribution"
+	"github.com/unshuffle-go/unshuffle/internal/shell/interp"
 	"github.com/unshuffle-go/unshuffle/internal/slow"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -81,6 +86,27 @@ func TestVerifyFollowsASenderIntoASharedBroadcast(t *testing.T) {
 		}
 		if err := distribution.Verify(withFilter(root, "k", "v", plan.ApplySpec{Filter: filter})); (err == nil) != sound {
 			t.Errorf("%s: got %v", second, err)
+		}
+	}
+}
+
+// The second join's sender lies below its projection, where the first join's volatile call would cut it off.
+func TestABroadcastWithAVolatileCallIsNotShared(t *testing.T) {
+	eval := func(memory.Allocator, []arrow.Array, int) (arrow.Array, error) { return nil, errors.ErrUnsupported }
+	next := &plan.Function{Name: "next", Result: arrow.PrimitiveTypes.Int64, Volatile: true, Eval: eval}
+	s := interp.New(interp.Options{Functions: []*plan.Function{next}})
+	if err := s.Exec(t.Context(), `set target_partitions = 2;
+		table f (k int64, j int64, v int64) partitioned by hash(j) into 3 rows 100000;
+		table d (k int64) rows 5000;`); err != nil {
+		t.Fatal(err)
+	}
+	for value, shared := range map[string]bool{"k * 2": true, "next()": false} {
+		root, err := s.Physical(t.Context(), `scan f as z | left join (scan d | filter k in (1, 2, 3) | project k, `+value+` as y) on z.k = d.k | project z.k, y
+			| union (scan f | aggregate sum(v) as v by k, j | filter k > 100 | semi join (scan d | filter k in (1, 2, 3)) as e on f.k = e.k + 1 | project f.k, v)`)
+		if err != nil {
+			t.Errorf("%s: %v", value, err)
+		} else if got := plan.Format(root); strings.Contains(got, "Reuse b1") != shared || !strings.Contains(got, "SendFilter") {
+			t.Errorf("%s: got\n%s", value, got)
 		}
 	}
 }

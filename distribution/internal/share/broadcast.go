@@ -88,7 +88,8 @@ func sendersOfSlices(root plan.Node) func(plan.Node) bool {
 	}
 }
 
-// unreceived returns a plan that only filters and projects a table, without the receivers in it. It gives nil for any other.
+// unreceived returns a plan that only filters and projects a table, without the receivers in it. It gives nil for any other,
+// and for one with a volatile call: no filter may pass that, and an engine with no sharing would repeat it for each use.
 func unreceived(node plan.Node) (plan.Node, *plan.Table) {
 	switch n := node.(type) {
 	case *plan.Scan:
@@ -96,7 +97,7 @@ func unreceived(node plan.Node) (plan.Node, *plan.Table) {
 	case *plan.ApplyFilter:
 		return unreceived(n.Input())
 	case *plan.Filter, *plan.Project, *plan.SendFilter:
-		if input, table := unreceived(n.Inputs()[0]); input != nil {
+		if input, table := unreceived(n.Inputs()[0]); input != nil && !slices.ContainsFunc(inspect.Exprs(n), plan.IsVolatile) {
 			rebuilt, _ := inspect.WithInputs(n, input) // it has the same columns
 			return rebuilt, table
 		}
