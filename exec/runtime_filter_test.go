@@ -195,3 +195,17 @@ func TestASharedSubplanIsReadNoFurtherThanItsUses(t *testing.T) {
 		t.Errorf("%d rows from %d readers", len(got), endless.opened.Load())
 	}
 }
+
+func TestASharedBroadcastMergesItsInputs(t *testing.T) {
+	rows := scan(anyhow(2), fixed([]int64{3, 1}, []int64{4, 2}))
+	order := plan.SortKey{Expr: key(rows)}
+	subplan := &plan.Subplan{Name: "b", Root: shuffle(must(plan.NewPartitionSort(rows, -1, order)), plan.ExchangeBroadcast, anyhow(2), order)}
+	for _, probe := range []plan.Node{subplan.Root, must(plan.NewShared(subplan, rows.Columns(), []int{0}))} {
+		build := scan(anyhow(2), fixed(sequence(1, 5), sequence(1, 5)))
+		join := must(plan.NewHashJoin(probe, build, plan.JoinSpec{Kind: plan.Inner, Keys: []plan.JoinKey{{Left: key(probe), Right: key(build)}}}))
+		got, _ := mustRun(t, must(plan.NewProject(must(plan.NewPartitionLimit(join, 2)), plan.Keep(key(probe))...)), exec.Options{})
+		if want := []int64{1, 2, 1, 2}; !slices.Equal(got, want) {
+			t.Errorf("%v: got %v, want %v", probe, got, want)
+		}
+	}
+}

@@ -32,14 +32,15 @@ func usesOf(root plan.Node, definitions map[*plan.Subplan]plan.Node) map[*plan.S
 	return uses
 }
 
-// wireShared builds a subplan at the first of its uses, with a spool for each partition. Those of a broadcast have the same one.
+// wireShared builds a subplan at the first of its uses, with a spool for each partition. Those of a broadcast have the same one,
+// unless it merges its inputs, which buildOneCopy does not.
 func (s *stage) wireShared(node *plan.Shared) error {
 	q, subplan := s.query, node.Subplan()
 	spools, built := q.spools[subplan]
 	if !built {
 		q.spools[subplan] = nil
 		build, copies := q.build, 1
-		if q.broadcastOf(node) != nil {
+		if x := q.broadcastOf(node); x != nil && (len(x.Spec().Order) == 0 || x.Spec().InTurn) {
 			build, copies = q.buildOneCopy, s.partitions
 		}
 		input, err := build(q.definitions()[subplan], s)
