@@ -24,9 +24,9 @@ import (
 const (
 	// blockRows is the size at which a large row group is cut, so that several partitions can share it.
 	blockRows = 256 << 10
-	// maxGroupBlocks keeps a footer that claims absurdly many rows from costing memory.
-	maxGroupBlocks = 1 << 10
-	maxRows        = 1 << 40
+	// No row group is cut past enoughBlocks in a file, so a footer that claims absurdly many rows costs no memory.
+	enoughBlocks = 1 << 10
+	maxRows      = 1 << 40
 	// A longer fixed length must fit in its chunk, since the library makes room for a batch before it reads a value.
 	plausibleLength = 64 << 10
 )
@@ -195,7 +195,7 @@ func (f *File) cutBlocks(rows int64) error {
 				return fmt.Errorf("in row group %d, column %q %w", g, f.meta.Schema.Column(leaf).Path(), err)
 			}
 		}
-		pieces := min((group.rows+blockRows-1)/blockRows, maxGroupBlocks)
+		pieces := min((group.rows+blockRows-1)/blockRows, int64(max(enoughBlocks/len(f.groups), 1)))
 		for p := range pieces {
 			start, end := group.rows*p/pieces, group.rows*(p+1)/pieces
 			f.blocks, f.rows = append(f.blocks, block{g, start}), append(f.rows, end-start)

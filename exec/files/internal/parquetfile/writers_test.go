@@ -143,6 +143,17 @@ func TestAnImpossibleSchemaIsRefused(t *testing.T) {
 	}
 }
 
+func TestClaimedRowsCostNoMoreBlocksThanRowGroups(t *testing.T) {
+	const groups = 2000
+	data := edited(t, encode(t, []arrow.Array{columntest.FromJSON(t, arrow.PrimitiveTypes.Int32, `[3, 4]`)}, false), func(m *metadata.FileMetaData) {
+		m.RowGroups[0].NumRows, m.RowGroups[0].Columns[0].MetaData.NumValues = maxRows, maxRows
+		m.RowGroups, m.NumRows = slices.Repeat(m.RowGroups[:1], groups), groups*maxRows
+	})
+	if blocks := len(mustOpen(t, data).blocks); blocks != groups {
+		t.Errorf("%d row groups make %d blocks", groups, blocks)
+	}
+}
+
 func TestAnImpossibleValueLengthIsRefused(t *testing.T) {
 	values := columntest.FromJSON(t, &arrow.FixedSizeBinaryType{ByteWidth: 3}, `["YWJj", null]`)
 	for _, length := range []int32{1 << 20, math.MaxInt32} {
