@@ -50,12 +50,12 @@ func pruneScan(s *plan.Scan, conditions []plan.Expr) (plan.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	pruned := make([]bool, plan.Partitions(s))
 	declared := s.Table().Partitioning()
 	keys := plan.ColumnsOf(declared.Keys...)
-	if s.PartitionsRead() == len(pruned) && !slices.ContainsFunc(plan.ColumnsOf(hinted.Filter()), func(c *plan.Column) bool { return slices.Contains(keys, c) }) {
-		return hinted, nil
+	if s.PartitionsRead() == plan.Partitions(s) && !slices.ContainsFunc(plan.ColumnsOf(hinted.Filter()), func(c *plan.Column) bool { return slices.Contains(keys, c) }) {
+		return hinted, nil // a condition on no key rules out no partition
 	}
+	pruned := make([]bool, plan.Partitions(s))
 	for i, field := range declared.Fields() {
 		reached, err := reachable(field, hinted.Filter())
 		if err != nil {
