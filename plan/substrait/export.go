@@ -113,8 +113,7 @@ func fillCommon(rel *pb.Rel) {
 
 // commonOf returns the part that every kind of relation has, and first adds one if it is missing.
 func commonOf(rel *pb.Rel) *pb.RelCommon {
-	_, body := variant(rel)
-	m := body.ProtoReflect()
+	m := bodyOf(rel).ProtoReflect()
 	field := m.Descriptor().Fields().ByName("common")
 	if !m.Has(field) {
 		direct := &pb.RelCommon{EmitKind: &pb.RelCommon_Direct_{Direct: &pb.RelCommon_Direct{}}}
@@ -124,7 +123,7 @@ func commonOf(rel *pb.Rel) *pb.RelCommon {
 }
 
 func inputsOf(rel *pb.Rel) []*pb.Rel {
-	switch _, body := variant(rel); body := body.(type) {
+	switch body := bodyOf(rel).(type) {
 	case interface{ GetInput() *pb.Rel }:
 		return []*pb.Rel{body.GetInput()}
 	case joinRel:

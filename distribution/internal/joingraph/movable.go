@@ -21,19 +21,11 @@ func leadsToJoin(node plan.Node) bool {
 		if spec.Kind == plan.Inner && spec.Residual != nil && !plan.IsVolatile(spec.Residual) {
 			spec.Residual = nil
 		}
-		return spec.Kind != plan.Full && spec.Kind != plan.Single && !slices.ContainsFunc(n.Inputs(), isBroadcast) &&
-			!slices.ContainsFunc(exprsOf(spec), func(e plan.Expr) bool { return !harmless(e) })
+		// Only a plan that came with some of its exchanges has a broadcast.
+		return spec.Kind != plan.Full && spec.Kind != plan.Single && !slices.ContainsFunc(n.Inputs(), inspect.ReadsBroadcast) &&
+			!slices.ContainsFunc(inspect.JoinExprs(spec), func(e plan.Expr) bool { return !harmless(e) })
 	}
 	return false
-}
-
-// isBroadcast is true only in a plan that came with some of its exchanges.
-func isBroadcast(node plan.Node) bool {
-	switch n := node.(type) {
-	case *plan.Project, *plan.Filter:
-		return isBroadcast(n.Inputs()[0])
-	}
-	return inspect.IsBroadcast(node)
 }
 
 // harmless reports whether an expression may be computed on rows that the written plan never showed it.

@@ -27,6 +27,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/logical/scalar"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -76,14 +77,6 @@ func Flatten(root plan.Node, joins int) (*Region, error) {
 		r.Output[i].Expr = cmp.Or(r.defined[c], plan.Expr(c))
 	}
 	return r, nil
-}
-
-func exprsOf(spec plan.JoinSpec) []plan.Expr {
-	exprs := plan.Conjuncts(spec.Residual)
-	for _, k := range spec.Keys {
-		exprs = append(exprs, k.Left, k.Right)
-	}
-	return exprs
 }
 
 // add takes apart a node whose rows are never padded within the region.
@@ -191,7 +184,7 @@ func (r *Region) addJoin(j *plan.HashJoin) error {
 	left, right, spec := asLeft(j)
 	first := len(r.Inputs)
 	r.joins--
-	r.noteRead(exprsOf(spec)...)
+	r.noteRead(inspect.JoinExprs(spec)...)
 	if err := r.add(left); err != nil {
 		return err
 	}
@@ -216,7 +209,7 @@ func (r *Region) attach(node plan.Node, spec plan.JoinSpec) (err error) {
 	}
 	if j, ok := below.(*plan.HashJoin); ok && spec.Kind == plan.Left && r.joins > 0 && leadsToJoin(j) {
 		b, c, inner := asLeft(j)
-		readsC := slices.ContainsFunc(plan.ColumnsOf(exprsOf(spec)...), func(column *plan.Column) bool { return slices.Contains(c.Columns(), column) })
+		readsC := slices.ContainsFunc(plan.ColumnsOf(inspect.JoinExprs(spec)...), func(column *plan.Column) bool { return slices.Contains(c.Columns(), column) })
 		if inner.Kind == plan.Left && rejectsPadding(inner) && !readsC {
 			r.joins--
 			return errors.Join(r.attach(b, spec), r.attach(c, inner))

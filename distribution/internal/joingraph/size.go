@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unshuffle-go/unshuffle/internal/logical/estimate"
+	"github.com/unshuffle-go/unshuffle/internal/logical/inspect"
 	"github.com/unshuffle-go/unshuffle/internal/slice"
 	"github.com/unshuffle-go/unshuffle/plan"
 )
@@ -35,7 +36,7 @@ func (g *Graph) estimate(written []*Input) {
 		if input.joined = input.Estimate; input.Spec.Kind == plan.Inner {
 			continue
 		}
-		reads := g.InputsOf(g.ColumnsOf(exprsOf(input.Spec)...))
+		reads := g.InputsOf(g.ColumnsOf(inspect.JoinExprs(input.Spec)...))
 		input.joined = estimate.Cross()
 		left := g.relationOf(reads)
 		input.joined = estimate.Join(left, input.Estimate, input.Spec)

@@ -93,13 +93,7 @@ func (s *site) needs() []*site {
 func (s *site) position() int { return slices.Index(s.parent.inputs, s) }
 
 // replicated reports whether every partition has all the rows, so that each would send the same keys.
-func (s *site) replicated() bool {
-	switch s.node.(type) {
-	case *plan.Filter, *plan.Project:
-		return s.inputs[0].replicated()
-	}
-	return inspect.IsBroadcast(s.node)
-}
+func (s *site) replicated() bool { return inspect.ReadsBroadcast(s.node) }
 
 // wrap puts a node of one input above a site, which is not the root.
 func (s *site) wrap(node plan.Node) *site {

@@ -204,10 +204,6 @@ func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan
 	if !MayFilter(kind, 1-input) {
 		return nil, nil
 	}
-	exprs = make([]plan.Expr, 0, 2*len(keys)+1)
-	for _, key := range keys {
-		exprs = append(exprs, key.Left, key.Right)
-	}
 	return func(key plan.Expr) plan.Expr {
 		if own := over(key, join.Inputs()[input].Columns()); own != nil || !MayFilter(kind, input) {
 			return own
@@ -224,7 +220,7 @@ func joinPassage(join *plan.HashJoin, input int) (translate func(plan.Expr) plan
 			}
 		}
 		return nil
-	}, append(exprs, join.Spec().Residual)
+	}, inspect.JoinExprs(join.Spec())
 }
 
 func over(key plan.Expr, columns []*plan.Column) plan.Expr {

@@ -29,10 +29,7 @@ func repeats(node plan.Node) bool {
 	switch n := node.(type) {
 	case *plan.Scan, *plan.Empty, *plan.Filter, *plan.Project, *plan.Join, *plan.Union, *plan.Unnest, *plan.Repartition, *plan.Exchange:
 	case *plan.HashJoin:
-		exprs = plan.Conjuncts(n.Spec().Residual)
-		for _, key := range n.Spec().Keys {
-			exprs = append(exprs, key.Left, key.Right)
-		}
+		exprs = inspect.JoinExprs(n.Spec())
 	case grouping:
 		exprs, measures = inspect.WithArgs(inspect.Projected(n.Keys()), n.Measures()), n.Measures()
 	case *plan.Window:

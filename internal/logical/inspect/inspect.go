@@ -51,6 +51,15 @@ func exprsIn(room []plan.Expr, node plan.Node) []plan.Expr {
 	return nil
 }
 
+// JoinExprs lists a join's other conditions, then both sides of each key.
+func JoinExprs(spec plan.JoinSpec) []plan.Expr {
+	exprs := plan.Conjuncts(spec.Residual)
+	for _, k := range spec.Keys {
+		exprs = append(exprs, k.Left, k.Right)
+	}
+	return exprs
+}
+
 // AsExprs returns columns as expressions.
 func AsExprs(columns []*plan.Column) []plan.Expr {
 	return slice.Map(columns, func(c *plan.Column) plan.Expr { return c })

@@ -24,6 +24,15 @@ func IsBroadcast(n plan.Node) bool {
 	return ok && x.Spec().Kind == plan.ExchangeBroadcast
 }
 
+// ReadsBroadcast reports whether a node is a broadcast, or only filters and projects one.
+func ReadsBroadcast(n plan.Node) bool {
+	switch n.(type) {
+	case *plan.Filter, *plan.Project:
+		return ReadsBroadcast(n.Inputs()[0])
+	}
+	return IsBroadcast(n)
+}
+
 // IsPlaced reports whether a node's meaning depends on how its input is partitioned, so that the input must stay as it is.
 func IsPlaced(node plan.Node) bool {
 	switch n := node.(type) {
